@@ -57,7 +57,7 @@ def set_up(log_format: LogFormat, level: LogLevel) -> None:
     logs.configure("json" if log_format == LogFormat.JSON else "text", level)
     # Caches are large, long-lived and free of cycles; walking them often would only block the loop.
     gc.freeze()
-    gc.set_threshold(10_000, 5, 10_000)
+    gc.set_threshold(5_000, 2, 50_000)
 
 
 def lease_need(namespace: str) -> Need:

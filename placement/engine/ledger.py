@@ -4,8 +4,9 @@ A claim is entered when it is decided, and the one that it replaces stays until 
 moment does the ledger show less than the slices may hold.
 """
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,6 +19,7 @@ from placement.engine.columns import Columns, Integers, Mask, Positions
 
 _LARGEST = 2**62
 _CACHED_SHAPES = 128
+_ACCOUNTS_A_PIECE = 100
 
 
 def claims_of(placement: Ref, key: str, decision: Decision) -> dict[Ref, Claim]:
@@ -86,6 +88,17 @@ def _covers(claim: Claim | None, other: Claim) -> bool:
     return claim is not None and claim.replicas >= other.replicas and other.shape.within(claim.shape)
 
 
+def _stated_requests(shape: Shape) -> Sequence[tuple[str, int]]:
+    """Empty if no stated capacity can hold it."""
+    return shape.requests if not shape.node_selector and all(it < _LARGEST for _, it in shape.requests) else ()
+
+
+class _Table(NamedTuple):
+    values: Integers
+    seen: Integers
+    """The version of each account that its value is from."""
+
+
 class View:
     """The ledger in the order of some columns. What it has worked out is patched where an account changes."""
 
@@ -100,8 +113,8 @@ class View:
             self._twins.setdefault(member_id, []).append(ref)
         self._accounts: dict[int, Account] = {}
         self._versions = np.zeros(columns.size, dtype=np.int64)
-        self._free: dict[str, tuple[Integers, Integers]] = {}
-        self._rooms: dict[Shape, tuple[Integers, Integers]] = {}
+        self._free: dict[str, _Table] = {}
+        self._rooms: dict[Shape, _Table] = {}
         self._classify()
 
     def moved_to(self, columns: Columns) -> "View":
@@ -136,18 +149,22 @@ class View:
     def rooms(self, shape: Shape) -> Integers:
         """For a Placement that has nothing there yet: a row of what is at hand, and one with the headroom."""
         rooms = np.zeros((2, self._columns.size), dtype=np.int64)
-        if not shape.node_selector and all(amount < _LARGEST for _, amount in shape.requests):
-            fits = [self._free_of(name) // amount for name, amount in shape.requests]
+        if stated := _stated_requests(shape):
+            fits = [self._free_of(name).values // amount for name, amount in stated]
             rooms[:] = np.minimum(np.minimum.reduce(fits), PLENTY)
         if len(self._reporting):
-            known, seen = self._rooms.pop(shape, None) or (np.zeros_like(rooms), np.full(self._columns.size, -1))
-            for position in self._behind(seen, self._reporting):
-                known[:, position] = self.account(position).room(shape)
-            self._rooms[shape] = known, seen
-            if len(self._rooms) > _CACHED_SHAPES:
-                del self._rooms[next(iter(self._rooms))]
-            rooms[:, self._reporting] = known[:, self._reporting]
+            rooms[:, self._reporting] = self._reported_rooms(shape).values[:, self._reporting]
         return rooms
+
+    def warm(self, shape: Shape) -> Iterator[None]:
+        """Works out in pieces what `rooms` reads. The ledger may change between them."""
+        for _ in range(self._columns.size // _ACCOUNTS_A_PIECE):
+            tables = [self._free_of(name, _ACCOUNTS_A_PIECE) for name, _ in _stated_requests(shape)]
+            if len(self._reporting):
+                tables.append(self._reported_rooms(shape, _ACCOUNTS_A_PIECE))
+            if all(np.array_equal(seen, self._versions) for _, seen in tables):
+                return
+            yield
 
     def _classify(self) -> None:
         self.known: Mask = np.array([it is not None and not it.stale for it in self._capacities], dtype=bool)
@@ -158,22 +175,34 @@ class View:
         for free, _ in self._free.values():
             free[~self.known] = 0
 
-    def _free_of(self, resource: str) -> Integers:
+    def _free_of(self, resource: str, most: int | None = None) -> _Table:
         """On the clusters whose capacity is only stated."""
         if resource not in self._free:
             if len(self._free) >= _CACHED_SHAPES:
                 self._free.clear()
-            self._free[resource] = np.zeros(self._columns.size, dtype=np.int64), np.full(self._columns.size, -1)
-        free, seen = self._free[resource]
-        for position in self._behind(seen, self._stating):
+            self._free[resource] = self._blank(self._columns.size)
+        free, seen = table = self._free[resource]
+        for position in self._behind(seen, self._stating, most):
             account = self.account(position)
             stated = account.capacity.stated.get(resource, 0) if account.capacity else 0
             free[position] = min(max(0, stated - account.promised.get(resource, 0)), _LARGEST)
-        return free
+        return table
 
-    def _behind(self, seen: Integers, among: Positions) -> list[int]:
-        """Those whose account has changed since `seen`, which is brought up to date."""
-        changed = (seen != self._versions).nonzero()[0]
+    def _reported_rooms(self, shape: Shape, most: int | None = None) -> _Table:
+        rooms, seen = table = self._rooms.pop(shape, None) or self._blank(2, self._columns.size)
+        for position in self._behind(seen, self._reporting, most):
+            rooms[:, position] = self.account(position).room(shape)
+        self._rooms[shape] = table
+        if len(self._rooms) > _CACHED_SHAPES:
+            del self._rooms[next(iter(self._rooms))]
+        return table
+
+    def _blank(self, *dimensions: int) -> _Table:
+        return _Table(np.zeros(dimensions, dtype=np.int64), np.full(self._columns.size, -1))
+
+    def _behind(self, seen: Integers, among: Positions, most: int | None) -> list[int]:
+        """Those whose account has changed since `seen`, which is brought up to date for them."""
+        changed = (seen != self._versions).nonzero()[0][:most]
         seen[changed] = self._versions[changed]
         positions: list[int] = np.intersect1d(changed, among, assume_unique=True).tolist() if len(changed) else []
         return positions

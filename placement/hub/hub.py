@@ -1,5 +1,6 @@
 """The state of a hub. Objects go in; out come the Placements that are due, and for each the next step."""
 
+from collections import deque
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 
@@ -27,6 +28,8 @@ from placement.hub.slices import SliceIndex
 from placement.hub.step import Step, Stored, orphaned_claims
 from placement.hub.wake import Lane, Waker, freed_room, overdrawn_by
 
+_MOST_READ_AHEAD = 16
+
 
 class Hub:
     def __init__(self, selector: LabelSelector | None = None) -> None:
@@ -43,6 +46,7 @@ class Hub:
         self._unconfirmed: set[Ref] = set()
         self._load_changed = False
         self._blocked: dict[Ref, Ref] = {}  # a Placement by the slice that has its name
+        self._read_ahead: dict[Ref, Stored] = {}
 
     def is_ours(self, ref: Ref) -> bool:
         return ref in self.placements and ref not in self._others
@@ -100,8 +104,7 @@ class Hub:
         self._agenda.wake([ref], Lane.URGENT)
 
     def recheck_all(self) -> None:
-        for _ in self.recheck_each():
-            pass
+        deque(self.recheck_each(), maxlen=0)
 
     def recheck_each(self) -> Iterator[None]:
         """`recheck_all`, one Placement a piece."""
@@ -124,8 +127,29 @@ class Hub:
         self._wake_affected()
         return self._agenda.waits_for(ref)
 
+    def warm_up(self, ref: Ref) -> Iterator[None]:
+        """In pieces, the parts of `step` that grow with the fleet. The hub may change between them."""
+        record = self.placements.get(ref)
+        if not (record and (spec := record.spec)):
+            return
+        self.inventory.columns()
+        yield
+        for preference in spec.prefer:
+            if preference.property:
+                self.inventory.columns().quantities(preference.property)
+                yield
+        if spec.demand:
+            view = self.board.ledger.over(self.inventory.columns())
+            yield
+            yield from view.warm(shape_of(spec.demand.per_replica))
+        if len(self.slices.of(ref)) > 1 and ref in self.placements:
+            self._read_ahead[ref] = self._stored(ref)
+            if len(self._read_ahead) > _MOST_READ_AHEAD:
+                del self._read_ahead[next(iter(self._read_ahead))]
+            yield
+
     def prepare(self, ref: Ref, now: float) -> Iterator[None]:
-        """The slow part of `step`, in small pieces, so that a caller with a clock can pause between."""
+        """What `step` needs first and may take seconds, in pieces. Ask anew once the hub has changed."""
         yield from self.catch_up()
         record = self.placements.get(ref)
         for term in record.spec.terms.values() if record and record.spec else ():
@@ -145,12 +169,16 @@ class Hub:
                 self.board.ledger.recall_ids(member_ids_of(stored.status))
             yield
 
+    def catch_up_at_once(self) -> None:
+        deque(self.catch_up(), maxlen=0)
+
     def step(self, ref: Ref, now: float) -> Step | None:
         """Decides, and shows the result to other Placements at once. None if there is nothing of ours to decide."""
         self._agenda.done(ref)
         if not self.is_ours(ref) or self.placements[ref].terminating:
             return None
         step = self.preview(ref, now)
+        self._read_ahead.pop(ref, None)
         spec, result = step.record.spec, step.result
         self._reserve(ref, result.reservations if isinstance(result, Decided) else {})
         if step.writes:
@@ -173,8 +201,7 @@ class Hub:
 
     def preview(self, ref: Ref, now: float) -> Step:
         """What `step` would do."""
-        for _ in self.catch_up():
-            pass
+        self.catch_up_at_once()
 
         def is_taken(name: str) -> bool:
             if taken := self.slices.get(Ref(ref.namespace, name)):
@@ -190,7 +217,8 @@ class Hub:
         return self._stored(ref).refusal(why, now)
 
     def _stored(self, ref: Ref) -> Stored:
-        return Stored(self.placements[ref], self.slices.of(ref))
+        record, slices, ready = self.placements[ref], self.slices.of(ref), self._read_ahead.get(ref)
+        return ready if ready and ready.record is record and ready.slices is slices else Stored(record, slices)
 
     def _set_placement(self, ref: Ref, obj: Json | None) -> None:
         was_ours, old = self.is_ours(ref), self.placements.pop(ref, None)

@@ -20,6 +20,8 @@ from placement.hub.profiles import read_profile, with_history
 LOSS_SECONDS = 600
 """How long a deleted profile counts as missing from its inventory, unless the guard has taken note."""
 
+_OF_TWINS = (LIFECYCLE, TAINTS)
+
 Model = TypeVar("Model", bound=BaseModel)
 
 
@@ -148,14 +150,15 @@ class Inventory:
     def take_changes(self) -> Iterator[Change]:
         """Since the last call. What happens to a profile also happens to its twins."""
         unreported, self._unreported = self._unreported, {}
+        read_by_grants = {name: set(self._read_by_grants(name)) for name in {ref.namespace for ref in unreported}}
         for ref, (old, facets) in unreported.items():
             new = self.clusters.get(ref)
-            if not facets.isdisjoint(self._read_by_grants(ref.namespace)):
+            if not facets.isdisjoint(read_by_grants[ref.namespace]):
                 facets |= {LIFECYCLE}
             yield Change(old, new, facets)
-            if shared := frozenset(it for it in facets if it in (LIFECYCLE, TAINTS) or it.startswith(CAPACITY)):
-                ids = {cluster.member_id for cluster in (old, new) if cluster and cluster.member_id}
-                twins = {twin for member_id in ids for twin in self._by_member_id.get(member_id, ())} - {ref}
+            ids = {cluster.member_id for cluster in (old, new) if cluster and cluster.member_id}
+            twins = {twin for member_id in ids for twin in self._by_member_id.get(member_id, ())} - {ref}
+            if twins and (shared := frozenset(it for it in facets if it in _OF_TWINS or it.startswith(CAPACITY))):
                 yield from (Change(self.clusters[twin], self.clusters[twin], shared) for twin in twins)
 
     def _read_by_grants(self, inventory: str) -> Iterator[str]:

@@ -1,6 +1,5 @@
 """The ledger by cluster, for `status clusters` and the page."""
 
-from collections import deque
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
@@ -35,7 +34,7 @@ class ClusterLedger(NamedTuple):
 
 
 def ledger_of(hub: Hub, now: float) -> Iterator[ClusterLedger]:
-    deque(hub.catch_up(), maxlen=0)
+    hub.catch_up_at_once()
     columns = hub.inventory.fleet(now).columns
     view = hub.board.ledger.over(columns)
     for position, cluster in enumerate(columns.clusters):

@@ -34,7 +34,7 @@ def recall(status: PlacementStatus | None, spec: PlacementSpec, previous: Decisi
     stand_ins = set(map(Ref.parse, status.stand_ins))
     spent = [Spent(parse_time(each.at) or now, each.count, each.of) for each in status.removals]
     # The slices are ahead of the status after a crash between the two. What they gained and lost still counts.
-    recorded = {Ref(entry.cluster_namespace, entry.cluster_name) for entry in status.decisions}
+    recorded = {(entry.cluster_namespace, entry.cluster_name) for entry in status.decisions}
     if status.revision and recorded != previous.clusters:
         stand_ins |= previous.clusters - recorded
         if lost := len(recorded - previous.clusters):

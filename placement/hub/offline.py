@@ -1,6 +1,6 @@
 """Runs a hub to rest with no API server: each step is taken as written."""
 
-from collections import Counter, deque
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
@@ -52,7 +52,7 @@ def steps(hub: Hub, now: float) -> Iterator[Step]:
     """Takes the steps that are due, until none is."""
     taken: Counter[Ref] = Counter()
     while True:
-        deque(hub.catch_up(), maxlen=0)
+        hub.catch_up_at_once()
         if not (woken := hub.take_woken()):
             return
         for ref in sorted(woken, key=hub.precedence):

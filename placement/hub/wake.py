@@ -73,6 +73,8 @@ class Waker:
         return (ref for outlook, refs in self._watchers.items() if LOAD in outlook.facets for ref in refs)
 
     def affected(self, changes: Iterable[Change]) -> Iterator[tuple[Ref, Lane]]:
+        if not self._facets:
+            return  # at the start, when every cluster is news
         alike: dict[Facets, tuple[dict[Ref, Cluster], dict[Ref, Cluster]]] = {}
         for old, new, facets in changes:
             for states, cluster in zip(alike.setdefault(facets, ({}, {})), (old, new), strict=True):

@@ -1,6 +1,6 @@
 """What would move if some clusters were deleted, for `plan --without` and the page."""
 
-from collections import Counter, deque
+from collections import Counter
 from collections.abc import Collection
 
 from placement.api import names
@@ -13,7 +13,7 @@ from placement.hub.step import Step
 
 def suppose_gone(hub: Hub, clusters: Collection[Ref], now: float) -> dict[Ref, Step]:
     """Changes `hub`. The stored decisions are taken as current, so only those that the loss can reach are made anew."""
-    deque(hub.catch_up(), maxlen=0)
+    hub.catch_up_at_once()
     hub.take_woken()
     reached = {holder for cluster in clusters for holder in hub.board.holders(cluster)}
     reached.update(ref for ref, record in hub.placements.items() if _looks_beyond_its_clusters(record))

@@ -21,6 +21,8 @@ _JSON = "application/json"
 _MERGE_PATCH = "application/merge-patch+json"
 _APPLY_PATCH = "application/apply-patch+yaml"
 _LIST_RESTARTS = 2
+_FIRST_PAGE = 16
+_PAGE_BYTES = 600_000
 
 
 class Client:
@@ -78,8 +80,11 @@ class Client:
         field_selector: str = "",
         size: int = 500,
     ) -> AsyncGenerator[Json, None]:
-        """The pages of one consistent list. If the iteration ends without an error, the list was complete."""
-        query = {"labelSelector": label_selector, "fieldSelector": field_selector, "limit": str(size)}
+        """The pages of one consistent list. If the iteration ends without an error, the list was complete.
+
+        A page is parsed in one piece, so it has fewer than `size` objects where those before it were large.
+        """
+        query = {"labelSelector": label_selector, "fieldSelector": field_selector, "limit": str(min(size, _FIRST_PAGE))}
         while True:
             page = await self._call("list", kind, namespace, None, query=query)
             if not {"apiVersion", "metadata", "items"} <= page.keys():
@@ -88,6 +93,8 @@ class Client:
             for item in page["items"]:
                 item["apiVersion"], item["kind"] = page["apiVersion"], kind.kind
             query["continue"] = page["metadata"].get("continue")
+            if query["continue"] and (items := page["items"]):
+                query["limit"] = str(max(1, min(size, _PAGE_BYTES * len(items) // len(orjson.dumps(items)))))
             yield page
             if not query["continue"]:
                 return

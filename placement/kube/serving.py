@@ -16,7 +16,7 @@ _METRICS_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 _LONGEST_WAIT = Gauge(
     "placement_loop_longest_wait_seconds", "The longest that a timer has had to wait for the event loop."
 )
-_PROBE_SECONDS = 0.02
+_PROBE_SECONDS = 0.01
 
 
 async def _metrics(_: web.Request) -> web.Response:
@@ -48,7 +48,7 @@ async def serve(
     app.add_routes([web.get("/healthz", healthz), web.get("/readyz", readyz), METRICS, *routes])
     runner = web.AppRunner(app, access_log=None, shutdown_timeout=2)
     async with listening(runner, *parse_listen(listen), ssl_context) as address:
-        probing = asyncio.create_task(_probe_the_loop(), name="probe the loop")
+        probing = _LoopProbe()
         try:
             yield address
         finally:
@@ -74,13 +74,22 @@ async def listening(
         await runner.cleanup()
 
 
-async def _probe_the_loop() -> None:
-    longest = 0.0
-    while True:
-        started = time.monotonic()
-        await asyncio.sleep(_PROBE_SECONDS)
-        if (late := time.monotonic() - started - _PROBE_SECONDS) > longest:
-            _LONGEST_WAIT.set(longest := late)
+class _LoopProbe:
+    """A timer's own callback, as a task would be woken only a round of the loop later."""
+
+    def __init__(self) -> None:
+        self._longest = 0.0
+        self._ring(time.monotonic())
+
+    def cancel(self) -> None:
+        self._timer.cancel()
+
+    def _ring(self, due: float) -> None:
+        now = time.monotonic()
+        if now - due > self._longest:
+            self._longest = now - due
+            _LONGEST_WAIT.set(self._longest)
+        self._timer = asyncio.get_running_loop().call_later(_PROBE_SECONDS, self._ring, now + _PROBE_SECONDS)
 
 
 def parse_listen(listen: str) -> tuple[str | None, int]:

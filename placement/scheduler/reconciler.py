@@ -48,7 +48,7 @@ class Reconciler:
 
     async def reconcile(self, ref: Ref) -> None:
         await self._mirror.clear_doubts(ref)
-        await self.turns.wait()
+        await self.turns.run(self._hub.warm_up(ref))
         if not self._mirror.synced or not self._prepared(ref):
             self._turns_taken[ref] += 1
             if self._turns_taken[ref] < _TURNS_IN_LANE:
