@@ -1,18 +1,23 @@
 """The scheduler on a real API server, beside a bare client that makes the same writes: `make bench`.
 
 The bare client works in the namespace `floor` and the scheduler in `tenant`, on copies of the same Placements.
+It makes half of its writes before the scheduler's and half after, so that a machine whose speed drifts favours neither.
 """
 
 import argparse
 import asyncio
+import compileall
 import random
+import signal
 import statistics
 import time
-from collections import Counter
+from collections import Counter, defaultdict
+from pathlib import Path
 
 import uvloop
 from prometheus_client.parser import text_string_to_metric_families
 
+import placement
 from benchmarks import workloads
 from benchmarks.bare import Bare, in_parallel, writes_of
 from benchmarks.usage import cpu_seconds, memory_mib
@@ -29,20 +34,29 @@ from tests.support.schedulers import SchedulerProcess
 from tests.support.waiting import eventually, running
 
 
+def begin_table(title):
+    print(f"\n| {title} | |\n| --- | --- |")
+
+
 def say(what, figures):
     print(f"| {what} | {figures} |", flush=True)
 
 
-def versus(ours, floor):
-    return f"{ours:.2f} s; floor {floor:.2f} s; {ours / floor:.2f}x"
-
-
 class Bench:
-    def __init__(self, plane, client, clusters, placements, kind):
+    def __init__(self, plane, client, clusters, placements, kind, figures):
+        self.figures = figures
         self.plane, self.client, self.bare = plane, client, Bare(plane)
         self.size, self.kind, self.profiles = placements, kind, workloads.profiles(clusters)
         self.fleet = [workloads.grant(), *self.profiles, *(workloads.members(clusters) * (kind is workloads.mixed))]
         self.model = offline.hub_of(self.fleet)  # prepares the bare client's writes
+
+    def versus(self, what, ours, floor):
+        for name, value in (("s", ours), ("floor, s", floor), ("ratio", ours / floor)):
+            self.figures[f"{what}, {name}"].append(value)
+        return f"{ours:.2f} s; floor {floor:.2f} s; {ours / floor:.2f}x"
+
+    def launch(self):
+        self.process = SchedulerProcess(self.plane, self.plane.kubeconfig, "-n", "tenant", "-n", "other")
 
     async def populate(self):
         for name in ("fleet", "floor", "tenant", "other"):
@@ -75,16 +89,16 @@ class Bench:
         return counts
 
     async def cold_start(self):
-        floor = await in_parallel(self.bare.store, self.prepared())
+        before, after = halves(self.prepared())
+        floor = await in_parallel(self.bare.store, before)
         started = time.perf_counter()
-        self.process = SchedulerProcess(self.plane, self.plane.kubeconfig, "-n", "tenant", "-n", "other")
+        self.launch()
         counts = await self.until_statuses(self.size)
         elapsed = time.perf_counter() - started
-        writes = (counts["placements/status"] + counts["placementdecisions"]) / self.size
-        say(
-            "cold start",
-            f"{versus(elapsed, floor)}; {writes:.2f} writes each; CPU {cpu_seconds(self.process.pid):.1f} s",
-        )
+        writes, cpu = writes_in(counts) / self.size, cpu_seconds(self.process.pid)
+        await self.quiet()
+        floor += await in_parallel(self.bare.store, after)
+        say("cold start", f"{self.versus('cold start', elapsed, floor)}; {writes:.2f} writes each; CPU {cpu:.1f} s")
         decided = [each["status"] for each in await self.client.list(names.PLACEMENT, "tenant")]
         assert all(each["conditions"][0]["status"] == "True" for each in decided)
         return Counter(entry["clusterName"] for each in decided for entry in each["decisions"])
@@ -95,13 +109,15 @@ class Bench:
             {ref: len(self.model.board.holders(ref)) for ref in self.model.inventory.clusters}
         ).most_common(1)
         offline.load(self.model, [objects.member(busiest[0].name, taints=[objects.taint()])])
-        writes = self.prepared()
-        floor = await in_parallel(self.bare.store, writes) * holders / len(writes)
-        before, started = await self.counts(), time.perf_counter()
+        before, after = halves(writes := self.prepared())
+        floor = await in_parallel(self.bare.store, before)
+        counts, started = await self.counts(), time.perf_counter()
         await self.client.apply(names.MEMBER, objects.member(cluster, taints=[objects.taint()]), field_manager="bench")
-        await self.until_statuses(before["placements/status"] + holders)
-        say(f"{holders} Placements move off one cluster", versus(time.perf_counter() - started, floor))
+        await self.until_statuses(counts["placements/status"] + holders)
+        elapsed = time.perf_counter() - started
         await self.quiet()
+        floor += await in_parallel(self.bare.store, after)
+        say(f"{holders} Placements move off one cluster", self.versus("move", elapsed, floor * holders / len(writes)))
 
     async def quiet(self):
         """Until the scheduler has stopped using the CPU."""
@@ -119,7 +135,7 @@ class Bench:
         await self.quiet()
         used, after = cpu_seconds(self.process.pid) - used, await self.counts()
         decisions = after["decision_seconds_count"] - before["decision_seconds_count"]
-        writes = sum(after[it] - before[it] for it in ("placements/status", "placementdecisions"))
+        writes = writes_in(after) - writes_in(before)
         say(f"{len(touched):,} {what}", f"CPU {used:.2f} s; {decisions:.0f} decisions; {writes} writes")
 
     async def latency(self, samples=300):
@@ -145,6 +161,7 @@ class Bench:
                 ours.append(time.perf_counter() - started)
         for name, at in (("median", 49), ("99th percentile", 98)):
             mine, bare = (statistics.quantiles(each, n=100)[at] * 1000 for each in (ours, floor))
+            self.figures[f"one new Placement, {name}, ratio"].append(mine / bare)
             say(f"one new Placement, {name}", f"{mine:.1f} ms; its two writes {bare:.1f} ms; {mine / bare:.2f}x")
 
     async def overtake(self):
@@ -171,6 +188,28 @@ class Bench:
         found = (await self.process.get("/metrics"))[1].partition('placement_queue_depth{queue="placements"} ')[2]
         return int(float(found.split()[0]))
 
+    async def restart(self):
+        """Until every stored decision has been read back and checked."""
+        await self.quiet()
+        await self.footprint("")
+        self.process.signal(signal.SIGTERM)
+        await self.process.exit_status()
+        started = time.perf_counter()
+        self.launch()
+        while "scheduling" not in self.process.log or await self.queue_depth():
+            await asyncio.sleep(0.2)
+        elapsed = time.perf_counter() - started
+        self.figures["restart, s"].append(elapsed)
+        say("restart", f"{elapsed:.1f} s; {writes_in(await self.counts())} writes")
+        await self.footprint(" in the restart")
+
+    async def footprint(self, when):
+        wait = (await self.counts())["loop_longest_wait_seconds"] * 1000
+        memory = memory_mib(self.process.pid, peak=True)
+        for what, value, unit in (("longest wait in the event loop", wait, "ms"), ("peak memory", memory, "MiB")):
+            self.figures[f"{what}{when}, {unit}"].append(value)
+            say(what + when, f"{value:.0f} {unit}")
+
     async def run(self):
         await self.populate()
         (busiest,) = (await self.cold_start()).most_common(1)
@@ -179,9 +218,18 @@ class Bench:
         await self.churn("changes to a property that is only ranked on", new_cpu)
         await self.latency()
         await self.overtake()
-        say("longest wait in the event loop", f"{(await self.counts())['loop_longest_wait_seconds'] * 1000:.0f} ms")
-        say("peak memory", f"{memory_mib(self.process.pid, peak=True):.0f} MiB")
+        await self.restart()
         await self.bare.close()
+
+
+def halves(writes):
+    """Shuffled, as the mix of Placements repeats."""
+    random.Random(5).shuffle(writes)
+    return writes[::2], writes[1::2]
+
+
+def writes_in(counts):
+    return counts["placements/status"] + counts["placementdecisions"]
 
 
 def heartbeat(status, dice):
@@ -205,11 +253,19 @@ def main():
     parser.add_argument("--clusters", type=int, default=1000)
     parser.add_argument("--placements", type=int, default=2000)
     parser.add_argument("--workload", choices=["plain", "mixed"], action="append")
+    parser.add_argument("--runs", type=int, default=1, help="with more than one, ends with medians and ranges")
     options = parser.parse_args()
+    compileall.compile_dir(Path(placement.__file__).parent, quiet=1)  # as installing it does
     for name in options.workload or ["plain", "mixed"]:
-        print(f"\n| {name}: {options.clusters:,} clusters, {options.placements:,} Placements | |\n| --- | --- |")
-        with ControlPlane() as plane:
-            uvloop.run(bench(plane, options.clusters, options.placements, getattr(workloads, name)))
+        figures = defaultdict(list)
+        for _ in range(options.runs):
+            begin_table(f"{name}: {options.clusters:,} clusters, {options.placements:,} Placements")
+            with ControlPlane() as plane:
+                uvloop.run(bench(plane, options.clusters, options.placements, getattr(workloads, name), figures))
+        if options.runs > 1:
+            begin_table(f"{name}: median and range of {options.runs} runs")
+            for what, values in figures.items():
+                say(what, f"{statistics.median(values):.2f} ({min(values):.2f} to {max(values):.2f})")
 
 
 if __name__ == "__main__":
