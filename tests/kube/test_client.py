@@ -57,6 +57,12 @@ async def test_lists_select_and_come_in_pages(client, namespace):
     assert (item["apiVersion"], item["kind"], item["metadata"]["name"]) == ("v1", "ConfigMap", "b")
 
 
+async def test_pages_shrink_to_what_is_parsed_in_a_moment(client, namespace):
+    for number in range(21):
+        await client.create(CONFIG_MAP, named(namespace, f"m{number}", data={"x": "x" * 250_000}))
+    assert [len(page["items"]) async for page in client.pages(CONFIG_MAP, namespace)] == [16, 2, 2, 1]
+
+
 async def test_kinds_without_a_namespace_or_a_version(client, namespace):
     assert (await client.get(NAMESPACE, "", namespace))["metadata"]["name"] == namespace
     assert await client.api_version(Kind("autoscaling", "HPA", "horizontalpodautoscalers", ())) == "autoscaling/v2"

@@ -1,9 +1,13 @@
+import time
+
 import aiohttp
 import pytest
 from aiohttp import web
+from prometheus_client import REGISTRY
 
 from placement.kube.errors import BadConfig, KubeError
 from placement.kube.serving import parse_listen, serve
+from tests.support.waiting import eventually
 
 
 async def fetch(address, path, body=None):
@@ -18,6 +22,12 @@ async def test_probes_and_metrics():
         assert await fetch(address, "/readyz") == (503, "caches are cold\n")
         assert await fetch(address, "/readyz") == (200, "ok\n")
         assert "python_info" in (await fetch(address, "/metrics"))[1]
+
+
+async def test_the_longest_wait_for_the_loop_is_a_metric():
+    async with serve("127.0.0.1:0", lambda: None):
+        time.sleep(0.3)  # noqa: ASYNC251 (this is the fault to be noticed)
+        await eventually(lambda: REGISTRY.get_sample_value("placement_loop_longest_wait_seconds") >= 0.28)
 
 
 async def test_other_routes_have_a_limit_on_the_body():

@@ -35,6 +35,26 @@ async def test_a_new_placement_costs_one_decision_and_two_writes(live, scheduler
     assert condition(await live.get(names.PLACEMENT, "web"))["status"] == "True"
 
 
+async def test_the_gauges_follow_the_placements(live, scheduler):
+    def gauges():
+        wanted = ("placements", "unsatisfied_placements", "slices", "held_removals", "guarded_placements")
+        return [REGISTRY.get_sample_value(f"placement_{name}") for name in wanted]
+
+    await live.join("a", "b", healthy=True)
+    await known(scheduler, live, "a", "b")
+    await live.place("web")
+    await live.place("short", count=3)
+    await eventually(lambda: gauges() == [2, 1, 2, 0, 0])
+    await live.edit("short", suspend=True)
+    await eventually(lambda: gauges() == [2, 0, 2, 0, 0])
+    await live.delete(names.PLACEMENT, "short")
+    await eventually(lambda: gauges() == [1, 0, 1, 0, 0])
+    await live.edit("web", disruption={"maxRemovals": 0})
+    await live.reported("web", "Satisfied")
+    await live.drain("a")
+    await eventually(lambda: gauges()[3] == 1)
+
+
 async def test_300_clusters_follow_churn_with_few_writes_and_a_restart_makes_none(live, start, proxy):
     fleet = churn.Churn(live, 300)
     await fleet.populate()

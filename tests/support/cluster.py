@@ -8,7 +8,7 @@ import yaml
 
 from placement.api import crds, names
 from placement.kube.connection import connect
-from placement.kube.errors import NotInstalled
+from placement.kube.errors import NotInstalled, NotServed
 from placement.kube.resource import CRD, BuiltIn
 from tests.support.waiting import eventually
 
@@ -42,7 +42,7 @@ async def apply_crds(client, definitions):
 async def _is_served(client, kind):
     try:
         await client.list(kind)
-    except NotInstalled:
+    except (NotInstalled, NotServed):  # discovery can name a version a moment before it is served
         return False
     return True
 
