@@ -31,7 +31,7 @@ def test_no_piece_opens_more_than_100_accounts(make, monkeypatch):
     for _ in hub.warm_up(MINE):
         most = max(most, len(opened))
         opened.clear()
-    assert offline.take_step(hub, MINE, START).result.decision.clusters == {Ref("fleet", "c000")}
+    assert hub.step(MINE, START).result.decision.clusters == {Ref("fleet", "c000")}
     assert (most, len(opened)) == (100, 50)
 
 
