@@ -33,6 +33,9 @@ from tests.support.cluster import prepare_hub
 from tests.support.schedulers import SchedulerProcess
 from tests.support.waiting import eventually, running
 
+FASTEST_RATE = 400
+"""Placements a second. On a faster machine the end is noticed late, which counts against the scheduler."""
+
 
 def begin_table(title):
     print(f"\n| {title} | |\n| --- | --- |")
@@ -85,7 +88,7 @@ class Bench:
     async def until_statuses(self, total):
         """Asks seldom while the end is far, so that asking costs the scheduler little."""
         while (left := total - (counts := await self.counts())["placements/status"]) > 0:
-            await asyncio.sleep(min(2, max(0.02, left / 1000)))
+            await asyncio.sleep(min(5, max(0.02, left / FASTEST_RATE)))
         return counts
 
     async def cold_start(self):

@@ -26,6 +26,7 @@ from placement.hub.memory import member_ids_of
 from placement.hub.records import Record
 from placement.hub.slices import SliceIndex
 from placement.hub.step import Step, Stored, orphaned_claims
+from placement.hub.tally import Tally
 from placement.hub.wake import Lane, Waker, freed_room, overdrawn_by
 
 _MOST_READ_AHEAD = 16
@@ -38,6 +39,7 @@ class Hub:
         self.placements: dict[Ref, Record] = {}
         self.slices = SliceIndex()
         self.board = Board()
+        self.tally = Tally()
         self._selector = selector
         self._others: set[Ref] = set()
         self._waker = Waker(self.inventory, self.board)
@@ -66,7 +68,7 @@ class Hub:
             if self.inventory.set_namespace(ref.name, obj):
                 self._agenda.wake(self.board.in_namespace(ref.name), Lane.FLEET)
         elif kind == names.DECISION:
-            for placement in self.slices.store(ref, Slice.read(obj) if obj else None):
+            for placement in self._set_slice(ref, obj):
                 self._not_on_board.add(placement)
                 self._agenda.wake([placement], Lane.URGENT if self._waker.knows(placement) else Lane.RECHECK)
             if blocked := self._blocked.pop(ref, None):
@@ -77,7 +79,7 @@ class Hub:
 
     def wrote_slice(self, ref: Ref, obj: Json | None) -> None:
         """Our own write, which wakes nobody."""
-        for placement in self.slices.store(ref, Slice.read(obj) if obj else None):
+        for placement in self._set_slice(ref, obj):
             if placement not in self.placements:
                 self.recheck(placement)
 
@@ -89,6 +91,7 @@ class Hub:
     def wrote_status(self, step: Step, resource_version: str = "") -> None:
         if self.placements.get(step.record.ref) is step.record:
             self.placements[step.record.ref] = step.record.with_status(step.status, resource_version)
+            self._count(step.record.ref)
 
     def take_woken(self) -> dict[Ref, Lane]:
         """Since the last call. A name with slices and no Placement is woken too."""
@@ -220,6 +223,15 @@ class Hub:
         record, slices, ready = self.placements[ref], self.slices.of(ref), self._read_ahead.get(ref)
         return ready if ready and ready.record is record and ready.slices is slices else Stored(record, slices)
 
+    def _count(self, ref: Ref) -> None:
+        self.tally.count(ref, self._ours(ref), len(self.slices.of(ref)))
+
+    def _set_slice(self, ref: Ref, obj: Json | None) -> set[Ref]:
+        placements = self.slices.store(ref, Slice.read(obj) if obj else None)
+        for placement in placements:
+            self._count(placement)
+        return placements
+
     def _set_placement(self, ref: Ref, obj: Json | None) -> None:
         was_ours, old = self.is_ours(ref), self.placements.pop(ref, None)
         new = Record.read(obj) if obj else None
@@ -228,6 +240,7 @@ class Hub:
             self.placements[ref] = new
             if self._selector and not self._selector.matches(obj["metadata"].get("labels") or {}):
                 self._others.add(ref)
+        self._count(ref)
         if old and new and old.inputs == new.inputs and was_ours == self.is_ours(ref):
             return
         if not self.is_ours(ref):

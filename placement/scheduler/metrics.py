@@ -16,31 +16,20 @@ DECISION_SECONDS = Histogram(
 REMOVALS = Counter("placement_removals_total", "Clusters removed from decisions.", ["cause"])
 
 _GAUGES = {
-    "placement_placements": "Placements that this scheduler decides.",
-    "placement_unsatisfied_placements": "Placements that are neither Ready nor suspended.",
-    "placement_held_removals": "Clusters that wait to leave a decision.",
-    "placement_guarded_placements": "Placements whose removals the outage guard holds.",
-    "placement_slices": "PlacementDecisions of those Placements.",
+    "placements": "Placements that this scheduler decides.",
+    "unsatisfied_placements": "Placements that are neither Ready nor suspended.",
+    "held_removals": "Clusters that wait to leave a decision.",
+    "guarded_placements": "Placements whose removals the outage guard holds.",
+    "slices": "PlacementDecisions of those Placements.",
 }
 
 
 class _HubCollector(Collector):
-    """One pass over the Placements for all the gauges."""
-
     hub = Hub()
 
     def collect(self) -> Iterator[GaugeMetricFamily]:
-        ours = [record for ref, record in self.hub.placements.items() if self.hub.is_ours(ref)]
-        unready = [record for record in ours if not record.ready and not (record.spec and record.spec.suspend)]
-        values = (
-            len(ours),
-            len(unready),
-            sum(record.leaving for record in ours),
-            sum(b'"reason":"Outage"' in record.stored_status for record in unready),
-            sum(len(self.hub.slices.of(record.ref)) for record in ours),
-        )
-        for (name, meaning), value in zip(_GAUGES.items(), values, strict=True):
-            yield GaugeMetricFamily(name, meaning, value)
+        for name, value in self.hub.tally.totals._asdict().items():
+            yield GaugeMetricFamily(f"placement_{name}", _GAUGES[name], value)
 
 
 _COLLECTOR = _HubCollector()

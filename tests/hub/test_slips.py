@@ -5,6 +5,7 @@ import pytest
 from placement.api.names import Ref
 from placement.engine import cel
 from placement.hub import offline
+from placement.hub.tally import Totals
 from tests.support.objects import grant, placement, profile
 from tests.support.world import World
 
@@ -101,3 +102,14 @@ def test_a_large_rewrite_ends_even_if_every_second_write_fails():
         sent += 1
         assert sent <= 8, "a slice was written twice"
     assert len(world.chosen()) == 600
+
+
+def test_the_totals_show_an_outage_while_it_lasts():
+    world = World(*fleet(), placement("p"), placement("short", count=7, select=[{"names": ["z"]}]))
+    assert world.hub.tally.totals == (calm := Totals(placements=2, unsatisfied_placements=1, slices=2))
+    world.apply(*fleet(healthy="Unknown"))
+    world.advance(3600)
+    assert world.hub.tally.totals == calm._replace(unsatisfied_placements=2, guarded_placements=1)
+    world.apply(*fleet())
+    world.advance(3600)
+    assert world.hub.tally.totals == calm
