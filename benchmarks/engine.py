@@ -1,6 +1,7 @@
 """The engine offline: against the plain-Python statement of the rules, and as the sizes grow."""
 
 import gc
+import statistics
 import sys
 import time
 from pathlib import Path
@@ -17,6 +18,7 @@ from tests.support import oracle, oracle_filters
 
 KINDS = (workloads.plain, workloads.spread, workloads.cel, workloads.fewest, workloads.affinity, workloads.demand)
 CLUSTERS = (500, 5_000, 50_000)
+ROUNDS = 3
 
 
 def fleet_of(clusters, kind=workloads.plain):
@@ -55,10 +57,11 @@ def main(chart=None):
     against_the_oracle()
     print("| ms a Placement | 500 clusters | 5,000 | 50,000 | 5,000, with ten times the Placements |")
     print("| --- | --- | --- | --- | --- |")
-    lines = {}
+    lines, sizes = {}, [*((clusters, 2_000) for clusters in CLUSTERS), (5_000, 20_000)]
     for kind in KINDS:
-        lines[kind.__name__] = costs = [milliseconds_each(clusters, 2_000, kind) for clusters in CLUSTERS]
-        row = [*costs, milliseconds_each(5_000, 20_000, kind)]
+        rounds = [[milliseconds_each(*size, kind) for size in sizes] for _ in range(ROUNDS)]
+        row = [statistics.median(samples) for samples in zip(*rounds, strict=True)]
+        lines[kind.__name__] = row[: len(CLUSTERS)]
         print(f"| {kind.__name__} | {' | '.join(f'{each:.2f}' for each in row)} |", flush=True)
     if chart:
         Path(chart).write_text(line_chart(CLUSTERS, lines, "clusters", "ms of CPU a Placement"))

@@ -102,6 +102,7 @@ class Bench:
         await self.quiet()
         floor += await in_parallel(self.bare.store, after)
         say("cold start", f"{self.versus('cold start', elapsed, floor)}; {writes:.2f} writes each; CPU {cpu:.1f} s")
+        await self.footprint(" in the cold start")
         decided = [each["status"] for each in await self.client.list(names.PLACEMENT, "tenant")]
         assert all(each["conditions"][0]["status"] == "True" for each in decided)
         return Counter(entry["clusterName"] for each in decided for entry in each["decisions"])
@@ -123,11 +124,11 @@ class Bench:
         say(f"{holders} Placements move off one cluster", self.versus("move", elapsed, floor * holders / len(writes)))
 
     async def quiet(self):
-        """Until the scheduler has stopped using the CPU."""
+        """Until the scheduler has nothing queued and has stopped using the CPU."""
         while True:
             used = cpu_seconds(self.process.pid)
             await asyncio.sleep(0.5)
-            if cpu_seconds(self.process.pid) - used < 0.015:
+            if cpu_seconds(self.process.pid) - used < 0.015 and not await self.queue_depth():
                 return
 
     async def churn(self, what, change):
@@ -194,7 +195,7 @@ class Bench:
     async def restart(self):
         """Until every stored decision has been read back and checked."""
         await self.quiet()
-        await self.footprint("")
+        await self.footprint(" up to here")
         self.process.signal(signal.SIGTERM)
         await self.process.exit_status()
         started = time.perf_counter()

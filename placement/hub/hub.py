@@ -30,6 +30,7 @@ from placement.hub.tally import Tally
 from placement.hub.wake import Lane, Waker, freed_room, overdrawn_by
 
 _MOST_READ_AHEAD = 16
+_CHANGES_A_PIECE = 100
 
 
 class Hub:
@@ -100,6 +101,14 @@ class Hub:
             self._agenda.wake(self._waker.watching_load(), Lane.RECHECK)
         self._load_changed = False
         return {ref: lane for ref, lane in self._agenda.take_woken().items() if ref not in self._others}
+
+    def work_off_changes(self) -> Iterator[None]:
+        """In pieces, all but the last few of the clusters' changes that `take_woken` would look at in one."""
+        while self.inventory.changes_waiting > _CHANGES_A_PIECE:
+            self.inventory.columns()
+            yield
+            self._wake_affected(_CHANGES_A_PIECE)
+            yield
 
     def recheck(self, ref: Ref) -> None:
         """For a Placement whose stored state may not be what its last step made of it."""
@@ -276,8 +285,8 @@ class Hub:
                     self._agenda.wake(self.board.in_namespace(namespace), Lane.FLEET)
         return problem
 
-    def _wake_affected(self) -> None:
-        changes = list(self.inventory.take_changes())
+    def _wake_affected(self, most: int | None = None) -> None:
+        changes = list(self.inventory.take_changes(most))
         self._agenda.wake(overdrawn_by(changes, self.inventory, self.board), Lane.FLEET)
         for ref, lane in self._waker.affected([*changes, *freed_room(self.inventory, self.board)]):
             self._agenda.wake([ref], lane)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from itertools import islice
 from typing import NamedTuple, TypeVar
 
 from pydantic import BaseModel, ValidationError
@@ -147,9 +148,16 @@ class Inventory:
         grants = {name: list(by_name.values()) for name, by_name in self.grants.items()}
         return Fleet(columns, grants, self.namespace_labels, losses, dict(self._revoked_at), self._watching_since)
 
-    def take_changes(self) -> Iterator[Change]:
-        """Since the last call. What happens to a profile also happens to its twins."""
-        unreported, self._unreported = self._unreported, {}
+    @property
+    def changes_waiting(self) -> int:
+        return len(self._unreported)
+
+    def take_changes(self, most: int | None = None) -> Iterator[Change]:
+        """Those not yet taken. What happens to a profile also happens to its twins."""
+        if most is None:
+            unreported, self._unreported = self._unreported, {}
+        else:
+            unreported = {ref: self._unreported.pop(ref) for ref in list(islice(self._unreported, most))}
         read_by_grants = {name: set(self._read_by_grants(name)) for name in {ref.namespace for ref in unreported}}
         for ref, (old, facets) in unreported.items():
             new = self.clusters.get(ref)

@@ -4,6 +4,7 @@ import asyncio
 import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import chain
 
 from placement.api import names
 from placement.api.names import Json, Ref
@@ -124,9 +125,12 @@ class Scheduler:
 
     async def _keep_warm(self) -> None:
         """A standby does ahead of time the part of a takeover that grows with the hub."""
-        if self._leading or not self._mirror.synced:
-            return
-        await self._reconciler.turns.run(self.hub.catch_up())
+        if not self._leading and self._mirror.synced:
+            await self._digest_caches()
+
+    async def _digest_caches(self) -> None:
+        """Who is woken meanwhile does not matter, as a takeover looks at every Placement."""
+        await self._reconciler.turns.run(chain(self.hub.catch_up(), self.hub.work_off_changes()))
         self.hub.take_woken()
 
     async def _take_over(self) -> None:
@@ -134,10 +138,8 @@ class Scheduler:
         if self._lease and not self._lease.uncontested:
             # Preconditions guard one Placement, but not what is decided from the decisions of others.
             await self._mirror.catch_up()
-        turns = self._reconciler.turns
-        await turns.run(self.hub.catch_up())
-        await turns.run(task() for task in (self.hub.take_woken, self.hub.inventory.columns))
-        await turns.run(self._reconciler.enqueue_all())
+        await self._digest_caches()
+        await self._reconciler.turns.run(self._reconciler.enqueue_all())
         if term != self._term:
             return
         self._taking_over = False

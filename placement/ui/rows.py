@@ -58,6 +58,7 @@ class Rows:
                 changed.add(key)
 
         yield from hub.catch_up()
+        yield from hub.work_off_changes()
         hub.take_woken()  # nothing is decided here, so they would only pile up
         for ledger in ledger_of(hub, now):
             source = ledger.cluster, ledger.source, ledger.resources

@@ -50,6 +50,20 @@ def test_room_that_goes_between_any_two_pieces_is_not_promised(make, change):
         assert hub.step(MINE, START).result.decision.clusters == {Ref("fleet", "c349")}
 
 
+@pytest.mark.parametrize("make", FLEETS.values(), ids=FLEETS)
+def test_changes_that_are_worked_off_in_pieces_wake_the_same_placements(make):
+    def woken(in_pieces):
+        jobs = [job(name, gpus=2, select=[named(name)]) for name in NAMES[::70]]
+        hub = World(*(obj for name in NAMES for obj in make(name, 2)), *jobs).hub
+        offline.load(hub, [obj for name in NAMES for obj in make(name, 3 if name == "c070" else 1)])
+        if in_pieces:
+            assert len(list(hub.work_off_changes())) >= 3
+        return hub.take_woken()
+
+    assert woken(in_pieces=True) == woken(in_pieces=False)
+    assert {ref.name for ref in woken(in_pieces=True)} >= {"c000", "c140", "c210", "c280"}
+
+
 def test_slices_that_were_read_ahead_are_read_again_once_one_has_changed():
     hub = World(*map(profile, NAMES), placement("p")).hub
     list(hub.warm_up(MINE))
