@@ -3,20 +3,16 @@
 import asyncio
 import os
 import ssl
-import time
 from collections.abc import AsyncIterator, Callable, Iterable
 from contextlib import asynccontextmanager
 
 from aiohttp import web
-from prometheus_client import Gauge, generate_latest
+from prometheus_client import generate_latest
 
 from placement.kube.errors import BadConfig, KubeError
+from placement.kube.pauses import LoopProbe, collect_young_objects
 
 _METRICS_TYPE = "text/plain; version=0.0.4; charset=utf-8"
-_LONGEST_WAIT = Gauge(
-    "placement_loop_longest_wait_seconds", "The longest that a timer has had to wait for the event loop."
-)
-_PROBE_SECONDS = 0.01
 
 
 async def _metrics(_: web.Request) -> web.Response:
@@ -48,11 +44,13 @@ async def serve(
     app.add_routes([web.get("/healthz", healthz), web.get("/readyz", readyz), METRICS, *routes])
     runner = web.AppRunner(app, access_log=None, shutdown_timeout=2)
     async with listening(runner, *parse_listen(listen), ssl_context) as address:
-        probing = _LoopProbe()
+        probing = LoopProbe()
+        collecting = asyncio.create_task(collect_young_objects(), name="collect young objects")
         try:
             yield address
         finally:
             probing.cancel()
+            collecting.cancel()
 
 
 @asynccontextmanager
@@ -72,24 +70,6 @@ async def listening(
         yield f"[{host}]:{port}" if ":" in str(host) else f"{host}:{port}"
     finally:
         await runner.cleanup()
-
-
-class _LoopProbe:
-    """A timer's own callback, as a task would be woken only a round of the loop later."""
-
-    def __init__(self) -> None:
-        self._longest = 0.0
-        self._ring(time.monotonic())
-
-    def cancel(self) -> None:
-        self._timer.cancel()
-
-    def _ring(self, due: float) -> None:
-        now = time.monotonic()
-        if now - due > self._longest:
-            self._longest = now - due
-            _LONGEST_WAIT.set(self._longest)
-        self._timer = asyncio.get_running_loop().call_later(_PROBE_SECONDS, self._ring, now + _PROBE_SECONDS)
 
 
 def parse_listen(listen: str) -> tuple[str | None, int]:
