@@ -28,7 +28,7 @@ lint: setup
 generate: setup ## Rewrite crds/ and the reference pages from the code
 	$(BIN)/python -m tools.generate
 
-bench: setup ## The scheduler beside a bare client; ARGS such as --clusters 5000 --placements 20000 --workload plain
+bench: setup ## The scheduler beside a bare client; ARGS such as --runs 3 --workload plain
 	$(BIN)/python -m benchmarks.hub $(ARGS)
 
 bench-engine: setup ## The engine offline; redraws the chart
