@@ -70,6 +70,9 @@ class Board:
     def holders(self, cluster: Ref) -> Collection[Ref]:
         return self._holders.get(cluster, ())
 
+    def held_clusters(self) -> Collection[Ref]:
+        return self._holders.keys()
+
     def ties(self, namespace: str) -> Ties:
         return self._ties.get(namespace, _NO_TIES)
 

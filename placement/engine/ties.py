@@ -4,13 +4,13 @@ A Placement follows the peers that it names. In a cycle somebody has to go first
 then those that name it, and so on. A tie to a peer that goes later is one that the Placement leads.
 """
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from functools import cached_property
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping
 
 
 class Ties:
     def __init__(self) -> None:
         self._peers: dict[str, frozenset[str]] = {}
+        self._seats: dict[str, tuple[list[str], int]] = {}
         self._named_by: dict[str, set[str]] = {}
 
     def tie(self, name: str, peers: Iterable[str]) -> None:
@@ -24,7 +24,7 @@ class Ties:
         for peer in new - old:
             self._named_by.setdefault(peer, set()).add(name)
         if old != new:
-            self.__dict__.pop("_seats", None)
+            self._seats.clear()
 
     def __bool__(self) -> bool:
         return bool(self._peers)
@@ -34,47 +34,55 @@ class Ties:
 
     def cycle_of(self, name: str) -> list[str]:
         """All that reach each other through this one."""
-        return self._seats[name][0] if name in self._peers and name in self._named_by else [name]
+        return self._seat(name)[0] if name in self._peers and name in self._named_by else [name]
 
     def leads(self, name: str, peer: str) -> bool:
         if name not in self._named_by or name not in self._peers or peer not in self._peers:
             return False
-        (cycle, seat), (peer_cycle, peer_seat) = self._seats[name], self._seats[peer]
+        (cycle, seat), (peer_cycle, peer_seat) = self._seat(name), self._seat(peer)
         return cycle is peer_cycle and seat < peer_seat
 
     def followed_by(self, name: str) -> list[str]:
         """The peers that must be decided before this one."""
         return sorted(peer for peer in self._peers.get(name, ()) if peer != name and not self.leads(name, peer))
 
-    @cached_property
-    def _seats(self) -> dict[str, tuple[list[str], int]]:
-        """Each name's strongly connected component (by Kosaraju's method) in the order of going, and its place."""
-        seats: dict[str, tuple[list[str], int]] = {}
-        for root in reversed(list(_finishing_order(self._peers))):
-            if root not in seats:
-                members = frozenset(self._reaching(root, lambda name: name not in seats))
-                cycle = self._reaching(min(members), members.__contains__)
-                seats.update({name: (cycle, seat) for seat, name in enumerate(cycle)})
-        return seats
+    def _seat(self, name: str) -> tuple[list[str], int]:
+        """Its strongly connected component (by Kosaraju's method) in the order of going, and its place there.
 
-    def _reaching(self, start: str, allowed: Callable[[str], bool]) -> list[str]:
-        """Nearest first."""
-        found, seen = [start], {start}
-        for name in found:
-            fresh = sorted(other for other in self.named_by(name) if other not in seen and allowed(other))
-            found += fresh
-            seen.update(fresh)
-        return found
+        Only what it leads to is searched, so that an edit does not cost a pass over the namespace.
+        """
+        seats = self._seats
+        if name not in seats:
+            finished = list(_finishing_order(name, self._peers, skip=seats))
+            named_by: dict[str, list[str]] = {}
+            for each in sorted(finished):
+                for peer in self._peers.get(each, ()):
+                    named_by.setdefault(peer, []).append(each)
+            for root in reversed(finished):
+                if root not in seats:
+                    members = frozenset(_reaching(root, named_by, lambda other: other not in seats))
+                    cycle = _reaching(min(members), named_by, members.__contains__)
+                    seats.update({member: (cycle, seat) for seat, member in enumerate(cycle)})
+        return seats[name]
 
 
-def _finishing_order(edges: Mapping[str, Iterable[str]]) -> Iterator[str]:
-    seen: set[str] = set()
-    stack: list[tuple[str | None, Iterator[str]]] = [(None, iter(edges))]
+def _reaching(start: str, named_by: Mapping[str, Iterable[str]], allowed: Callable[[str], bool]) -> list[str]:
+    """Nearest first."""
+    found, seen = [start], {start}
+    for name in found:
+        fresh = [other for other in named_by.get(name, ()) if other not in seen and allowed(other)]
+        found += fresh
+        seen.update(fresh)
+    return found
+
+
+def _finishing_order(start: str, edges: Mapping[str, Iterable[str]], skip: Container[str]) -> Iterator[str]:
+    seen = {start}
+    stack = [(start, iter(edges.get(start, ())))]
     while stack:
-        name, onward = stack[-1]
-        step = next((other for other in onward if other not in seen), None)
-        if step is not None:
+        step = next((other for other in stack[-1][1] if other not in seen and other not in skip), None)
+        if step is None:
+            yield stack.pop()[0]
+        else:
             seen.add(step)
             stack.append((step, iter(edges.get(step, ()))))
-        elif stack.pop() and name is not None:
-            yield name

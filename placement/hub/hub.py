@@ -1,7 +1,7 @@
 """The state of a hub. Objects go in; out come the Placements that are due, and for each the next step."""
 
 from collections import deque
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 
 from placement.api import names
@@ -27,10 +27,10 @@ from placement.hub.records import Record
 from placement.hub.slices import SliceIndex
 from placement.hub.step import Step, Stored, orphaned_claims
 from placement.hub.tally import Tally
-from placement.hub.wake import Lane, Waker, freed_room, overdrawn_by
+from placement.hub.wake import Lane, Waker, freed_room, in_trouble, overdrawn_by
 
 _MOST_READ_AHEAD = 16
-_CHANGES_A_PIECE = 100
+_PACING = {"failover", "disruption", "groups", "group_size"}
 
 
 class Hub:
@@ -50,6 +50,7 @@ class Hub:
         self._load_changed = False
         self._blocked: dict[Ref, Ref] = {}  # a Placement by the slice that has its name
         self._read_ahead: dict[Ref, Stored] = {}
+        self._waking: Iterator[tuple[Iterable[Ref], Lane]] | None = None
 
     def is_ours(self, ref: Ref) -> bool:
         return ref in self.placements and ref not in self._others
@@ -102,13 +103,15 @@ class Hub:
         self._load_changed = False
         return {ref: lane for ref, lane in self._agenda.take_woken().items() if ref not in self._others}
 
+    @property
+    def has_changes(self) -> bool:
+        return self._waking is not None or self.inventory.has_changes
+
     def work_off_changes(self) -> Iterator[None]:
-        """In pieces, all but the last few of the clusters' changes that `take_woken` would look at in one."""
-        while self.inventory.changes_waiting > _CHANGES_A_PIECE:
-            self.inventory.columns()
-            yield
-            self._wake_affected(_CHANGES_A_PIECE)
-            yield
+        """Wakes whom the clusters' changes affect, in pieces. Any caller goes on where another has got to."""
+        yield from self._go_on_waking()
+        self._waking = self._wakings()
+        yield from self._go_on_waking()
 
     def recheck(self, ref: Ref) -> None:
         """For a Placement whose stored state may not be what its last step made of it."""
@@ -120,6 +123,9 @@ class Hub:
 
     def recheck_each(self) -> Iterator[None]:
         """`recheck_all`, one Placement a piece."""
+        for holders in in_trouble(self.inventory, self.board):
+            self._agenda.wake(holders, Lane.URGENT)
+            yield
         for ref in [*self.placements, *(ref for ref in self.slices.placements() if ref not in self.placements)]:
             record = self.placements.get(ref)
             if record and record.observed_generation != record.generation:
@@ -265,7 +271,8 @@ class Hub:
         self.board.set_spec(ref, new.spec if new else None, new.created if new else 0.0)
         self._agenda.wake(self._agenda.tied_to(ref), Lane.EDIT)
         asked = old and new and (old.rebalance, old.release) != (new.rebalance, new.release)
-        self._agenda.wake([ref], Lane.URGENT if asked or not new else Lane.EDIT if new.stored_status else Lane.NEW)
+        lane = Lane.URGENT if asked or not new else Lane.EDIT if new.stored_status else Lane.NEW
+        self._agenda.wake([ref], lane, has_tried=self._waker.knows(ref) and _wants_the_same(old, new))
         if old and new and old.spec and new.spec and _standing(old.spec) != _standing(new.spec):
             self._agenda.join_line(ref)
             # It may have become a victim that a preemptor can use.
@@ -285,11 +292,20 @@ class Hub:
                     self._agenda.wake(self.board.in_namespace(namespace), Lane.FLEET)
         return problem
 
-    def _wake_affected(self, most: int | None = None) -> None:
-        changes = list(self.inventory.take_changes(most))
-        self._agenda.wake(overdrawn_by(changes, self.inventory, self.board), Lane.FLEET)
-        for ref, lane in self._waker.affected([*changes, *freed_room(self.inventory, self.board)]):
-            self._agenda.wake([ref], lane)
+    def _wake_affected(self) -> None:
+        deque(self.work_off_changes(), maxlen=0)
+
+    def _go_on_waking(self) -> Iterator[None]:
+        while self._waking and (piece := next(self._waking, None)):
+            self._agenda.wake(*piece)
+            yield
+        self._waking = None
+
+    def _wakings(self) -> Iterator[tuple[Iterable[Ref], Lane]]:
+        changes = list(self.inventory.take_changes())
+        for change in changes:
+            yield overdrawn_by(change, self.inventory, self.board), Lane.FLEET
+        yield from self._waker.affected([*changes, *freed_room(self.inventory, self.board)])
 
     def _reserve(self, preemptor: Ref, reservations: Mapping[Ref, Reservation]) -> None:
         before = self.board.reserve(preemptor, reservations)
@@ -320,3 +336,10 @@ def _claims(step: Step) -> dict[Ref, Claim]:
 def _standing(spec: PlacementSpec) -> object:
     """What decides how much it wants, and whether it can be displaced."""
     return spec.demand, spec.count, spec.priority, spec.suspend, spec.disruption.max_removals
+
+
+def _wants_the_same(old: Record | None, new: Record | None) -> bool:
+    """Whether an edit is only to the pace and order of changes."""
+    if not (old and new and old.spec and new.spec) or (old.uid, old.stored_status) != (new.uid, new.stored_status):
+        return False
+    return all(getattr(old.spec, it) == getattr(new.spec, it) for it in PlacementSpec.model_fields.keys() - _PACING)

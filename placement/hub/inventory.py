@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from itertools import islice
 from typing import NamedTuple, TypeVar
 
 from pydantic import BaseModel, ValidationError
@@ -149,15 +148,12 @@ class Inventory:
         return Fleet(columns, grants, self.namespace_labels, losses, dict(self._revoked_at), self._watching_since)
 
     @property
-    def changes_waiting(self) -> int:
-        return len(self._unreported)
+    def has_changes(self) -> bool:
+        return bool(self._unreported)
 
-    def take_changes(self, most: int | None = None) -> Iterator[Change]:
-        """Those not yet taken. What happens to a profile also happens to its twins."""
-        if most is None:
-            unreported, self._unreported = self._unreported, {}
-        else:
-            unreported = {ref: self._unreported.pop(ref) for ref in list(islice(self._unreported, most))}
+    def take_changes(self) -> Iterator[Change]:
+        """Since the last call. What happens to a profile also happens to its twins."""
+        unreported, self._unreported = self._unreported, {}
         read_by_grants = {name: set(self._read_by_grants(name)) for name in {ref.namespace for ref in unreported}}
         for ref, (old, facets) in unreported.items():
             new = self.clusters.get(ref)

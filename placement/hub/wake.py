@@ -7,12 +7,15 @@ from typing import NamedTuple
 from placement.api.names import Ref
 from placement.api.placement import PlacementSpec
 from placement.engine.board import Board
-from placement.engine.cluster import BOOKINGS, CAPACITY, LIFECYCLE, Cluster, Facets, resource_facet
+from placement.engine.cluster import BOOKINGS, CAPACITY, HEALTH, LIFECYCLE, TAINTS, Cluster, Facets, resource_facet
 from placement.engine.columns import Columns
 from placement.engine.fleet import Fleet
 from placement.engine.interest import LOAD, Interest, Reach
 from placement.engine.match import match_any
 from placement.hub.inventory import Change, Inventory
+
+_READ_BY_ALL = frozenset((LIFECYCLE, HEALTH, TAINTS))
+"""So that a failover also overtakes the rechecks of a restart, before which nothing is known of a Placement."""
 
 
 class Lane(IntEnum):
@@ -72,7 +75,8 @@ class Waker:
         """Those that may move because another Placement has."""
         return (ref for outlook, refs in self._watchers.items() if LOAD in outlook.facets for ref in refs)
 
-    def affected(self, changes: Iterable[Change]) -> Iterator[tuple[Ref, Lane]]:
+    def affected(self, changes: Iterable[Change]) -> Iterator[tuple[Iterable[Ref], Lane]]:
+        """In small pieces, of which many are empty. Placements may be forgotten between them."""
         if not self._facets:
             return  # at the start, when every cluster is news
         alike: dict[Facets, tuple[dict[Ref, Cluster], dict[Ref, Cluster]]] = {}
@@ -82,13 +86,14 @@ class Waker:
                     states[cluster.ref] = cluster
         for facets, (olds, news) in alike.items():
             holders = {ref for cluster in {*olds, *news} for ref in self._board.holders(cluster)}
-            yield from ((ref, Lane.URGENT) for ref in holders if not facets.isdisjoint(self._facets.get(ref, ())))
+            yield [ref for ref in holders if not facets.isdisjoint(self._facets.get(ref, _READ_BY_ALL))], Lane.URGENT
             outlooks = [outlook for outlook in self._watchers if not facets.isdisjoint(outlook.facets)]
             fleets = [self._inventory.fleet_of(Columns(states.values())) for states in (olds, news) if outlooks]
             only_room = all(facet.startswith((CAPACITY, BOOKINGS)) for facet in facets)
             for outlook in outlooks:
-                if any(self._sees(outlook, fleet, only_room=only_room) for fleet in fleets):
-                    yield from ((ref, Lane.FLEET) for ref in self._watchers[outlook])
+                watchers = self._watchers.get(outlook, {})
+                sees = watchers and any(self._sees(outlook, fleet, only_room=only_room) for fleet in fleets)
+                yield list(watchers) if sees else (), Lane.FLEET
 
     def _sees(self, outlook: _Outlook, fleet: Fleet, *, only_room: bool) -> bool:
         if outlook.reach == Reach.OFFERED and not only_room:
@@ -109,10 +114,21 @@ def freed_room(inventory: Inventory, board: Board) -> Iterator[Change]:
                 yield Change(cluster, cluster, facets)
 
 
-def overdrawn_by(changes: Iterable[Change], inventory: Inventory, board: Board) -> Iterator[Ref]:
+def overdrawn_by(change: Change, inventory: Inventory, board: Board) -> list[Ref]:
     """The Placements whose promises a cluster's new capacity no longer covers."""
-    for _, new, facets in changes:
-        if new and not facets.isdisjoint((CAPACITY, LIFECYCLE)) and new.ref in board.ledger.claimed_clusters():
-            columns = inventory.columns()
-            account = board.ledger.over(columns).account(columns.position_of[new.ref])
-            yield from (claim.placement for claim in account.claims() if account.overdrawn(claim))
+    _, new, facets = change
+    if not new or facets.isdisjoint((CAPACITY, LIFECYCLE)) or new.ref not in board.ledger.claimed_clusters():
+        return []
+    columns = inventory.columns()
+    if (position := columns.position_of.get(new.ref)) is None:
+        return []
+    account = board.ledger.over(columns).account(position)
+    return [claim.placement for claim in account.claims() if account.overdrawn(claim)]
+
+
+def in_trouble(inventory: Inventory, board: Board) -> Iterator[Iterable[Ref]]:
+    """The holders of each cluster that is gone, unhealthy or being drained."""
+    for ref in list(board.held_clusters()):
+        cluster = inventory.clusters.get(ref)
+        if not cluster or cluster.illness or any(taint.effect == "NoExecute" for taint in cluster.taints):
+            yield board.holders(ref)

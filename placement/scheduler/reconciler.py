@@ -39,6 +39,11 @@ class Reconciler:
         for ref, lane in self._hub.take_woken().items():
             self._queue.add(ref, lane)
 
+    async def work_off_changes(self) -> None:
+        """Ahead of `enqueue_woken`, which would do it in one piece."""
+        if self._hub.has_changes:
+            await self.turns.run(self._hub.work_off_changes())
+
     def enqueue_all(self) -> Iterator[None]:
         """In pieces, as there may be tens of thousands."""
         for number, _ in enumerate(self._hub.recheck_each()):
@@ -49,6 +54,7 @@ class Reconciler:
     async def reconcile(self, ref: Ref) -> None:
         await self._mirror.clear_doubts(ref)
         await self.turns.run(self._hub.warm_up(ref))
+        await self.work_off_changes()
         if not self._mirror.synced or not self._prepared(ref):
             self._turns_taken[ref] += 1
             if self._turns_taken[ref] < _TURNS_IN_LANE:
@@ -98,6 +104,7 @@ class Reconciler:
                 self._queue.add_again(ref)  # a rewrite that is getting on does not back off
             raise
         self._hub.wrote_slices(step)
+        await self.work_off_changes()
         self.enqueue_woken()
         await self._publish(step)
 

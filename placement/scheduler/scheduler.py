@@ -113,6 +113,8 @@ class Scheduler:
         """Turns a burst of events into one look at who is affected."""
         while True:
             await self._news.wait()
+            if not self._taking_over:
+                await self._reconciler.work_off_changes()
             self._news.clear()
             if not (self._leading and self._mirror.synced):
                 self.queue.pause()

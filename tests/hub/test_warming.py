@@ -64,6 +64,19 @@ def test_changes_that_are_worked_off_in_pieces_wake_the_same_placements(make):
     assert {ref.name for ref in woken(in_pieces=True)} >= {"c000", "c140", "c210", "c280"}
 
 
+def test_no_wake_up_is_lost_when_callers_take_turns_and_placements_go():
+    wanting = [placement(name, select=[named(name, "new")]) for name in NAMES[:6]]
+    hub = World(*map(profile, NAMES[:6]), *wanting).hub
+    offline.load(hub, [profile("new")])
+    first, second = hub.work_off_changes(), hub.work_off_changes()
+    assert [next(caller) for caller in (first, second, first)] == [None] * 3
+    first.close()
+    hub.take(names.PLACEMENT, Ref("fleet", "c005"), None)
+    assert hub.has_changes
+    assert {ref.name for ref in hub.take_woken()} == set(NAMES[:6])
+    assert not hub.has_changes
+
+
 def test_slices_that_were_read_ahead_are_read_again_once_one_has_changed():
     hub = World(*map(profile, NAMES), placement("p")).hub
     list(hub.warm_up(MINE))
