@@ -27,12 +27,13 @@ def fleet_of(clusters, kind=workloads.plain):
 
 
 def milliseconds_each(clusters, placements, kind):
-    """Whole steps: the decision, its slices and its status, with cold caches. CPU time."""
-    hub = offline.hub_of([*fleet_of(clusters, kind), *workloads.placements(placements, kind)])
-    hub.recheck_all()
+    """Taking the Placement in, and whole steps: the decision, its slices and its status, with cold caches. CPU time."""
+    hub, objects = offline.hub_of(fleet_of(clusters, kind)), workloads.placements(placements, kind)
     gc.collect()
     gc.freeze()
     started = time.process_time()
+    offline.load(hub, objects)
+    hub.recheck_all()
     decided = {step.record.ref for step in offline.steps(hub, 0) if step.status["selected"] == 10}
     elapsed = time.process_time() - started
     gc.unfreeze()

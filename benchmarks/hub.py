@@ -10,8 +10,10 @@ import compileall
 import random
 import signal
 import statistics
+import sys
 import time
 from collections import Counter, defaultdict
+from contextlib import asynccontextmanager
 from pathlib import Path
 
 import uvloop
@@ -104,7 +106,9 @@ class Bench:
         say("cold start", f"{self.versus('cold start', elapsed, floor)}; {writes:.2f} writes each; CPU {cpu:.1f} s")
         await self.footprint(" in the cold start")
         decided = [each["status"] for each in await self.client.list(names.PLACEMENT, "tenant")]
-        assert all(each["conditions"][0]["status"] == "True" for each in decided)
+        if not all(each["conditions"][0]["status"] == "True" for each in decided):
+            await self.bare.close()
+            sys.exit("error: the fleet cannot satisfy that many Placements: give more --clusters")
         return Counter(entry["clusterName"] for each in decided for entry in each["decisions"])
 
     async def move(self, cluster, holders):
@@ -143,7 +147,7 @@ class Bench:
         say(f"{len(touched):,} {what}", f"CPU {used:.2f} s; {decisions:.0f} decisions; {writes} writes")
 
     async def latency(self, samples=300):
-        """From the answer to the create until a watch shows the status."""
+        """From the answer to the create until a watch shows the status. None selects every cluster."""
         ours, floor, decided, dice = [], [], asyncio.Event(), random.Random(4)
         informer = Informer(
             self.client,
@@ -155,7 +159,7 @@ class Bench:
         async with running(informer.run()):
             await eventually(lambda: informer.synced)
             for number in range(samples):
-                spec = workloads.plain(dice)
+                spec = self.kind(dice, number % 4)
                 offline.load(self.model, [await self.bare.put(objects.placement(f"new{number}", "floor", **spec))])
                 floor.append(await in_parallel(self.bare.store, self.prepared()))
                 decided.clear()
@@ -165,28 +169,46 @@ class Bench:
                 ours.append(time.perf_counter() - started)
         for name, at in (("median", 49), ("99th percentile", 98)):
             mine, bare = (statistics.quantiles(each, n=100)[at] * 1000 for each in (ours, floor))
+            self.figures[f"one new Placement, {name}, ms"].append(mine)
+            self.figures[f"one new Placement, {name}, its two writes, ms"].append(bare)
             self.figures[f"one new Placement, {name}, ratio"].append(mine / bare)
             say(f"one new Placement, {name}", f"{mine:.1f} ms; its two writes {bare:.1f} ms; {mine / bare:.2f}x")
 
     async def overtake(self):
-        """A drain in the middle of harmless edits to every Placement, up to 10,000."""
+        """A drain behind harmless edits to every Placement, up to 10,000, made while the scheduler was stopped."""
         flood = workloads.placements(min(self.size, 10_000), self.kind)
         harmless = {"spec": {"failover": {"afterSeconds": 301}}}
-        lone = self.profiles[-1]["metadata"]["name"]
-        await self.bare.put(objects.placement("lone", "tenant", count=1, tiers=[{"names": [lone]}]))
+        lone = next(it["metadata"]["name"] for it in self.profiles if it["metadata"]["labels"]["env"] == "dev")
+        needs = {"demand": {"replicas": 1, "requests": {"cpu": 1}}} if self.kind is workloads.mixed else {}
+        await self.bare.put(objects.placement("lone", "tenant", count=1, tiers=[{"names": [lone]}, {}], **needs))
 
         async def holds():
             return lone in str((await self.client.get(names.DECISION, "tenant", "lone-0"))["decisions"])
 
         await self.quiet()
         assert await holds()
-        async with running(in_parallel(lambda it: self.client.patch(names.PLACEMENT, *Ref.of(it), harmless), flood)):
-            await asyncio.sleep(len(flood) / 1000)
-            depth, started = await self.queue_depth(), time.perf_counter()
-            await self.client.apply(names.MEMBER, objects.member(lone, taints=[objects.taint()]), field_manager="bench")
-            while await holds():
-                await asyncio.sleep(0.01)
-            say(f"a move during edits to {len(flood):,}", f"{time.perf_counter() - started:.2f} s, with {depth} queued")
+        async with self.stopped():
+            await in_parallel(lambda it: self.client.patch(names.PLACEMENT, *Ref.of(it), harmless), flood)
+        started = time.perf_counter()
+        await self.client.apply(names.MEMBER, objects.member(lone, taints=[objects.taint()]), field_manager="bench")
+        while await holds():
+            await asyncio.sleep(0.01)
+        elapsed, left = time.perf_counter() - started, await self.queue_depth()
+        self.figures["a move behind edits, s"].append(elapsed)
+        self.figures["a move behind edits, still queued"].append(left)
+        say(f"a move behind edits to {len(flood):,}", f"{elapsed:.2f} s; {left} still queued")
+        await self.footprint(" in the edits")
+
+    @asynccontextmanager
+    async def stopped(self):
+        """Ends once a new scheduler has filled its queue."""
+        await self.quiet()
+        self.process.signal(signal.SIGTERM)
+        await self.process.exit_status()
+        yield
+        self.launch()
+        while "scheduling" not in self.process.log:
+            await asyncio.sleep(0.05)
 
     async def queue_depth(self):
         found = (await self.process.get("/metrics"))[1].partition('placement_queue_depth{queue="placements"} ')[2]
@@ -194,13 +216,10 @@ class Bench:
 
     async def restart(self):
         """Until every stored decision has been read back and checked."""
-        await self.quiet()
         await self.footprint(" up to here")
-        self.process.signal(signal.SIGTERM)
-        await self.process.exit_status()
-        started = time.perf_counter()
-        self.launch()
-        while "scheduling" not in self.process.log or await self.queue_depth():
+        async with self.stopped():
+            started = time.perf_counter()
+        while await self.queue_depth():
             await asyncio.sleep(0.2)
         elapsed = time.perf_counter() - started
         self.figures["restart, s"].append(elapsed)
@@ -208,6 +227,7 @@ class Bench:
         await self.footprint(" in the restart")
 
     async def footprint(self, when):
+        await self.quiet()
         wait = (await self.counts())["loop_longest_wait_seconds"] * 1000
         memory = memory_mib(self.process.pid, peak=True)
         for what, value, unit in (("longest wait in the event loop", wait, "ms"), ("peak memory", memory, "MiB")):
@@ -221,8 +241,8 @@ class Bench:
         await self.churn("heartbeats", heartbeat)
         await self.churn("changes to a property that is only ranked on", new_cpu)
         await self.latency()
-        await self.overtake()
         await self.restart()
+        await self.overtake()
         await self.bare.close()
 
 
@@ -252,12 +272,21 @@ async def bench(plane, *arguments):
         await Bench(plane, client, *arguments).run()
 
 
+def at_least(least):
+    def number(text):
+        if int(text) < least:
+            raise argparse.ArgumentTypeError(f"must be at least {least}")
+        return int(text)
+
+    return number
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--clusters", type=int, default=1000)
-    parser.add_argument("--placements", type=int, default=2000)
+    parser.add_argument("--clusters", type=at_least(100), default=1000)
+    parser.add_argument("--placements", type=at_least(20), default=2000)
     parser.add_argument("--workload", choices=["plain", "mixed"], action="append")
-    parser.add_argument("--runs", type=int, default=1, help="with more than one, ends with medians and ranges")
+    parser.add_argument("--runs", type=at_least(1), default=1, help="with more than one, ends with medians and ranges")
     options = parser.parse_args()
     compileall.compile_dir(Path(placement.__file__).parent, quiet=1)  # as installing it does
     for name in options.workload or ["plain", "mixed"]:

@@ -64,8 +64,9 @@ def fewest(dice, number=0):
 
 
 def affinity(dice, number=0):
-    """Chains of ten."""
-    return plain(dice) | ({"affinity": [{"awayFrom": f"p{number - 1:05}"}]} if number % 10 else {})
+    """In every ten, a pair that keeps apart, and a chain of eight in which each names the next."""
+    peer = number ^ 1 if number % 10 < 2 else number + 1
+    return plain(dice) | ({"affinity": [{"awayFrom": f"p{peer:05}"}]} if number % 10 < 9 else {})
 
 
 def everywhere(dice, number=0):
