@@ -30,13 +30,13 @@ class Agenda:
         self._heap: list[Precedence] = []
 
     def wake(self, refs: Iterable[Ref], lane: Lane, *, has_tried: bool = False) -> None:
-        """`has_tried`: it has looked for what it lacks, and is woken anyway when room is freed."""
+        """For `has_tried`, see `Waking`."""
         for ref in refs:
             self._woken[ref] = min(lane, self._woken.get(ref, lane))
             if record := self._ours(ref):
                 self._due.add(ref)
                 # A Placement that is only rechecked or harmlessly edited keeps nobody waiting.
-                if lane <= Lane.FLEET or not (record.ready or has_tried):
+                if not has_tried and (lane <= Lane.FLEET or not record.ready):
                     self.join_line(ref)
 
     def take_woken(self) -> dict[Ref, Lane]:

@@ -1,7 +1,7 @@
 """The state of a hub. Objects go in; out come the Placements that are due, and for each the next step."""
 
 from collections import deque
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 
 from placement.api import names
@@ -27,7 +27,7 @@ from placement.hub.records import Record
 from placement.hub.slices import SliceIndex
 from placement.hub.step import Step, Stored, orphaned_claims
 from placement.hub.tally import Tally
-from placement.hub.wake import Lane, Waker, freed_room, in_trouble, overdrawn_by
+from placement.hub.wake import Lane, Waker, Waking, freed_room, in_trouble, overdrawn_by
 
 _MOST_READ_AHEAD = 16
 _PACING = {"failover", "disruption", "groups", "group_size"}
@@ -50,7 +50,7 @@ class Hub:
         self._load_changed = False
         self._blocked: dict[Ref, Ref] = {}  # a Placement by the slice that has its name
         self._read_ahead: dict[Ref, Stored] = {}
-        self._waking: Iterator[tuple[Iterable[Ref], Lane]] | None = None
+        self._waking: Iterator[Waking] | None = None
 
     def is_ours(self, ref: Ref) -> bool:
         return ref in self.placements and ref not in self._others
@@ -98,6 +98,10 @@ class Hub:
     def take_woken(self) -> dict[Ref, Lane]:
         """Since the last call. A name with slices and no Placement is woken too."""
         self._wake_affected()
+        return self.take_woken_so_far()
+
+    def take_woken_so_far(self) -> dict[Ref, Lane]:
+        """Without looking at the changes that wait."""
         if self._load_changed:
             self._agenda.wake(self._waker.watching_load(), Lane.RECHECK)
         self._load_changed = False
@@ -272,7 +276,7 @@ class Hub:
         self._agenda.wake(self._agenda.tied_to(ref), Lane.EDIT)
         asked = old and new and (old.rebalance, old.release) != (new.rebalance, new.release)
         lane = Lane.URGENT if asked or not new else Lane.EDIT if new.stored_status else Lane.NEW
-        self._agenda.wake([ref], lane, has_tried=self._waker.knows(ref) and _wants_the_same(old, new))
+        self._agenda.wake([ref], lane, has_tried=not asked and self._waker.knows(ref) and _wants_the_same(old, new))
         if old and new and old.spec and new.spec and _standing(old.spec) != _standing(new.spec):
             self._agenda.join_line(ref)
             # It may have become a victim that a preemptor can use.
@@ -297,14 +301,14 @@ class Hub:
 
     def _go_on_waking(self) -> Iterator[None]:
         while self._waking and (piece := next(self._waking, None)):
-            self._agenda.wake(*piece)
+            self._agenda.wake(piece.refs, piece.lane, has_tried=piece.has_tried)
             yield
         self._waking = None
 
-    def _wakings(self) -> Iterator[tuple[Iterable[Ref], Lane]]:
+    def _wakings(self) -> Iterator[Waking]:
         changes = list(self.inventory.take_changes())
         for change in changes:
-            yield overdrawn_by(change, self.inventory, self.board), Lane.FLEET
+            yield Waking(overdrawn_by(change, self.inventory, self.board), Lane.FLEET)
         yield from self._waker.affected([*changes, *freed_room(self.inventory, self.board)])
 
     def _reserve(self, preemptor: Ref, reservations: Mapping[Ref, Reservation]) -> None:

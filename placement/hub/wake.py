@@ -30,6 +30,13 @@ class Lane(IntEnum):
     RECHECK = 4
 
 
+class Waking(NamedTuple):
+    refs: Iterable[Ref]
+    lane: Lane
+    has_tried: bool = False
+    """They have looked for the room that they lack, and this brings them none."""
+
+
 class _Outlook(NamedTuple):
     """Placements that look at the fleet alike are tested as one."""
 
@@ -75,7 +82,7 @@ class Waker:
         """Those that may move because another Placement has."""
         return (ref for outlook, refs in self._watchers.items() if LOAD in outlook.facets for ref in refs)
 
-    def affected(self, changes: Iterable[Change]) -> Iterator[tuple[Iterable[Ref], Lane]]:
+    def affected(self, changes: Iterable[Change]) -> Iterator[Waking]:
         """In small pieces, of which many are empty. Placements may be forgotten between them."""
         if not self._facets:
             return  # at the start, when every cluster is news
@@ -86,14 +93,20 @@ class Waker:
                     states[cluster.ref] = cluster
         for facets, (olds, news) in alike.items():
             holders = {ref for cluster in {*olds, *news} for ref in self._board.holders(cluster)}
-            yield [ref for ref in holders if not facets.isdisjoint(self._facets.get(ref, _READ_BY_ALL))], Lane.URGENT
+            readers = [ref for ref in holders if not facets.isdisjoint(self._facets.get(ref, _READ_BY_ALL))]
+            yield Waking(readers, Lane.URGENT)
+            all_closed = all(map(_is_closed, news.values()))
             outlooks = [outlook for outlook in self._watchers if not facets.isdisjoint(outlook.facets)]
             fleets = [self._inventory.fleet_of(Columns(states.values())) for states in (olds, news) if outlooks]
             only_room = all(facet.startswith((CAPACITY, BOOKINGS)) for facet in facets)
             for outlook in outlooks:
                 watchers = self._watchers.get(outlook, {})
-                sees = watchers and any(self._sees(outlook, fleet, only_room=only_room) for fleet in fleets)
-                yield list(watchers) if sees else (), Lane.FLEET
+                if not (watchers and any(self._sees(outlook, fleet, only_room=only_room) for fleet in fleets)):
+                    watchers = {}
+                no_gain = {ref for ref, spec in watchers.items() if all_closed and _needs_open_clusters(spec)}
+                yield Waking([ref for ref in watchers if ref not in no_gain], Lane.FLEET)
+                if no_gain:
+                    yield Waking(sorted(no_gain), Lane.FLEET, has_tried=True)
 
     def _sees(self, outlook: _Outlook, fleet: Fleet, *, only_room: bool) -> bool:
         if outlook.reach == Reach.OFFERED and not only_room:
@@ -103,6 +116,16 @@ class Waker:
         spec = next(iter(self._watchers[outlook].values()))
         offered = fleet.offered(outlook.namespace, outlook.inventories)
         return bool((offered.possibly & match_any(spec.select, fleet.columns).possibly).any())
+
+
+def _is_closed(cluster: Cluster) -> bool:
+    return bool(cluster.illness) or any(taint.effect != "PreferNoSchedule" for taint in cluster.taints)
+
+
+def _needs_open_clusters(spec: PlacementSpec) -> bool:
+    """Whether it wants room, and can win none by what happens on clusters that are closed or gone."""
+    shifts = spec.spread or spec.affinity or spec.tiers or spec.rebalance or isinstance(spec.count, str)
+    return spec.needs_capacity and not (spec.tolerations or shifts or spec.preemption != "Never")
 
 
 def freed_room(inventory: Inventory, board: Board) -> Iterator[Change]:

@@ -26,6 +26,7 @@ log = logging.getLogger(__name__)
 RESTORE_SECONDS = 60
 """How long slices that turn up alone wait for their Placement."""
 _TURNS_IN_LANE = 10
+_ROUNDS_OF_CHANGES = 3
 
 
 class Reconciler:
@@ -36,13 +37,12 @@ class Reconciler:
         self._turns_taken: Counter[Ref] = Counter()
 
     def enqueue_woken(self) -> None:
-        for ref, lane in self._hub.take_woken().items():
-            self._queue.add(ref, lane)
+        self._enqueue(self._hub.take_woken())
 
-    async def work_off_changes(self) -> None:
-        """Ahead of `enqueue_woken`, which would do it in one piece."""
-        if self._hub.has_changes:
-            await self.turns.run(self._hub.work_off_changes())
+    async def enqueue_affected(self) -> None:
+        """`enqueue_woken` in pieces. Changes that arrive meanwhile are left for the next call."""
+        await self.turns.run(self._hub.work_off_changes())
+        self._enqueue(self._hub.take_woken_so_far())
 
     def enqueue_all(self) -> Iterator[None]:
         """In pieces, as there may be tens of thousands."""
@@ -54,7 +54,7 @@ class Reconciler:
     async def reconcile(self, ref: Ref) -> None:
         await self._mirror.clear_doubts(ref)
         await self.turns.run(self._hub.warm_up(ref))
-        await self.work_off_changes()
+        await self._work_off_changes()
         if not self._mirror.synced or not self._prepared(ref):
             self._turns_taken[ref] += 1
             if self._turns_taken[ref] < _TURNS_IN_LANE:
@@ -83,6 +83,16 @@ class Reconciler:
             with self._mirror.writing(ref):
                 await self._write(step)
 
+    def _enqueue(self, woken: dict[Ref, Lane]) -> None:
+        for ref, lane in woken.items():
+            self._queue.add(ref, lane)
+
+    async def _work_off_changes(self) -> None:
+        """What is left then is looked at in one piece, so that a stream of changes cannot keep every step waiting."""
+        for _ in range(_ROUNDS_OF_CHANGES):
+            if self._hub.has_changes:
+                await self.enqueue_affected()
+
     def _prepared(self, ref: Ref) -> bool:
         """Slow work gets short turns, and after a few the last lane, so one tenant's CEL stalls nobody."""
         return not any(self.turns.over for _ in self._hub.prepare(ref, clock()))
@@ -104,7 +114,7 @@ class Reconciler:
                 self._queue.add_again(ref)  # a rewrite that is getting on does not back off
             raise
         self._hub.wrote_slices(step)
-        await self.work_off_changes()
+        await self._work_off_changes()
         self.enqueue_woken()
         await self._publish(step)
 

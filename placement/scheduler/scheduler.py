@@ -65,7 +65,7 @@ class Scheduler:
             client.fence = self._lease.fence
         self._news = asyncio.Event()
         self._leading = self._lease is None
-        self._taking_over = True
+        self._taking_over, self._dispatching = True, False
         self._term = 0  # counts every gain and loss of the lease
         metrics.expose(self.hub)
 
@@ -78,7 +78,8 @@ class Scheduler:
     @property
     def at_rest(self) -> bool:
         """Nothing is left to do but for timers and retries."""
-        return self._mirror.synced and not self._taking_over and not self._news.is_set() and self.queue.idle
+        busy = self._taking_over or self._dispatching or self._news.is_set()
+        return self._mirror.synced and not busy and self.queue.idle
 
     async def run(self, stop: asyncio.Event) -> None:
         """On `stop`, finishes the writes in flight and hands the lease over."""
@@ -113,8 +114,6 @@ class Scheduler:
         """Turns a burst of events into one look at who is affected."""
         while True:
             await self._news.wait()
-            if not self._taking_over:
-                await self._reconciler.work_off_changes()
             self._news.clear()
             if not (self._leading and self._mirror.synced):
                 self.queue.pause()
@@ -122,8 +121,10 @@ class Scheduler:
             elif self._taking_over:
                 await self._take_over()
             else:
-                self._reconciler.enqueue_woken()
                 self.queue.resume()
+                self._dispatching = True
+                await self._reconciler.enqueue_affected()
+                self._dispatching = False
 
     async def _keep_warm(self) -> None:
         """A standby does ahead of time the part of a takeover that grows with the hub."""

@@ -5,7 +5,7 @@ import pytest
 from placement.api.names import Ref
 from placement.hub import offline
 from placement.hub.wake import Lane
-from tests.support.demands import cluster, job, named
+from tests.support.demands import GPU, cluster, job, named
 from tests.support.objects import member, placement, profile, taint
 from tests.support.world import START, World
 
@@ -60,3 +60,14 @@ def test_an_unsatisfied_demand_is_waited_for_only_if_its_edit_may_win_it_room(ed
     offline.load(world.hub, [edited])
     world.hub.recheck(Ref("fleet", "p"))
     assert world.hub.waits_for(Ref("fleet", "p")) == goes_first
+
+
+@pytest.mark.parametrize(("spec", "waits"), [({}, False), ({"tolerations": [{"operator": "Exists"}]}, True)])
+def test_jobs_that_wait_for_room_hold_up_a_drain_only_if_they_could_gain_by_it(spec, waits):
+    tiers = [named("a"), named("b")]
+    world = World(*cluster("a", 2), *cluster("b", 2), job("x", tiers=tiers), job("y", tiers=tiers))
+    world.apply(job("waiting", gpus=3, priority=9, **spec))
+    offline.load(world.hub, [member("a", capacity={GPU: 2}, taints=[taint()])])
+    assert set(lanes(world.hub)) == {"x", "y", "waiting"}
+    moved = [bool(offline.take_step(world.hub, Ref("fleet", name), START)) for name in "xy"]
+    assert moved == [not waits] * 2
