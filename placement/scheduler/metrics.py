@@ -16,11 +16,11 @@ DECISION_SECONDS = Histogram(
 REMOVALS = Counter("placement_removals_total", "Clusters removed from decisions.", ["cause"])
 
 _GAUGES = {
-    "placements": "Placements that this scheduler decides.",
-    "unsatisfied_placements": "Placements that are neither Ready nor suspended.",
-    "held_removals": "Clusters that wait to leave a decision.",
-    "guarded_placements": "Placements whose removals the outage guard holds.",
-    "slices": "PlacementDecisions of those Placements.",
+    "placement_placements": "Placements that this scheduler decides.",
+    "placement_unsatisfied_placements": "Placements that are neither Ready nor suspended.",
+    "placement_held_removals": "Clusters that wait to leave a decision.",
+    "placement_guarded_placements": "Placements whose removals the outage guard holds.",
+    "placement_slices": "PlacementDecisions of those Placements.",
 }
 
 
@@ -28,8 +28,9 @@ class _HubCollector(Collector):
     hub = Hub()
 
     def collect(self) -> Iterator[GaugeMetricFamily]:
-        for name, value in self.hub.tally.totals._asdict().items():
-            yield GaugeMetricFamily(f"placement_{name}", _GAUGES[name], value)
+        for field, value in self.hub.tally.totals._asdict().items():
+            name = f"placement_{field}"
+            yield GaugeMetricFamily(name, _GAUGES[name], value)
 
 
 _COLLECTOR = _HubCollector()
