@@ -11,6 +11,7 @@ from placement.engine.match import term_facets
 
 LOAD = "load"
 """The facet for how many Placements select each cluster."""
+READ_BY_ALL = frozenset((LIFECYCLE, HEALTH, TAINTS))
 
 
 class Reach(IntEnum):
@@ -43,7 +44,7 @@ def interest_of(
         reach = Reach.MATCHING
     else:
         reach = Reach.SELECTED
-    facets = {LIFECYCLE, HEALTH, TAINTS, *also}
+    facets = {*READ_BY_ALL, *also}
     for path, term in spec.terms.items():
         if term.cel or not path.startswith("prefer") or spec.rebalance or not at_rest:
             facets.update(term_facets(term))

@@ -7,15 +7,12 @@ from typing import NamedTuple
 from placement.api.names import Ref
 from placement.api.placement import PlacementSpec
 from placement.engine.board import Board
-from placement.engine.cluster import BOOKINGS, CAPACITY, HEALTH, LIFECYCLE, TAINTS, Cluster, Facets, resource_facet
+from placement.engine.cluster import BOOKINGS, CAPACITY, LIFECYCLE, Cluster, Facets, resource_facet
 from placement.engine.columns import Columns
 from placement.engine.fleet import Fleet
-from placement.engine.interest import LOAD, Interest, Reach
+from placement.engine.interest import LOAD, READ_BY_ALL, Interest, Reach
 from placement.engine.match import match_any
 from placement.hub.inventory import Change, Inventory
-
-_READ_BY_ALL = frozenset((LIFECYCLE, HEALTH, TAINTS))
-"""So that a failover also overtakes the rechecks of a restart, before which nothing is known of a Placement."""
 
 
 class Lane(IntEnum):
@@ -93,20 +90,19 @@ class Waker:
                     states[cluster.ref] = cluster
         for facets, (olds, news) in alike.items():
             holders = {ref for cluster in {*olds, *news} for ref in self._board.holders(cluster)}
-            readers = [ref for ref in holders if not facets.isdisjoint(self._facets.get(ref, _READ_BY_ALL))]
+            # One that a restart has not rechecked yet has no facets, and must fail over all the same.
+            readers = [ref for ref in holders if not facets.isdisjoint(self._facets.get(ref, READ_BY_ALL))]
             yield Waking(readers, Lane.URGENT)
             all_closed = all(map(_is_closed, news.values()))
             outlooks = [outlook for outlook in self._watchers if not facets.isdisjoint(outlook.facets)]
             fleets = [self._inventory.fleet_of(Columns(states.values())) for states in (olds, news) if outlooks]
             only_room = all(facet.startswith((CAPACITY, BOOKINGS)) for facet in facets)
             for outlook in outlooks:
-                watchers = self._watchers.get(outlook, {})
-                if not (watchers and any(self._sees(outlook, fleet, only_room=only_room) for fleet in fleets)):
-                    watchers = {}
-                no_gain = {ref for ref, spec in watchers.items() if all_closed and _needs_open_clusters(spec)}
-                yield Waking([ref for ref in watchers if ref not in no_gain], Lane.FLEET)
-                if no_gain:
-                    yield Waking(sorted(no_gain), Lane.FLEET, has_tried=True)
+                watchers = self._watchers.get(outlook)
+                if watchers and any(self._sees(outlook, fleet, only_room=only_room) for fleet in fleets):
+                    yield from _wakings_of(watchers, all_closed=all_closed)
+                else:
+                    yield Waking((), Lane.FLEET)
 
     def _sees(self, outlook: _Outlook, fleet: Fleet, *, only_room: bool) -> bool:
         if outlook.reach == Reach.OFFERED and not only_room:
@@ -116,6 +112,13 @@ class Waker:
         spec = next(iter(self._watchers[outlook].values()))
         offered = fleet.offered(outlook.namespace, outlook.inventories)
         return bool((offered.possibly & match_any(spec.select, fleet.columns).possibly).any())
+
+
+def _wakings_of(watchers: dict[Ref, PlacementSpec], *, all_closed: bool) -> Iterator[Waking]:
+    no_gain = {ref for ref, spec in watchers.items() if all_closed and _needs_open_clusters(spec)}
+    yield Waking([ref for ref in watchers if ref not in no_gain], Lane.FLEET)
+    if no_gain:
+        yield Waking(sorted(no_gain), Lane.FLEET, has_tried=True)
 
 
 def _is_closed(cluster: Cluster) -> bool:
