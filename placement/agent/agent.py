@@ -11,8 +11,8 @@ from dataclasses import dataclass, field
 from typing import NoReturn
 
 from placement.agent import capacity
-from placement.agent.bell import Bell
 from placement.agent.bookings import booker
+from placement.agent.debouncer import Bell
 from placement.agent.publisher import Publisher
 from placement.agent.registration import keep_profile
 from placement.api import names

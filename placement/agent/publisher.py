@@ -10,7 +10,7 @@ from typing import NoReturn
 
 from prometheus_client import Counter
 
-from placement.agent.bell import Bell
+from placement.agent.debouncer import Bell
 from placement.api import names
 from placement.api.names import Json, Ref
 from placement.api.times import format_time

@@ -128,7 +128,7 @@ def _top_level(
 def _command(name: str) -> Callable[..., None]:
     gc.disable()  # importing makes many objects and no garbage; looking for some takes a fifth of the time
     try:
-        command: Callable[..., None] = getattr(importlib.import_module(f"placement.cli.{name}"), name)
+        command: Callable[..., None] = getattr(importlib.import_module(f"placement.cli.commands.{name}"), name)
         return command
     finally:
         gc.enable()

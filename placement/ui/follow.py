@@ -8,7 +8,7 @@ from placement.api.names import Json, Kind, Ref
 from placement.kube.client import Client
 from placement.kube.errors import Gone
 from placement.kube.informer import Informer
-from placement.ui.view import View
+from placement.ui.state import View
 
 _POLL_SECONDS = 0.1  # an informer whose first list fails calls no handler
 

@@ -12,7 +12,7 @@ from pydantic import BaseModel, ValidationError
 from placement.api.names import Ref
 from placement.ui import answers
 from placement.ui.forked import NoAnswerError, in_a_copy
-from placement.ui.view import View
+from placement.ui.state import View
 
 _STATIC = Path(__file__).parent / "static"
 _TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}

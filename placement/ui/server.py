@@ -12,7 +12,7 @@ from placement.kube.serving import METRICS, listening
 from placement.ui import guard
 from placement.ui.follow import follow
 from placement.ui.routes import Routes
-from placement.ui.view import View
+from placement.ui.state import View
 
 _MAX_BODY = 8 * 2**20
 

@@ -5,9 +5,9 @@ from itertools import count
 
 from placement.api import names
 from placement.api.names import Ref
+from placement.bridges.multikueue.cache import KINDS, View
 from placement.bridges.multikueue.kueue import WORKLOAD
 from placement.bridges.multikueue.step import Policy, next_step
-from placement.bridges.multikueue.view import KINDS, View
 from tests.multikueue import kueue
 from tests.support import objects
 from tests.support.world import World

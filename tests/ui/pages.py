@@ -8,7 +8,7 @@ from placement.cli.inputs import from_files
 from placement.hub.offline import hub_of, settle
 from placement.sandbox.fake_clusters import fake_profile
 from placement.ui.server import page_of
-from placement.ui.view import View
+from placement.ui.state import View
 from tests.support import objects
 from tests.support.commands import EXAMPLES
 

@@ -5,9 +5,9 @@ import logging
 
 from placement.api import names
 from placement.api.names import Json, Kind, Ref
+from placement.bridges.multikueue.cache import KINDS, View
 from placement.bridges.multikueue.reconciler import Reconciler
 from placement.bridges.multikueue.step import Policy
-from placement.bridges.multikueue.view import KINDS, View
 from placement.kube.client import Client
 from placement.kube.events import Recorder
 from placement.kube.informer import Informer

@@ -4,11 +4,11 @@ from placement.api.demand import Demand
 from placement.api.names import Json, Ref
 from placement.bridges.multikueue import specs
 from placement.bridges.multikueue.actions import Step, lasting, undecided
+from placement.bridges.multikueue.cache import View
 from placement.bridges.multikueue.demand import demand_of
 from placement.bridges.multikueue.job import Job
 from placement.bridges.multikueue.placed import Notes, Placed, render
 from placement.bridges.multikueue.templates import Template
-from placement.bridges.multikueue.view import View
 from placement.bridges.multikueue.waits import Reason, Wait
 
 

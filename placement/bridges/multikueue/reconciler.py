@@ -11,9 +11,9 @@ from placement.api.names import Ref
 from placement.api.text import clip, some
 from placement.bridges.multikueue import kueue
 from placement.bridges.multikueue.actions import Step
+from placement.bridges.multikueue.cache import View
 from placement.bridges.multikueue.placed import Placed
 from placement.bridges.multikueue.step import Policy, next_step
-from placement.bridges.multikueue.view import View
 from placement.bridges.multikueue.waits import Reason, Wait
 from placement.bridges.multikueue.workload import Workload
 from placement.kube.client import Client

@@ -6,13 +6,13 @@ from placement.api.names import Ref
 from placement.api.text import some
 from placement.bridges.multikueue import specs
 from placement.bridges.multikueue.actions import Step
+from placement.bridges.multikueue.cache import View
 from placement.bridges.multikueue.fallback import in_config_order
 from placement.bridges.multikueue.job import Job
 from placement.bridges.multikueue.pin import pin, unchosen
 from placement.bridges.multikueue.placed import Placed
 from placement.bridges.multikueue.search import Search
 from placement.bridges.multikueue.templates import find_template
-from placement.bridges.multikueue.view import View
 from placement.bridges.multikueue.waits import Reason, Wait
 from placement.bridges.multikueue.workload import Workload
 

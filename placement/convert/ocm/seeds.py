@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from placement.api.decision import Decision, Wave
 from placement.api.names import Json, Ref
-from placement.bridges.ocm import models
-from placement.bridges.ocm.dump import Read
+from placement.convert.ocm import models
+from placement.convert.ocm.dump import Read
 from placement.decisions.layout import lay_out, manifests
 from placement.decisions.slices import Owner, read_group
 

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from placement.api.names import Json, Ref
 from placement.api.text import some
-from placement.bridges.ocm import groups
-from placement.bridges.ocm.tolerations import LONGEST_SECONDS
+from placement.convert.ocm import groups
+from placement.convert.ocm.tolerations import LONGEST_SECONDS
 from placement.engine.causes import Cause
 from placement.engine.decide import Decided
 from placement.hub.offline import hub_of, settle

@@ -9,9 +9,9 @@ from placement.api.base import NamespaceName, ObjectName
 from placement.api.names import Ref
 from placement.api.template import MAX_NOMINATED
 from placement.bridges.multikueue import kueue
+from placement.bridges.multikueue.cache import KINDS
 from placement.bridges.multikueue.dispatcher import Dispatcher
 from placement.bridges.multikueue.step import Policy
-from placement.bridges.multikueue.view import KINDS
 from placement.cli import options, serving
 from placement.cli.errors import BadInputError
 from placement.cli.serving import READ, Need

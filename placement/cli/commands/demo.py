@@ -6,10 +6,10 @@ from placement.api import names
 from placement.api.names import Json, Ref
 from placement.api.status import READY
 from placement.api.times import format_time
+from placement.cli.commands.explain import show_explanation
+from placement.cli.commands.install import apply_crds
 from placement.cli.errors import FailedError
 from placement.cli.examples import apply_objects, example_objects
-from placement.cli.explain import show_explanation
-from placement.cli.install import apply_crds
 from placement.cli.output import say, table
 from placement.cli.session import on_hub
 from placement.cli.snapshot import read_hub

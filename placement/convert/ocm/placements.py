@@ -4,14 +4,14 @@ from placement.api import names
 from placement.api.names import Json, Ref
 from placement.api.placement import PlacementSpec
 from placement.api.text import clip, some
-from placement.bridges.ocm import models
-from placement.bridges.ocm.groups import wave_fields
-from placement.bridges.ocm.notes import Notes
-from placement.bridges.ocm.objects import manifest
-from placement.bridges.ocm.prioritizers import prefer
-from placement.bridges.ocm.sets import Sets
-from placement.bridges.ocm.terms import select
-from placement.bridges.ocm.tolerations import failover, tolerations
+from placement.convert.ocm import models
+from placement.convert.ocm.groups import wave_fields
+from placement.convert.ocm.notes import Notes
+from placement.convert.ocm.objects import manifest
+from placement.convert.ocm.prioritizers import prefer
+from placement.convert.ocm.sets import Sets
+from placement.convert.ocm.terms import select
+from placement.convert.ocm.tolerations import failover, tolerations
 from placement.engine.decide import spec_problems
 from placement.files.checks import validate
 from placement.hub.status import condition_of

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 from placement.api.names import Json
 from placement.api.terms import LabelSelector
-from placement.bridges.ocm import models
-from placement.bridges.ocm.expressions import translate
-from placement.bridges.ocm.notes import Notes
-from placement.bridges.ocm.objects import filled
+from placement.convert.ocm import models
+from placement.convert.ocm.expressions import translate
+from placement.convert.ocm.notes import Notes
+from placement.convert.ocm.objects import filled
 from placement.engine.cel import InvalidExpressionError
 
 

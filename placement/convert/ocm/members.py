@@ -6,12 +6,12 @@ from placement.api import names
 from placement.api.inventory import MemberSpec
 from placement.api.names import Json, Ref
 from placement.api.times import format_time, parse_time
-from placement.bridges.ocm import models
-from placement.bridges.ocm.dump import Dump, Read
-from placement.bridges.ocm.notes import Notes
-from placement.bridges.ocm.objects import filled, manifest
-from placement.bridges.ocm.prioritizers import allocatable_property, score_property
-from placement.bridges.ocm.tolerations import EFFECTS
+from placement.convert.ocm import models
+from placement.convert.ocm.dump import Dump, Read
+from placement.convert.ocm.notes import Notes
+from placement.convert.ocm.objects import filled, manifest
+from placement.convert.ocm.prioritizers import allocatable_property, score_property
+from placement.convert.ocm.tolerations import EFFECTS
 from placement.files.checks import validate
 from placement.hub.profiles import read_profile
 

@@ -5,15 +5,15 @@ from dataclasses import dataclass, field
 from placement.api import names
 from placement.api.names import Json, Ref
 from placement.api.text import counted, some
-from placement.bridges.ocm import models
-from placement.bridges.ocm.dump import Dump
-from placement.bridges.ocm.members import Members
-from placement.bridges.ocm.notes import Notes
-from placement.bridges.ocm.placements import converted
-from placement.bridges.ocm.profiles import supposed_profile
-from placement.bridges.ocm.proof import findings
-from placement.bridges.ocm.seeds import decision_of, slices_of
-from placement.bridges.ocm.sets import Sets
+from placement.convert.ocm import models
+from placement.convert.ocm.dump import Dump
+from placement.convert.ocm.members import Members
+from placement.convert.ocm.notes import Notes
+from placement.convert.ocm.placements import converted
+from placement.convert.ocm.profiles import supposed_profile
+from placement.convert.ocm.proof import findings
+from placement.convert.ocm.seeds import decision_of, slices_of
+from placement.convert.ocm.sets import Sets
 from placement.files.checks import validate
 from placement.files.errors import InputError
 

@@ -5,12 +5,12 @@ from pydantic import TypeAdapter, ValidationError
 
 from placement.api.base import NamespaceName
 from placement.api.names import Ref
-from placement.bridges.ocm.dump import Dump
-from placement.bridges.ocm.migration import Migration
 from placement.cli import options
 from placement.cli.errors import BadInputError
 from placement.cli.options import Format
 from placement.cli.output import as_list, dump, table, warn
+from placement.convert.ocm.dump import Dump
+from placement.convert.ocm.migration import Migration
 
 
 def convert(

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from placement.api import names
 from placement.api.names import Json, Ref
 from placement.api.terms import LabelSelector
-from placement.bridges.ocm import models
-from placement.bridges.ocm.dump import Dump, Read
-from placement.bridges.ocm.notes import Notes
-from placement.bridges.ocm.objects import manifest
+from placement.convert.ocm import models
+from placement.convert.ocm.dump import Dump, Read
+from placement.convert.ocm.notes import Notes
+from placement.convert.ocm.objects import manifest
 from placement.hub.status import condition_of
 
 

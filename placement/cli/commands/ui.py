@@ -14,7 +14,7 @@ from placement.hub.offline import hub_of, settle
 from placement.kube.client import Client
 from placement.ui.guard import loopback_address
 from placement.ui.server import live_page, page_of
-from placement.ui.view import View
+from placement.ui.state import View
 
 
 def ui(

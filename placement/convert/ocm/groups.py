@@ -1,9 +1,9 @@
 """OCM's decision groups as waves."""
 
 from placement.api.names import Json
-from placement.bridges.ocm import models
-from placement.bridges.ocm.notes import Notes
-from placement.bridges.ocm.terms import term
+from placement.convert.ocm import models
+from placement.convert.ocm.notes import Notes
+from placement.convert.ocm.terms import term
 
 FIELD = "spec.decisionStrategy.groupStrategy"
 

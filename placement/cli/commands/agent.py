@@ -14,8 +14,8 @@ from placement.api import names
 from placement.api.base import NamespaceName, ObjectName, Resources
 from placement.api.names import Kind
 from placement.cli import options, serving
+from placement.cli.commands.join import cluster_ref
 from placement.cli.errors import BadInputError, FailedError
-from placement.cli.join import cluster_ref
 from placement.cli.serving import READ, Need
 from placement.cli.session import on_hub, stop_on_signals
 from placement.kube.client import Client

@@ -12,10 +12,10 @@ from placement.agent.bookings.manifests import Style
 from placement.api import names
 from placement.api.names import Kind, Ref
 from placement.cli import serving
+from placement.cli.commands.install import apply_crds
+from placement.cli.commands.join import enrol
 from placement.cli.errors import BadInputError
 from placement.cli.examples import apply_objects, example_objects
-from placement.cli.install import apply_crds
-from placement.cli.join import enrol
 from placement.cli.output import say
 from placement.cli.session import on_hub, stop_on_signals
 from placement.kube.client import Client

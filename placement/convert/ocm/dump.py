@@ -8,7 +8,7 @@ from pydantic import BaseModel
 
 from placement.api import names
 from placement.api.names import Json, Kind, Ref
-from placement.bridges.ocm import models
+from placement.convert.ocm import models
 from placement.files import checks
 from placement.files.reader import Document, read_documents
 
