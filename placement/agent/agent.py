@@ -12,7 +12,7 @@ from typing import NoReturn
 
 from placement.agent import capacity
 from placement.agent.bookings import booker
-from placement.agent.debouncer import Bell
+from placement.agent.debouncer import Debouncer
 from placement.agent.publisher import Publisher
 from placement.agent.registration import keep_profile
 from placement.api import names
@@ -45,10 +45,10 @@ class Settings:
 class Agent:
     def __init__(self, hub: Client, member: Client, management: Client | None, settings: Settings) -> None:
         self._hub, self._member, self._settings = hub, member, settings
-        self._bell = Bell()
-        self._capacity = capacity.Capacity(member, management, settings.room, on_change=self._bell.ring)
+        self._debouncer = Debouncer()
+        self._capacity = capacity.Capacity(member, management, settings.room, on_change=self._debouncer.trigger)
         self._booker = booker.Booker(
-            member, settings.cluster, self._capacity, settings.bookings, on_change=self._bell.ring
+            member, settings.cluster, self._capacity, settings.bookings, on_change=self._debouncer.trigger
         )
         self._decisions = Informer(
             hub,
@@ -111,7 +111,7 @@ class Agent:
     async def _book(self) -> NoReturn:
         failures, wait = 0, 0.0
         while True:
-            await self._bell.wait(wait, rest=self._settings.debounce_seconds / _PASSES_A_REPORT)
+            await self._debouncer.wait(wait, rest=self._settings.debounce_seconds / _PASSES_A_REPORT)
             try:
                 wait, failures, self._error = await self._pass(), 0, None
             except KubeError as error:
@@ -119,7 +119,7 @@ class Agent:
                     log.warning("cannot look after the bookings, and will try again: %s", error)
                 failures, self._error = failures + 1, error
                 wait = backoff(failures, 0.2, _LONGEST_WAIT)
-            self._publisher.bell.ring()
+            self._publisher.debouncer.trigger()
 
     async def _pass(self) -> float:
         """Returns the seconds until the next."""
@@ -143,17 +143,17 @@ class Agent:
 
     def _take_slice(self, obj: Json) -> None:
         self._booker.wants.take(obj)
-        self._bell.ring()
+        self._debouncer.trigger()
 
     def _drop_slice(self, namespace: str, name: str, _: Json | None) -> None:
         self._booker.wants.drop(Ref(namespace, name))
-        self._bell.ring()
+        self._debouncer.trigger()
 
     def _hub_came_or_went(self) -> None:
         self._booker.wants.interrupt()
-        self._bell.ring()
+        self._debouncer.trigger()
 
     def _lead(self, leading: bool) -> None:
         self._leading = leading
         self._term += 1
-        self._bell.ring()
+        self._debouncer.trigger()

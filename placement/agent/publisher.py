@@ -10,7 +10,7 @@ from typing import NoReturn
 
 from prometheus_client import Counter
 
-from placement.agent.debouncer import Bell
+from placement.agent.debouncer import Debouncer
 from placement.api import names
 from placement.api.names import Json, Ref
 from placement.api.times import format_time
@@ -40,7 +40,7 @@ class Publisher:
         valid_seconds: int,
         debounce_seconds: float,
     ) -> None:
-        self.bell = Bell()
+        self.debouncer = Debouncer()
         self.error: KubeError | None = None
         self._hub, self._cluster = hub, cluster
         self._capacity, self._bookings, self._after_beat = capacity, bookings, after_beat
@@ -58,7 +58,7 @@ class Publisher:
     async def run(self) -> NoReturn:
         failures, due = 0, math.inf
         while True:
-            await self.bell.wait(due - time.monotonic(), rest=self._debounce / _BOOKING_HASTE)
+            await self.debouncer.wait(due - time.monotonic(), rest=self._debounce / _BOOKING_HASTE)
             try:
                 due, failures, self.error = await self._publish(), 0, None
             except KubeError as error:

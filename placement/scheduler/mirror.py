@@ -41,7 +41,7 @@ class Mirror:
         self._on_object = on_object
         self._ahead: dict[tuple[Kind, Ref], int] = {}
         self._deferred: dict[Ref, list[Callable[[], None]]] = {}
-        self._doubted: dict[Ref, set[str]] = {}
+        self._stale: dict[Ref, set[str]] = {}
         self.arrivals: dict[Ref, float] = {}
         """When slices turned up without their Placement, as during a restore."""
         self.first_loaded = asyncio.Event()
@@ -86,22 +86,22 @@ class Mirror:
         self._ahead[names.PLACEMENT, step.record.ref] = _version(obj)
         self._hub.wrote_status(step, obj["metadata"]["resourceVersion"])
 
-    def doubt(self, placement: Ref, *slice_names: str) -> None:
+    def mark_stale(self, placement: Ref, *slice_names: str) -> None:
         """A write failed, or may have: read all of it again before the next step."""
-        self._doubted.setdefault(placement, set()).update(slice_names)
+        self._stale.setdefault(placement, set()).update(slice_names)
 
-    async def clear_doubts(self, placement: Ref) -> None:
-        if placement not in self._doubted:
+    async def reread_stale(self, placement: Ref) -> None:
+        if placement not in self._stale:
             return
         known = {each.ref.name for each in self._hub.slices.of(placement)}
-        slice_names = sorted({*self._doubted.pop(placement), *known, slice_name(placement.name, 0)})
+        slice_names = sorted({*self._stale.pop(placement), *known, slice_name(placement.name, 0)})
         with self.writing(placement):
             try:
                 await self.read(names.PLACEMENT, placement)
                 for name in slice_names:
                     await self.read(names.DECISION, Ref(placement.namespace, name))
             except BaseException:
-                self.doubt(placement, *slice_names)
+                self.mark_stale(placement, *slice_names)
                 raise
 
     async def read(self, kind: Kind, ref: Ref) -> None:
@@ -130,7 +130,7 @@ class Mirror:
                 return
             if (ahead := self._ahead.get((kind, ref))) is not None:
                 if version is None:
-                    self.doubt(placement, *([ref.name] if kind == names.DECISION else []))
+                    self.mark_stale(placement, *([ref.name] if kind == names.DECISION else []))
                 if version is None or version >= ahead:
                     del self._ahead[kind, ref]
                 if version is not None and version <= ahead:
@@ -151,13 +151,13 @@ class Mirror:
 
     def _on_sync(self, kind: Kind, namespace: str) -> None:
         if (informer := self.informers[kind, namespace]).synced:
-            self._doubt_unseen(kind, namespace, informer.position)
+            self._mark_unseen_stale(kind, namespace, informer.position)
         if self.synced:
             self.first_loaded.set()
             self._hub.inventory.start_watching(clock())
         self._on_change()
 
-    def _doubt_unseen(self, listed: Kind, namespace: str, position: int) -> None:
+    def _mark_unseen_stale(self, listed: Kind, namespace: str, position: int) -> None:
         """A list says nothing of what was made and deleted while no watch was open."""
         for (kind, ref), version in list(self._ahead.items()):
             if kind == listed and namespace in ("", ref.namespace) and version <= position:
@@ -167,7 +167,7 @@ class Mirror:
                 else:
                     placement = placement_of(self._hub.slices.get(ref)) or _named_after(ref, None)
                     slice_names = [ref.name]
-                self.doubt(placement, *slice_names)
+                self.mark_stale(placement, *slice_names)
                 self._hub.recheck(placement)
 
 

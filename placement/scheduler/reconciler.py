@@ -52,7 +52,7 @@ class Reconciler:
                 yield
 
     async def reconcile(self, ref: Ref) -> None:
-        await self._mirror.clear_doubts(ref)
+        await self._mirror.reread_stale(ref)
         await self.turns.run(self._hub.warm_up(ref))
         await self._work_off_changes()
         if not self._mirror.synced or not self._prepared(ref):

@@ -26,7 +26,7 @@ class Writer:
                 if answer:
                     created[write.name] = answer["metadata"]
         except BaseException:
-            self._mirror.doubt(placement, *(write.name for write in writes))
+            self._mirror.mark_stale(placement, *(write.name for write in writes))
             raise
 
     async def write_status(self, step: Step) -> None:
@@ -36,7 +36,7 @@ class Writer:
             body = {"metadata": metadata, "status": step.status}
             self._mirror.wrote_status(step, await self._client.replace(names.PLACEMENT, body, subresource="status"))
         except BaseException:
-            self._mirror.doubt(record.ref)
+            self._mirror.mark_stale(record.ref)
             raise
 
     async def _send(self, namespace: str, write: Write) -> Json | None:

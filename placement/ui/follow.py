@@ -1,4 +1,4 @@
-"""Keeps a view's hub like a live one. It only lists and watches."""
+"""Keeps the page's hub like a live one. It only lists and watches."""
 
 import asyncio
 from functools import partial
@@ -8,19 +8,19 @@ from placement.api.names import Json, Kind, Ref
 from placement.kube.client import Client
 from placement.kube.errors import Gone
 from placement.kube.informer import Informer
-from placement.ui.state import View
+from placement.ui.state import PageState
 
 _POLL_SECONDS = 0.1  # an informer whose first list fails calls no handler
 
 
-async def follow(client: Client, view: View) -> None:
+async def follow(client: Client, page: PageState) -> None:
     def on_update(kind: Kind, obj: Json) -> None:
-        view.hub.take(kind, Ref.of(obj), obj)
-        view.note_change()
+        page.hub.take(kind, Ref.of(obj), obj)
+        page.note_change()
 
     def on_delete(kind: Kind, namespace: str, name: str, _: Json | None) -> None:
-        view.hub.take(kind, Ref(namespace, name), None)
-        view.note_change()
+        page.hub.take(kind, Ref(namespace, name), None)
+        page.note_change()
 
     informers = [
         Informer(client, kind, on_update=partial(on_update, kind), on_delete=partial(on_delete, kind))
@@ -31,9 +31,9 @@ async def follow(client: Client, view: View) -> None:
             tasks.create_task(informer.run())
         while True:
             if all(informer.synced for informer in informers):
-                view.set_state("live")
+                page.set_state("live")
             elif error := next((it.error for it in informers if it.error and not isinstance(it.error, Gone)), None):
-                view.set_state("lost", str(error))
+                page.set_state("lost", str(error))
             else:
-                view.set_state("loading")
+                page.set_state("loading")
             await asyncio.sleep(_POLL_SECONDS)

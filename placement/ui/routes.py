@@ -12,7 +12,7 @@ from pydantic import BaseModel, ValidationError
 from placement.api.names import Ref
 from placement.ui import answers
 from placement.ui.forked import NoAnswerError, in_a_copy
-from placement.ui.state import View
+from placement.ui.state import PageState
 
 _STATIC = Path(__file__).parent / "static"
 _TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
@@ -23,8 +23,8 @@ class _WhatIf(BaseModel):
 
 
 class Routes:
-    def __init__(self, view: View) -> None:
-        self._view = view
+    def __init__(self, page: PageState) -> None:
+        self._page = page
         self._one_copy = asyncio.Lock()
 
     def table(self) -> list[web.RouteDef]:
@@ -42,7 +42,7 @@ class Routes:
         response = web.StreamResponse(headers={"Content-Type": "text/event-stream"})
         await response.prepare(request)
         with suppress(ConnectionError):
-            async with aclosing(self._view.updates()) as updates:
+            async with aclosing(self._page.updates()) as updates:
                 async for update in updates:
                     await response.write(b"retry: 1000\ndata: " + update + b"\n\n")
         return response
@@ -52,8 +52,8 @@ class Routes:
         if not all((*placement, *cluster)):
             raise web.HTTPBadRequest(text="give placement and cluster, each as NAMESPACE/NAME")
         self._require_current()
-        hub, now = self._view.hub, self._view.now()
-        await self._view.turns.run(hub.prepare(placement, now))
+        hub, now = self._page.hub, self._page.now()
+        await self._page.turns.run(hub.prepare(placement, now))
         if placement not in hub.placements:
             raise web.HTTPNotFound(text=f"there is no Placement {placement}")
         return _json(orjson.dumps(answers.why(hub, placement, cluster, now)))
@@ -63,10 +63,10 @@ class Routes:
             gone = set(map(Ref.parse, _WhatIf.model_validate_json(await request.read()).without))
         except ValidationError:
             raise web.HTTPBadRequest(text='send {"without": ["NAMESPACE/NAME", ...]}') from None
-        view = self._view
+        page = self._page
 
         def work() -> bytes:
-            return orjson.dumps(answers.what_if(view.hub, gone, view.rows.numbers, view.now()))
+            return orjson.dumps(answers.what_if(page.hub, gone, page.rows.numbers, page.now()))
 
         async with self._one_copy:
             self._require_current()
@@ -80,8 +80,8 @@ class Routes:
         return await _alive(request)
 
     def _require_current(self) -> None:
-        if not self._view.is_current:
-            raise web.HTTPServiceUnavailable(text=self._view.problem or "the hub is still being read")
+        if not self._page.is_current:
+            raise web.HTTPServiceUnavailable(text=self._page.problem or "the hub is still being read")
 
 
 async def _alive(_: web.Request) -> web.Response:

@@ -12,7 +12,7 @@ from placement.kube.serving import METRICS, listening
 from placement.ui import guard
 from placement.ui.follow import follow
 from placement.ui.routes import Routes
-from placement.ui.state import View
+from placement.ui.state import PageState
 
 _MAX_BODY = 8 * 2**20
 
@@ -20,23 +20,23 @@ _MAX_BODY = 8 * 2**20
 @asynccontextmanager
 async def live_page(client: Client, listen: str) -> AsyncIterator[str]:
     """Yields the page's URL."""
-    view = View(Hub(), client.server)
-    async with page_of(view, listen) as url, asyncio.TaskGroup() as tasks:
-        following = tasks.create_task(follow(client, view))
+    page = PageState(Hub(), client.server)
+    async with page_of(page, listen) as url, asyncio.TaskGroup() as tasks:
+        following = tasks.create_task(follow(client, page))
         yield url
         following.cancel()
 
 
 @asynccontextmanager
-async def page_of(view: View, listen: str) -> AsyncIterator[str]:
+async def page_of(page: PageState, listen: str) -> AsyncIterator[str]:
     """Yields the page's URL."""
     host, port = guard.loopback_address(listen)
     app = web.Application(middlewares=[guard.refuse_strangers], client_max_size=_MAX_BODY)
     app.on_response_prepare.append(guard.add_headers)
-    app.add_routes([*Routes(view).table(), METRICS])
+    app.add_routes([*Routes(page).table(), METRICS])
     # A stream never ends by itself, and a what-if that nobody waits for any more should.
     runner = web.AppRunner(app, access_log=None, handler_cancellation=True, shutdown_timeout=0.05)
     async with listening(runner, host, port) as address, asyncio.TaskGroup() as tasks:
-        refreshing = tasks.create_task(view.run())
+        refreshing = tasks.create_task(page.run())
         yield f"http://{address}/"
         refreshing.cancel()

@@ -25,7 +25,7 @@ class _Viewer:
     news: asyncio.Event = field(default_factory=asyncio.Event)
 
 
-class View:
+class PageState:
     def __init__(self, hub: Hub, source: str, *, frozen_at: float | None = None) -> None:
         """`frozen_at` is the time at which a hub from files was decided."""
         self.hub, self.rows, self.turns = hub, Rows(hub), Turns()

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from placement.agent.bookings.phases import Phase
-from placement.agent.bookings.rules import Facts, Hold, Policy, Progress, advance, resumed
+from placement.agent.bookings.rules import CapacityRequest, Facts, Policy, Progress, advance, resumed
 from placement.agent.bookings.wants import Want
 from placement.api.demand import Replica
 from placement.api.names import Ref
@@ -45,7 +45,7 @@ class Story:
             self.progress = done = replace(self.progress, owed=False)
             record = self.want.placement, self.want.shape, done.replicas, done.asked_at, done.renewals, self.now
             phase = Phase.WAITING if self.placeholders else Phase.UNANSWERED
-            self.holds.append(Hold(str(len(self.orders)), *record, self.placeholders, step.order, phase))
+            self.holds.append(CapacityRequest(str(len(self.orders)), *record, self.placeholders, step.order, phase))
             self.look()
         return self
 

@@ -5,7 +5,7 @@ from itertools import count
 
 from placement.api import names
 from placement.api.names import Ref
-from placement.bridges.multikueue.cache import KINDS, View
+from placement.bridges.multikueue.cache import KINDS, Cache
 from placement.bridges.multikueue.kueue import WORKLOAD
 from placement.bridges.multikueue.step import Policy, next_step
 from tests.multikueue import kueue
@@ -46,7 +46,7 @@ class Manager:
 
     def delete(self, obj):
         del self._objects[key := (_BY_NAME[obj["kind"]], Ref.of(obj))]
-        self._view.take(*key, None)
+        self._cache.take(*key, None)
         self.settle()
 
     def submit(self, name="w", status=None, **fields):
@@ -66,17 +66,17 @@ class Manager:
         self.settle()
 
     def restart(self):
-        self._view, self._steps, self._mirrored = View(), {}, {}
+        self._cache, self._steps, self._mirrored = Cache(), {}, {}
         for key, obj in self._objects.items():
-            self._view.take(*key, obj)
+            self._cache.take(*key, obj)
         self._mirror()
-        self._view.take_over()
+        self._cache.take_over()
         self.settle()
 
     def settle(self):
         for _ in range(20):
             self._mirror()
-            if not (woken := self._view.take_woken()):
+            if not (woken := self._cache.take_woken()):
                 return
             for key in sorted(woken):
                 self._carry_out(key)
@@ -106,23 +106,23 @@ class Manager:
         key, obj = (_BY_NAME[obj["kind"]], Ref.of(obj)), deepcopy(obj)
         obj["metadata"] |= {"uid": f"uid-of-{key[1].name}", "resourceVersion": str(next(self._serial))}
         self._objects[key] = obj
-        self._view.take(*key, obj)
+        self._cache.take(*key, obj)
 
     def _mirror(self):
         """The watch."""
         present = {key: obj for key, obj in self.world.objects.items() if key[0] in KINDS}
         for key in self._mirrored.keys() - present.keys():
-            self._view.take(*key, None)
+            self._cache.take(*key, None)
         for key, obj in present.items():
             if obj != self._mirrored.get(key):
-                self._view.take(*key, self._versioned(obj))
+                self._cache.take(*key, self._versioned(obj))
         self._mirrored = deepcopy(present)
 
     def _versioned(self, obj):
         return obj | {"metadata": {"uid": "", **obj["metadata"], "resourceVersion": str(next(self._serial))}}
 
     def _carry_out(self, key):
-        step = self._steps[key] = next_step(key, self._view, self.policy, self.now)
+        step = self._steps[key] = next_step(key, self._cache, self.policy, self.now)
         self.warnings += filter(None, [step.unchosen])
         self.writes += len(step.delete) + bool(step.write) + bool(step.nominate)
         self.world.delete(*(each.obj for each in step.delete))
@@ -131,7 +131,7 @@ class Manager:
             name = metadata.get("name") or f"{metadata['generateName']}{next(self._serial):05}"
             obj = objects.placement(name, "team", **step.write["spec"]) | {"metadata": metadata | {"name": name}}
             self.world.apply(obj)
-            self._view.wrote_placement(self._versioned(self.world.placement(f"team/{name}")))
+            self._cache.wrote_placement(self._versioned(self.world.placement(f"team/{name}")))
         if step.nominate:
             before = self.nominated(step.workload.ref.name)
             assert step.nominate[: len(before)] == before, "a nomination must only grow"

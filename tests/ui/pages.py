@@ -8,7 +8,7 @@ from placement.cli.inputs import from_files
 from placement.hub.offline import hub_of, settle
 from placement.sandbox.fake_clusters import fake_profile
 from placement.ui.server import page_of
-from placement.ui.state import View
+from placement.ui.state import PageState
 from tests.support import objects
 from tests.support.commands import EXAMPLES
 
@@ -28,14 +28,14 @@ def large(clusters, placements, selecting_all):
     return made + [objects.placement(f"app-{number}", count=3 + number % 8, **spec) for number in few]
 
 
-def view_of(stored):
+def state_of(stored):
     hub, now = hub_of(stored), time.time()
     settle(hub, now)
-    return View(hub, "examples", frozen_at=now)
+    return PageState(hub, "examples", frozen_at=now)
 
 
 def served(stored):
-    return page_of(view_of(stored), ANY_PORT)
+    return page_of(state_of(stored), ANY_PORT)
 
 
 async def launch(playwright, program):

@@ -18,7 +18,7 @@ from placement.ui.server import page_of
 from tests.support import objects
 from tests.support.commands import EXAMPLES, run, run_on
 from tests.support.waiting import eventually
-from tests.ui.pages import ANY_PORT, examples, served, updates, view_of
+from tests.ui.pages import ANY_PORT, examples, served, state_of, updates
 
 
 async def complete(stream):
@@ -85,12 +85,12 @@ def test_cluster_numbers_travel_as_runs(numbers, expected):
 
 
 async def test_only_what_changed_is_sent_again_and_a_burst_comes_as_one(http):
-    view = view_of([*map(objects.profile, "abc"), objects.placement("web", select=[{"names": ["a"]}])])
-    async with page_of(view, ANY_PORT) as url, aclosing(updates(http, url)) as stream:
+    page = state_of([*map(objects.profile, "abc"), objects.placement("web", select=[{"names": ["a"]}])])
+    async with page_of(page, ANY_PORT) as url, aclosing(updates(http, url)) as stream:
         await complete(stream)
         for name in "ab":
-            view.hub.take(names.PROFILE, Ref("fleet", name), None)
-            view.note_change()
+            page.hub.take(names.PROFILE, Ref("fleet", name), None)
+            page.note_change()
         update = await anext(stream)
     # A deleted cluster stays in sight for as long as a decision holds it.
     assert update["clusters"] == {"fleet/a": {"number": 0, "deleted": True}, "fleet/b": None}

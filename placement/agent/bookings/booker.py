@@ -10,10 +10,20 @@ from enum import StrEnum
 from prometheus_client import Counter
 from pydantic import ValidationError
 
-from placement.agent.bookings.holds import Holds
+from placement.agent.bookings.holds import CapacityRequests
 from placement.agent.bookings.manifests import Style
 from placement.agent.bookings.phases import Phase
-from placement.agent.bookings.rules import HOLDING, Facts, Hold, Policy, Progress, Step, advance, fail, resumed
+from placement.agent.bookings.rules import (
+    HOLDING,
+    BookingStep,
+    CapacityRequest,
+    Facts,
+    Policy,
+    Progress,
+    advance,
+    fail,
+    resumed,
+)
 from placement.agent.bookings.shares import Budget, Seats, landed_of
 from placement.agent.bookings.wants import Want, Wants
 from placement.agent.capacity import Capacity
@@ -52,7 +62,7 @@ class Booker:
         self, member: Client, cluster: Ref, capacity: Capacity, settings: Settings, *, on_change: Callable[[], None]
     ) -> None:
         self.wants = Wants(cluster, settings.linger_seconds)
-        self.holds = Holds(member, cluster, settings.style, on_change=on_change)
+        self.holds = CapacityRequests(member, cluster, settings.style, on_change=on_change)
         self._capacity, self._settings = capacity, settings
         self._policy = (
             settings.policy if settings.method is Method.AUTO else replace(settings.policy, answer_seconds=None)
@@ -65,7 +75,7 @@ class Booker:
 
     async def resume(self, status: Json) -> None:
         """Takes over from whichever agent wrote this status."""
-        self.holds.doubt()
+        self.holds.mark_stale()
         self.wants.interrupt()
         holds, reported = await self.holds.read(), dict(filter(None, map(_read, status.get("bookings") or ())))
         found = {ref: resumed(reported.get(ref), holds.get(ref, ())) for ref in reported.keys() | holds.keys()}
@@ -94,7 +104,9 @@ class Booker:
             await self.holds.sweep()
         return min(wakes, default=math.inf)
 
-    def _plan(self, wants: Mapping[Ref, Want], holds: Mapping[Ref, list[Hold]], now: float) -> list[tuple[Want, Step]]:
+    def _plan(
+        self, wants: Mapping[Ref, Want], holds: Mapping[Ref, list[CapacityRequest]], now: float
+    ) -> list[tuple[Want, BookingStep]]:
         """Without a pause, so that landed pods and free room are of the same moment."""
         landed, seats = landed_of(wants.values(), self._capacity.landed), Seats(self._capacity.report)
         for ref, want in wants.items():
@@ -117,7 +129,7 @@ class Booker:
         progress = self._progress.get(ref)
         return (progress.state != "Booked", progress.since, ref) if progress else (True, math.inf, ref)
 
-    async def _carry_out(self, want: Want, step: Step, holds: Sequence[Hold], now: float) -> float:
+    async def _carry_out(self, want: Want, step: BookingStep, holds: Sequence[CapacityRequest], now: float) -> float:
         """One booking's trouble does not hold up the others."""
         self._record(want.placement, step.progress)
         if step.ignored:
@@ -136,14 +148,14 @@ class Booker:
             return now + _RETRY_SECONDS
         return step.wake_at or math.inf
 
-    async def _order(self, want: Want, step: Step, now: float) -> str | None:
+    async def _order(self, want: Want, step: BookingStep, now: float) -> str | None:
         """Returns why the member refuses it, if it does."""
         method, progress = self._settings.method, step.progress
         if method is Method.REQUESTS and not self.holds.requests_served:
             return "the cluster does not serve ProvisioningRequests"
         unsupported = not self.holds.requests_served or now < self._ignored_until
         stem = shorten("-".join(want.placement).replace(".", "-"), 45)
-        hold = Hold(
+        hold = CapacityRequest(
             name=f"{stem}-{secrets.token_hex(4)}",
             placement=want.placement,
             shape=want.shape,
@@ -165,7 +177,7 @@ class Booker:
         self._progress[want.placement] = replace(progress, owed=False)
         return None
 
-    async def _close(self, ref: Ref, holds: Sequence[Hold]) -> None:
+    async def _close(self, ref: Ref, holds: Sequence[CapacityRequest]) -> None:
         for hold in holds:
             await self.holds.release(hold)
         self._progress.pop(ref, None)
@@ -178,7 +190,7 @@ class Booker:
             _OUTCOMES.labels(progress.state).inc()
             log.info("the booking of %s is %s%s", ref, progress.state, progress.message and f": {progress.message}")
 
-    def _note_answers(self, holds: list[Hold], now: float) -> None:
+    def _note_answers(self, holds: list[CapacityRequest], now: float) -> None:
         if any(hold.name in self._unanswered and hold.phase not in (Phase.UNANSWERED, Phase.LAPSED) for hold in holds):
             self._answered_at = now
         self._unanswered = {hold.name for hold in holds if hold.phase is Phase.UNANSWERED}

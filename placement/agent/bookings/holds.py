@@ -14,7 +14,7 @@ from typing import NamedTuple, NoReturn
 from placement.agent.bookings import manifests
 from placement.agent.bookings.manifests import POD, REQUEST, TEMPLATE, Style
 from placement.agent.bookings.phases import Phase, read_phase
-from placement.agent.bookings.rules import Hold
+from placement.agent.bookings.rules import CapacityRequest
 from placement.api.demand import Replica
 from placement.api.names import Json, Kind, Ref
 from placement.kube.client import Client
@@ -36,13 +36,13 @@ class _Part(NamedTuple):
     detail: str = ""
 
 
-class Holds:
+class CapacityRequests:
     def __init__(self, client: Client, cluster: Ref, style: Style, *, on_change: Callable[[], None]) -> None:
         self.requests_served = False
         self._client, self._cluster, self._style, self._on_change = client, cluster, style, on_change
         self._selector = f"{manifests.AGENT_LABEL}={manifests.agent_id(cluster)}"
         self._stale = set(_KINDS)
-        self._records: list[Hold] = []
+        self._records: list[CapacityRequest] = []
         self._parts: dict[Kind, dict[str, list[_Part]]] = {kind: {} for kind in _KINDS}
 
     async def run(self) -> None:
@@ -50,10 +50,10 @@ class Holds:
             for kind in _KINDS:
                 group.create_task(self._watch(kind), name=f"watch our {kind.plural}")
 
-    def doubt(self) -> None:
+    def mark_stale(self) -> None:
         self._stale.update(_KINDS)
 
-    async def read(self) -> dict[Ref, list[Hold]]:
+    async def read(self) -> dict[Ref, list[CapacityRequest]]:
         for kind in _KINDS:
             if kind in self._stale:
                 self._stale.remove(kind)
@@ -75,8 +75,8 @@ class Holds:
                 ended = [part for part in parts if kind == POD and not part.replicas]
                 await self._delete(kind, ended if name in recorded else parts)
 
-    async def make(self, hold: Hold, replica: Replica, lifetime: float) -> None:
-        self.doubt()
+    async def make(self, hold: CapacityRequest, replica: Replica, lifetime: float) -> None:
+        self.mark_stale()
         where = self._cluster, self._style
         await self._client.create(TEMPLATE, manifests.template(hold, replica, *where))
         if not hold.placeholders:
@@ -89,11 +89,11 @@ class Holds:
                 if isinstance(outcome, BaseException):
                     raise outcome
 
-    async def release(self, hold: Hold) -> None:
+    async def release(self, hold: CapacityRequest) -> None:
         for kind in _KINDS:
             await self._delete(kind, self._parts[kind].get(hold.name, ()))
 
-    async def trim(self, hold: Hold, number: int) -> None:
+    async def trim(self, hold: CapacityRequest, number: int) -> None:
         """Those without a node go first: they would buy more."""
         live = [part for part in self._parts[POD].get(hold.name, ()) if part.replicas]
         await self._delete(POD, sorted(live, key=lambda part: part.phase is Phase.PROVISIONED)[:number])
@@ -129,7 +129,7 @@ class Holds:
         elif kind == TEMPLATE:
             self._records = records
 
-    def _with_parts(self, record: Hold) -> Hold:
+    def _with_parts(self, record: CapacityRequest) -> CapacityRequest:
         parts = [it for it in self._parts[POD if record.placeholders else REQUEST].get(record.name, ()) if it.replicas]
         if not parts:
             return record

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 import orjson
 
-from placement.agent.bookings.rules import Hold
+from placement.agent.bookings.rules import CapacityRequest
 from placement.agent.capacity import PLACEHOLDER_LABEL
 from placement.api import names
 from placement.api.demand import Replica
@@ -38,7 +38,7 @@ def agent_id(cluster: Ref) -> str:
     return hashlib.sha256(str(cluster).encode()).hexdigest()[:32]
 
 
-def template(hold: Hold, replica: Replica, cluster: Ref, style: Style) -> Json:
+def template(hold: CapacityRequest, replica: Replica, cluster: Ref, style: Style) -> Json:
     record = {
         "placement": str(hold.placement),
         "shape": hold.shape,
@@ -52,11 +52,11 @@ def template(hold: Hold, replica: Replica, cluster: Ref, style: Style) -> Json:
     return {"metadata": metadata, "template": {"spec": _pod_spec(replica, style)}}
 
 
-def read_template(obj: Json) -> Hold | None:
+def read_template(obj: Json) -> CapacityRequest | None:
     """None if the record is not as `template` writes it."""
     try:
         record = orjson.loads(obj["metadata"]["annotations"][HOLD_ANNOTATION])
-        return Hold(
+        return CapacityRequest(
             name=obj["metadata"]["name"],
             placement=Ref.parse(record["placement"]),
             shape=str(record["shape"]),
@@ -70,7 +70,7 @@ def read_template(obj: Json) -> Hold | None:
         return None
 
 
-def request(hold: Hold, cluster: Ref, style: Style) -> Json:
+def request(hold: CapacityRequest, cluster: Ref, style: Style) -> Json:
     spec: Json = {
         "provisioningClassName": style.provisioning_class,
         "podSets": [{"count": hold.count, "podTemplateRef": {"name": hold.name}}],
@@ -80,7 +80,9 @@ def request(hold: Hold, cluster: Ref, style: Style) -> Json:
     return {"metadata": _metadata(hold, cluster, style), "spec": spec}
 
 
-def placeholder(hold: Hold, number: int, replica: Replica, cluster: Ref, style: Style, lifetime: float) -> Json:
+def placeholder(
+    hold: CapacityRequest, number: int, replica: Replica, cluster: Ref, style: Style, lifetime: float
+) -> Json:
     metadata: Json = _metadata(hold, cluster, style) | {"name": f"{hold.name}-{number}", "annotations": _KEEP_THE_NODE}
     metadata["labels"][PLACEHOLDER_LABEL] = "true"
     spec = _pod_spec(replica, style) | {
@@ -91,7 +93,7 @@ def placeholder(hold: Hold, number: int, replica: Replica, cluster: Ref, style: 
     return {"metadata": metadata, "spec": spec}
 
 
-def _metadata(hold: Hold, cluster: Ref, style: Style) -> Json:
+def _metadata(hold: CapacityRequest, cluster: Ref, style: Style) -> Json:
     labels = {AGENT_LABEL: agent_id(cluster), HOLD_LABEL: hold.name}
     return {"namespace": style.namespace, "name": hold.name, "labels": labels}
 

@@ -36,7 +36,7 @@ class Policy:
 
 
 @dataclass(frozen=True)
-class Hold:
+class CapacityRequest:
     """A PodTemplate with its ProvisioningRequest or its placeholder pods."""
 
     name: str
@@ -82,10 +82,10 @@ class Facts(NamedTuple):
     """When the autoscaler last took up a request. It takes one a loop, so the others may only be in line."""
 
 
-class Step(NamedTuple):
+class BookingStep(NamedTuple):
     progress: Progress
-    release: Sequence[Hold] = ()
-    trim: Sequence[tuple[Hold, int]] = ()
+    release: Sequence[CapacityRequest] = ()
+    trim: Sequence[tuple[CapacityRequest, int]] = ()
     """Placeholders to delete, by number."""
     order: int = 0
     """Replicas to make a new hold for."""
@@ -95,16 +95,16 @@ class Step(NamedTuple):
 
 
 def advance(
-    want: Want, before: Progress | None, holds: Sequence[Hold], facts: Facts, policy: Policy, now: float
-) -> Step:
+    want: Want, before: Progress | None, holds: Sequence[CapacityRequest], facts: Facts, policy: Policy, now: float
+) -> BookingStep:
     missing = want.replicas - facts.landed
     progress = replace(before or Progress("Pending", 0, now), replicas=want.replicas, shape=want.shape)
     if missing <= 0:
-        return Step(_entered(progress, "Landed", now), holds)
+        return BookingStep(_entered(progress, "Landed", now), holds)
     if before is None or _starts_over(want, before, policy, now):
         progress = replace(_entered(progress, "Pending", now), asked_at=now, renewals=0, owed=True)
     elif before.state not in HOLDING:
-        return Step(progress, holds, wake_at=_retry_at(before, policy) if before.state == "Failed" else None)
+        return BookingStep(progress, holds, wake_at=_retry_at(before, policy) if before.state == "Failed" else None)
 
     leftovers = before is not None and before.state not in HOLDING
     own = [hold for hold in holds if hold.shape == want.shape and not leftovers]
@@ -114,12 +114,12 @@ def advance(
     return step._replace(release=[*(hold for hold in holds if hold not in own), *step.release])
 
 
-def fail(progress: Progress, holds: Sequence[Hold], message: str, policy: Policy, now: float) -> Step:
+def fail(progress: Progress, holds: Sequence[CapacityRequest], message: str, policy: Policy, now: float) -> BookingStep:
     failed = replace(_entered(progress, "Failed", now, message), since=now, failures=progress.failures + 1)
-    return Step(failed, holds, wake_at=_retry_at(failed, policy))
+    return BookingStep(failed, holds, wake_at=_retry_at(failed, policy))
 
 
-def resumed(reported: Progress | None, holds: Sequence[Hold]) -> Progress | None:
+def resumed(reported: Progress | None, holds: Sequence[CapacityRequest]) -> Progress | None:
     """After a restart, from the Member and from the holds. Either may be a step ahead of the other."""
     newest = max(holds, key=lambda hold: hold.made_at, default=None)
     if newest is None:
@@ -151,11 +151,13 @@ def _entered(progress: Progress, state: State, now: float, message: str = "") ->
     return replace(progress, state=state, since=since, message=message, failures=failures, owed=False, uneven=None)
 
 
-def _pursue(want: Want, progress: Progress, holds: list[Hold], facts: Facts, policy: Policy, now: float) -> Step:
+def _pursue(
+    want: Want, progress: Progress, holds: list[CapacityRequest], facts: Facts, policy: Policy, now: float
+) -> BookingStep:
     """A booking that is Pending or Booked, and whose holds have not failed."""
     missing, timeout = want.replicas - facts.landed, want.replica.provision_timeout_seconds
     if sum(hold.count for hold in holds if hold.phase is Phase.CONSUMED) >= missing:
-        return Step(_entered(progress, "Landed", now), holds)
+        return BookingStep(_entered(progress, "Landed", now), holds)
     roomy, spent = facts.room >= missing, progress.renewals >= policy.renewals
     patience = {hold: end for hold in holds if (end := _patience_ends(hold, facts, policy, timeout))}
     ignored = [hold for hold, end in patience.items() if now >= end]
@@ -172,7 +174,7 @@ def _pursue(want: Want, progress: Progress, holds: list[Hold], facts: Facts, pol
         progress = _entered(progress, "Booked", now)
     elif progress.state == "Pending" and now >= progress.asked_at + timeout:
         if roomy:
-            return Step(_entered(progress, "Expired", now, "Ready nodes have room, but nothing holds it"), holds)
+            return BookingStep(_entered(progress, "Expired", now, "Ready nodes have room, but nothing holds it"), holds)
         return fail(progress, holds, f"no Ready nodes for {_awaited(missing, live)} within {timeout} s", policy, now)
 
     gone = [hold for hold in holds if hold not in live]
@@ -185,7 +187,7 @@ def _pursue(want: Want, progress: Progress, holds: list[Hold], facts: Facts, pol
         return (
             _expire(progress, holds, missing, now)
             if roomy
-            else Step(progress, gone, wake_at=_ends(progress, timeout, policy))
+            else BookingStep(progress, gone, wake_at=_ends(progress, timeout, policy))
         )
     message = f"waiting for nodes for {_awaited(missing, live)}" if progress.state == "Pending" else ""
     wakes = [_ends(progress, timeout, policy), step.wake_at, *patience.values()]
@@ -197,7 +199,9 @@ def _pursue(want: Want, progress: Progress, holds: list[Hold], facts: Facts, pol
     )
 
 
-def _even_out(progress: Progress, live: list[Hold], missing: int, lapsed: bool, policy: Policy, now: float) -> Step:
+def _even_out(
+    progress: Progress, live: list[CapacityRequest], missing: int, lapsed: bool, policy: Policy, now: float
+) -> BookingStep:
     """Makes the holds add up to what is missing. The state is Expired where that would take a renewal too many."""
     surplus = sum(hold.count for hold in live) - missing
     release, trim, kept = [], [], []
@@ -212,20 +216,20 @@ def _even_out(progress: Progress, live: list[Hold], missing: int, lapsed: bool, 
             kept.append(hold)
     even = replace(progress, uneven=None, owed=surplus != 0)
     if surplus == 0 or (surplus < 0 and progress.owed):
-        return Step(even, release, trim, order=-surplus)
+        return BookingStep(even, release, trim, order=-surplus)
 
     since = progress.uneven[1] if progress.uneven and progress.uneven[0] == surplus else now
     if now < since + policy.settle_seconds and not (lapsed and surplus < 0):
         waiting = replace(progress, uneven=(surplus, since), owed=False)
-        return Step(waiting, release, wake_at=since + policy.settle_seconds)
+        return BookingStep(waiting, release, wake_at=since + policy.settle_seconds)
     if surplus > 0:  # a request's count cannot be changed
-        return Step(even, [*release, kept[0]], order=kept[0].count - surplus)
+        return BookingStep(even, [*release, kept[0]], order=kept[0].count - surplus)
     if progress.renewals >= policy.renewals:
-        return Step(replace(progress, state="Expired"))
-    return Step(replace(even, renewals=progress.renewals + 1), order=-surplus)
+        return BookingStep(replace(progress, state="Expired"))
+    return BookingStep(replace(even, renewals=progress.renewals + 1), order=-surplus)
 
 
-def _patience_ends(hold: Hold, facts: Facts, policy: Policy, timeout: float) -> float | None:
+def _patience_ends(hold: CapacityRequest, facts: Facts, policy: Policy, timeout: float) -> float | None:
     """Early enough that placeholders have most of the timeout left."""
     if hold.phase is not Phase.UNANSWERED or policy.answer_seconds is None:
         return None
@@ -236,11 +240,11 @@ def _ends(progress: Progress, timeout: float, policy: Policy) -> float:
     return progress.since + policy.longest_hold if progress.state == "Booked" else progress.asked_at + timeout
 
 
-def _expire(progress: Progress, holds: Sequence[Hold], missing: int, now: float) -> Step:
+def _expire(progress: Progress, holds: Sequence[CapacityRequest], missing: int, now: float) -> BookingStep:
     message = f"{counted(missing, 'pod')} did not come; the nodes are no longer held"
-    return Step(_entered(progress, "Expired", now, message), holds)
+    return BookingStep(_entered(progress, "Expired", now, message), holds)
 
 
-def _awaited(missing: int, holds: Sequence[Hold]) -> str:
+def _awaited(missing: int, holds: Sequence[CapacityRequest]) -> str:
     detail = next((hold.detail for hold in holds if hold.detail), "")
     return counted(missing, "replica") + (f" ({detail})" if detail else "")

@@ -1,6 +1,6 @@
 """MultiKueue's external dispatcher.
 
-`view` holds what the hub says, `step` works out what to do for one job, and neither has I/O or a clock.
+`cache` holds what the hub says, `step` works out what to do for one job, and neither has I/O or a clock.
 A step comes from `fallback` without a template, `search` with one, and `pin` after admission.
 `dispatcher` is the shell around them.
 

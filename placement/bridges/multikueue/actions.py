@@ -12,7 +12,7 @@ from placement.bridges.multikueue.workload import Workload
 
 
 @dataclass(frozen=True)
-class Step:
+class DispatchStep:
     """To be carried out in this order."""
 
     workload: Workload | None = None
@@ -28,14 +28,14 @@ class Step:
     """A warning that the job was admitted where its template did not send it."""
 
 
-def adding(lead: Workload, workers: list[str], usable: Collection[str]) -> Step:
+def adding(lead: Workload, workers: list[str], usable: Collection[str]) -> DispatchStep:
     added = [name for name in workers if name not in lead.nominated][: max(0, MAX_NOMINATED - len(lead.nominated))]
     if added:
-        return Step(nominate=[*lead.nominated, *added])
+        return DispatchStep(nominate=[*lead.nominated, *added])
     if any(name in usable for name in lead.nominated):
-        return Step()
+        return DispatchStep()
     message = f"none of the {MAX_NOMINATED} nominated workers will do any more; evict the Workload to start afresh"
-    return Step(wait=Wait(Reason.FULL, message))
+    return DispatchStep(wait=Wait(Reason.FULL, message))
 
 
 def lasting(template: Template) -> Json:

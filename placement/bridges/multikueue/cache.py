@@ -47,7 +47,7 @@ class _Grouped(Generic[V]):
         return changed
 
 
-class View:
+class Cache:
     def __init__(self) -> None:
         self.templates: dict[Ref, Template | Wait] = {}
         self.queues: dict[Ref, kueue.Queue] = {}

@@ -5,7 +5,7 @@ import logging
 
 from placement.api import names
 from placement.api.names import Json, Kind, Ref
-from placement.bridges.multikueue.cache import KINDS, View
+from placement.bridges.multikueue.cache import KINDS, Cache
 from placement.bridges.multikueue.reconciler import Reconciler
 from placement.bridges.multikueue.step import Policy
 from placement.kube.client import Client
@@ -22,11 +22,11 @@ _STOP_SECONDS = 10
 
 class Dispatcher:
     def __init__(self, client: Client, policy: Policy, lease: Ref | None = None, lease_seconds: float = 15) -> None:
-        self._view = View()
+        self._cache = Cache()
         self._queue: WorkQueue[Ref] = WorkQueue("workloads", tenant=lambda ref: ref.namespace)
         self._queue.pause()
         self._recorder = Recorder(client, "placement-multikueue")
-        self._reconciler = Reconciler(client, self._view, policy, self._queue, self._recorder)
+        self._reconciler = Reconciler(client, self._cache, policy, self._queue, self._recorder)
         self._informers = [self._informer(client, kind) for kind in KINDS]
         self._lease = Lease(client, *lease, duration=lease_seconds, on_change=self._lead) if lease else None
         if self._lease:
@@ -64,7 +64,7 @@ class Dispatcher:
 
     def _informer(self, client: Client, kind: Kind) -> Informer:
         def take(ref: Ref, obj: Json | None) -> None:
-            self._view.take(kind, ref, obj)
+            self._cache.take(kind, ref, obj)
             self._news.set()
 
         return Informer(
@@ -88,7 +88,7 @@ class Dispatcher:
             if self._synced:
                 self._loaded.set()
             if not self._leading:
-                self._view.take_woken()
+                self._cache.take_woken()
             elif self._synced and self._term_in_hand != self._term:
                 await self._take_over()
             elif self._synced:
@@ -100,7 +100,7 @@ class Dispatcher:
         if self._lease and not self._lease.uncontested:
             # The last leader's writes must not be taken for a tenant's.
             await asyncio.gather(*(informer.catch_up() for informer in self._informers))
-        self._view.take_over()
+        self._cache.take_over()
         self._term_in_hand = term
         self._news.set()
         log.info("dispatching")

@@ -3,8 +3,8 @@
 from placement.api.demand import Demand
 from placement.api.names import Json, Ref
 from placement.bridges.multikueue import specs
-from placement.bridges.multikueue.actions import Step, lasting, undecided
-from placement.bridges.multikueue.cache import View
+from placement.bridges.multikueue.actions import DispatchStep, lasting, undecided
+from placement.bridges.multikueue.cache import Cache
 from placement.bridges.multikueue.demand import demand_of
 from placement.bridges.multikueue.job import Job
 from placement.bridges.multikueue.placed import Notes, Placed, render
@@ -13,8 +13,8 @@ from placement.bridges.multikueue.waits import Reason, Wait
 
 
 def pin(
-    job: Job, worker: str, placements: list[Placed], template: Template | Wait | None, view: View, inventory: str
-) -> Step:
+    job: Job, worker: str, placements: list[Placed], template: Template | Wait | None, cache: Cache, inventory: str
+) -> DispatchStep:
     """Narrows the decision to the cluster that runs the job, and then freezes it."""
     # An edited Placement is mended and not replaced: its cluster might not get in a second time.
     placed = max(placements, key=lambda each: each.trusted, default=None)
@@ -23,8 +23,8 @@ def pin(
     elif isinstance(template, Template):
         notes = Notes(**lasting(template))
     else:
-        return Step()
-    cluster = Ref(inventory, notes.profile if notes.worker == worker and notes.profile else _profile(worker, view))
+        return DispatchStep()
+    cluster = Ref(inventory, notes.profile if notes.worker == worker and notes.profile else _profile(worker, cache))
     notes = Notes(template=notes.template, demand=notes.demand, key=notes.key, worker=worker, profile=cluster.name)
     demand = demand_of(notes.demand, job.pod_sets)
 
@@ -40,15 +40,15 @@ def pin(
         promised = there and _promises(placed, decision[0].replicas, demand)
     write = render(placed, job.lead, spec(there=there, promised=promised), notes)
     if write or promised or placed is None:
-        return Step(keep=placed, write=write)
+        return DispatchStep(keep=placed, write=write)
     if decision is None:
-        return Step(keep=placed, wait=undecided(placed))
+        return DispatchStep(keep=placed, wait=undecided(placed))
     message = f"it runs on {worker}, but Placement {placed.ref.name} cannot hold its place there yet: {placed.verdict}"
-    return Step(keep=placed, wait=Wait(Reason.UNCOUNTED, message))
+    return DispatchStep(keep=placed, wait=Wait(Reason.UNCOUNTED, message))
 
 
 def unchosen(
-    worker: str, placements: list[Placed], template: Template | Wait | None, view: View, inventory: str
+    worker: str, placements: list[Placed], template: Template | Wait | None, cache: Cache, inventory: str
 ) -> str | None:
     """Only the scheduler can judge a cluster, so this goes by the last decision before the job is pinned."""
     if template is None or any(each.notes.worker == worker for each in placements):
@@ -56,7 +56,7 @@ def unchosen(
     searches = [each for each in placements if each.trusted]
     if isinstance(template, Wait):
         return None if searches else f"it runs on {worker}, which no template has chosen: {template.message}"
-    cluster = Ref(inventory, _profile(worker, view))
+    cluster = Ref(inventory, _profile(worker, cache))
     allowed = inventory in (template.spec.inventories or [inventory]) and specs.limit(template, [cluster.name])
     if allowed and any(each.notes.template == str(template.ref) and cluster in each.staying for each in searches):
         return None
@@ -66,8 +66,8 @@ def unchosen(
     )
 
 
-def _profile(worker: str, view: View) -> str:
-    return view.workers[worker].profile if worker in view.workers else worker
+def _profile(worker: str, cache: Cache) -> str:
+    return cache.workers[worker].profile if worker in cache.workers else worker
 
 
 def _promises(placed: Placed, replicas: int | None, demand: Json | None) -> bool:

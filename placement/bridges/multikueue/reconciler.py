@@ -10,8 +10,8 @@ from placement.api import names
 from placement.api.names import Ref
 from placement.api.text import clip, some
 from placement.bridges.multikueue import kueue
-from placement.bridges.multikueue.actions import Step
-from placement.bridges.multikueue.cache import View
+from placement.bridges.multikueue.actions import DispatchStep
+from placement.bridges.multikueue.cache import Cache
 from placement.bridges.multikueue.placed import Placed
 from placement.bridges.multikueue.step import Policy, next_step
 from placement.bridges.multikueue.waits import Reason, Wait
@@ -32,8 +32,8 @@ _NOMINATIONS = Counter("placement_multikueue_nominations_total", "Nominations th
 
 
 class Reconciler:
-    def __init__(self, client: Client, view: View, policy: Policy, queue: WorkQueue[Ref], recorder: Recorder) -> None:
-        self._client, self._view, self._policy, self._queue, self._recorder = client, view, policy, queue, recorder
+    def __init__(self, client: Client, cache: Cache, policy: Policy, queue: WorkQueue[Ref], recorder: Recorder) -> None:
+        self._client, self._cache, self._policy, self._queue, self._recorder = client, cache, policy, queue, recorder
         self._waiting: dict[Reason, set[Ref]] = {reason: set() for reason in Reason}
         self._undecided_since: dict[Ref, float] = {}
         for reason, jobs in self._waiting.items():
@@ -46,12 +46,12 @@ class Reconciler:
             jobs.clear()
 
     def enqueue_woken(self) -> None:
-        for key in self._view.take_woken():
+        for key in self._cache.take_woken():
             self._queue.add(key)
 
     async def reconcile(self, key: Ref) -> None:
         now = time.time()
-        step = next_step(key, self._view, self._policy, now)
+        step = next_step(key, self._cache, self._policy, now)
         try:
             await self._carry_out(step)
             await self._follow_up(key, step, now)
@@ -63,19 +63,19 @@ class Reconciler:
         finally:
             self.enqueue_woken()
 
-    async def _carry_out(self, step: Step) -> None:
+    async def _carry_out(self, step: DispatchStep) -> None:
         for placed in step.delete:
             with suppress(NotFound):
                 await self._client.delete(names.PLACEMENT, *placed.ref, uid=placed.obj["metadata"]["uid"])
-            self._view.take(names.PLACEMENT, placed.ref, None)
+            self._cache.take(names.PLACEMENT, placed.ref, None)
         if step.write and step.keep:
             try:
-                self._view.wrote_placement(await self._client.replace(names.PLACEMENT, step.write))
+                self._cache.wrote_placement(await self._client.replace(names.PLACEMENT, step.write))
             except NotFound:
-                self._view.take(names.PLACEMENT, step.keep.ref, None)
+                self._cache.take(names.PLACEMENT, step.keep.ref, None)
                 return
         elif step.write:
-            self._view.wrote_placement(await self._client.create(names.PLACEMENT, step.write))
+            self._cache.wrote_placement(await self._client.create(names.PLACEMENT, step.write))
         if step.unchosen and step.workload:
             self._record(step.workload, "Warning", "AdmittedOutsideTemplate", step.unchosen)
         if step.nominate and step.workload:
@@ -86,12 +86,12 @@ class Reconciler:
         answer = await self._client.apply(
             kueue.WORKLOAD, workload.nomination(workers), field_manager=kueue.FIELD_MANAGER, subresource="status"
         )
-        self._view.wrote_workload(answer)
+        self._cache.wrote_workload(answer)
         _NOMINATIONS.inc()
         basis = f"by Placement {placed.ref.name}" if placed else "in config order, as no template is named"
         self._record(workload, "Normal", "Nominated", f"{some(workers, 5)}, {basis}")
 
-    async def _follow_up(self, key: Ref, step: Step, now: float) -> None:
+    async def _follow_up(self, key: Ref, step: DispatchStep, now: float) -> None:
         wait, reminder = step.wait, now + _REMIND_SECONDS if step.wait else None
         if wait and wait.reason == Reason.UNDECIDED and step.keep:
             overdue = self._undecided_since.setdefault(key, now) + PATIENCE_SECONDS
@@ -109,7 +109,7 @@ class Reconciler:
         try:
             await self._client.get(names.PLACEMENT, *placed.ref)
         except NotFound:
-            self._view.take(names.PLACEMENT, placed.ref, None)
+            self._cache.take(names.PLACEMENT, placed.ref, None)
 
     def _report(self, key: Ref, workload: Workload | None, wait: Wait | None) -> None:
         is_news = wait and key not in self._waiting[wait.reason]

@@ -6,7 +6,7 @@ from placement.api.names import Json, Ref
 from placement.api.template import MAX_NOMINATED
 from placement.api.text import some
 from placement.bridges.multikueue import specs
-from placement.bridges.multikueue.actions import Step, adding, lasting, undecided
+from placement.bridges.multikueue.actions import DispatchStep, adding, lasting, undecided
 from placement.bridges.multikueue.job import Job
 from placement.bridges.multikueue.placed import Notes, Placed, render
 from placement.bridges.multikueue.templates import Template
@@ -28,19 +28,19 @@ class Search:
     """Of the Active workers."""
     placed: Placed | None
 
-    def step(self, now: float, *, running: bool) -> Step:
+    def step(self, now: float, *, running: bool) -> DispatchStep:
         lead, placed, rounds = self.job.lead, self.placed, self.template.spec.rounds
         round_, since = (placed.notes.round, placed.notes.since) if placed else (0, now)
         if placed is None or not placed.has(self._spec(round_)):
             return self._writing(round_, since)
         if placed.decision is None:
-            return Step(keep=placed, wait=undecided(placed))
+            return DispatchStep(keep=placed, wait=undecided(placed))
 
         chosen = {Ref(each.namespace, each.name) for each in placed.decision} - placed.leaving
         workers = [name for name, profile in self.profiles.items() if Ref(self.inventory, profile) in chosen]
         if not workers:
             message = f"no worker meets PlacementTemplate {self.template.ref}: {_causes(placed)}"
-            return Step(keep=placed, wait=Wait(Reason.UNMET, message))
+            return DispatchStep(keep=placed, wait=Wait(Reason.UNMET, message))
         step = replace(adding(lead, workers, workers), keep=placed)
         if step.nominate:
             late = now - since > _PROMPT * rounds.after_seconds
@@ -70,10 +70,10 @@ class Search:
     def _spec(self, round_: int) -> Json:
         return specs.seeking(self.template, self.job, self.inventory, self.terms, self._count(round_), self._inherited)
 
-    def _writing(self, round_: int, since: float) -> Step:
+    def _writing(self, round_: int, since: float) -> DispatchStep:
         lead, inherited = self.job.lead, tuple(self._inherited)
         notes = Notes(**lasting(self.template), attempt=lead.attempt, round=round_, since=since, inherited=inherited)
-        return Step(keep=self.placed, write=render(self.placed, lead, self._spec(round_), notes))
+        return DispatchStep(keep=self.placed, write=render(self.placed, lead, self._spec(round_), notes))
 
 
 def _causes(placed: Placed) -> str:

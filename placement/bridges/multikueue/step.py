@@ -1,12 +1,12 @@
-"""What to do for one job: a function of the view and the time."""
+"""What to do for one job: a function of the cache and the time."""
 
 from dataclasses import dataclass, replace
 
 from placement.api.names import Ref
 from placement.api.text import some
 from placement.bridges.multikueue import specs
-from placement.bridges.multikueue.actions import Step
-from placement.bridges.multikueue.cache import View
+from placement.bridges.multikueue.actions import DispatchStep
+from placement.bridges.multikueue.cache import Cache
 from placement.bridges.multikueue.fallback import in_config_order
 from placement.bridges.multikueue.job import Job
 from placement.bridges.multikueue.pin import pin, unchosen
@@ -26,38 +26,38 @@ class Policy:
     """The rounds of a Workload without a template."""
 
 
-def next_step(key: Ref, view: View, policy: Policy, now: float) -> Step:
-    job, placements = view.job(key), view.placements(key)
-    step = _step(job, placements, view, policy, now) if job else Step()
+def next_step(key: Ref, cache: Cache, policy: Policy, now: float) -> DispatchStep:
+    job, placements = cache.job(key), cache.placements(key)
+    step = _step(job, placements, cache, policy, now) if job else DispatchStep()
     return replace(step, workload=job and job.lead, delete=[each for each in placements if each is not step.keep])
 
 
-def _step(job: Job, placements: list[Placed], view: View, policy: Policy, now: float) -> Step:
+def _step(job: Job, placements: list[Placed], cache: Cache, policy: Policy, now: float) -> DispatchStep:
     lead = job.lead
-    check = next((each for member in job.members for each in member.checks if each.get("name") in view.checks), None)
-    template = find_template(lead, view.templates, view.queues, policy.default_template)
+    check = next((each for member in job.members for each in member.checks if each.get("name") in cache.checks), None)
+    template = find_template(lead, cache.templates, cache.queues, policy.default_template)
     if worker := job.admitted_by:
         named, inventory = template if check else None, policy.kueue_namespace
-        step = pin(job, worker, placements, named, view, inventory)
-        return replace(step, unchosen=unchosen(worker, placements, named, view, inventory))
+        step = pin(job, worker, placements, named, cache, inventory)
+        return replace(step, unchosen=unchosen(worker, placements, named, cache, inventory))
     if not (lead.reserved and lead.active):
-        return Step()
+        return DispatchStep()
     if check is None:
-        return Step(wait=_missing_check(lead, view))
+        return DispatchStep(wait=_missing_check(lead, cache))
     if check.get("state") != "Pending":
-        return Step()
+        return DispatchStep()
 
     current = next((each for each in placements if each.trusted and each.notes.attempt == lead.attempt), None)
     # A nominated worker may admit at any moment, so what is promised there stays while the job waits.
     standing = current if lead.nominated else None
     if isinstance(template, Wait):
-        return Step(keep=standing, wait=template)
-    config = view.checks[check["name"]]
-    listed = ((name, view.workers.get(name)) for name in view.configs.get(config, ()))
+        return DispatchStep(keep=standing, wait=template)
+    config = cache.checks[check["name"]]
+    listed = ((name, cache.workers.get(name)) for name in cache.configs.get(config, ()))
     profiles = {name: each.profile for name, each in listed if each and each.active}
     if not profiles:
-        lack = "has no Active cluster" if config in view.configs else "does not exist"
-        return Step(keep=standing, wait=Wait(Reason.NO_WORKER, f"MultiKueueConfig {config} {lack}"))
+        lack = "has no Active cluster" if config in cache.configs else "does not exist"
+        return DispatchStep(keep=standing, wait=Wait(Reason.NO_WORKER, f"MultiKueueConfig {config} {lack}"))
     # Kueue sends out no copy until the other checks pass, so until then no worker has had its turn.
     running = all(each.get("state") == "Ready" for each in lead.checks if each["name"] != check["name"])
     if template is None:
@@ -66,16 +66,16 @@ def _step(job: Job, placements: list[Placed], view: View, policy: Policy, now: f
     inventory = policy.kueue_namespace
     if inventory not in (template.spec.inventories or [inventory]):
         message = f"the inventories of PlacementTemplate {template.ref} leave out Kueue's namespace, {inventory}"
-        return Step(keep=standing, wait=Wait(Reason.UNMET, message))
+        return DispatchStep(keep=standing, wait=Wait(Reason.UNMET, message))
     if not (terms := specs.limit(template, set(profiles.values()))):
         message = f"PlacementTemplate {template.ref} names no Active worker's profile: {some(profiles.values())}"
-        return Step(keep=standing, wait=Wait(Reason.UNMET, message))
+        return DispatchStep(keep=standing, wait=Wait(Reason.UNMET, message))
     current = current if current and current.notes.template == str(template.ref) else None
     return Search(job, template, inventory, terms, profiles, current).step(now, running=running)
 
 
-def _missing_check(lead: Workload, view: View) -> Wait | None:
+def _missing_check(lead: Workload, cache: Cache) -> Wait | None:
     """For a Workload with no MultiKueue check. A check that exists is another controller's business."""
-    missing = [it["name"] for it in lead.checks if it.get("state") == "Pending" and it["name"] not in view.controllers]
+    missing = [it["name"] for it in lead.checks if it.get("state") == "Pending" and it["name"] not in cache.controllers]
     message = f"there is no AdmissionCheck {some(missing)}; create it, or take it off ClusterQueue {lead.cluster_queue}"
     return Wait(Reason.NO_CHECK, message) if missing else None

@@ -14,7 +14,7 @@ from placement.hub.offline import hub_of, settle
 from placement.kube.client import Client
 from placement.ui.guard import loopback_address
 from placement.ui.server import live_page, page_of
-from placement.ui.state import View
+from placement.ui.state import PageState
 
 
 def ui(
@@ -41,18 +41,18 @@ def ui(
         await _show(live_page(client, listen))
 
     if files:
-        uvloop.run(_show(page_of(_view_of(files, namespace, options.moment(now)), listen)))
+        uvloop.run(_show(page_of(_state_of(files, namespace, options.moment(now)), listen)))
     else:
         on_hub(kubeconfig, context, show_hub)
 
 
-def _view_of(files: list[str], namespace: str | None, now: float) -> View:
+def _state_of(files: list[str], namespace: str | None, now: float) -> PageState:
     inputs = from_files(files, namespace)
     for mistake in inputs.mistakes():
         warn(mistake)
     hub = hub_of(inputs.objects.values())
     settle(hub, now)
-    return View(hub, ", ".join(files), frozen_at=now)
+    return PageState(hub, ", ".join(files), frozen_at=now)
 
 
 async def _show(page: AbstractAsyncContextManager[str]) -> None:
