@@ -1,5 +1,6 @@
 PYTHON ?= python3
 MINUTES ?= 10
+WORKERS ?= 2
 BIN := .venv/bin
 
 .PHONY: setup demo test lint generate bench bench-engine soak bench-argocd bench-multikueue bench-agent pins
@@ -16,8 +17,8 @@ setup: .venv/ready ## Make .venv from the pinned versions
 demo: setup ## Schedule the examples on a real local hub
 	$(BIN)/placement demo
 
-test: setup ## Run every test; ARGS go to pytest
-	$(BIN)/pytest -q $(ARGS)
+test: setup ## Run all but the slow tests, in WORKERS processes; ARGS go to pytest
+	$(BIN)/pytest -q -n $(WORKERS) $(ARGS)
 
 lint: setup
 	$(BIN)/ruff check .

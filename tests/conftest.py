@@ -1,4 +1,4 @@
-"""One real API server serves the whole run. It starts when a test first needs it."""
+"""Each worker has one real API server. It starts when a test first needs it."""
 
 import asyncio
 from concurrent.futures import ThreadPoolExecutor

@@ -1,5 +1,7 @@
 """The shipped examples, with Argo CD's own ApplicationSet controller."""
 
+import pytest
+
 from placement.api import names
 from placement.bridges.argocd.appsets import APPLICATION_SET, refresh_patch
 from tests.support.live import condition, numbered
@@ -13,7 +15,8 @@ async def error_of(site, app_set):
     return found["message"] if found.get("status") == "True" else ""
 
 
-async def test_applications_follow_decisions_by_both_routes(site):
+@pytest.mark.parametrize("size", [10, pytest.param(150, marks=pytest.mark.slow)])
+async def test_applications_follow_decisions_by_both_routes(site, size):
     placements = {"catalog": site.shop, "search": site.argocd}
 
     async def deployed(clusters):
@@ -27,22 +30,22 @@ async def test_applications_follow_decisions_by_both_routes(site):
     def kept(before, after):
         return {name: len(before[name].items() & after[name].items()) for name in placements}
 
-    await site.register(*numbered(0, 151))
-    await site.fleet.join(*numbered(1, 150), labels=PROD)
+    await site.register(*numbered(0, size + 1))
+    await site.fleet.join(*numbered(1, size), labels=PROD)
     for example in ("plugin.yaml", "plain.yaml", "status-route.yaml"):
         await site.apply(example)
-    first = await deployed(numbered(1, 150))
+    first = await deployed(numbered(1, size))
     assert (await site.applications("catalog"))["c001"]["metadata"]["labels"] == {"region": "eu-north"}
 
     await site.fleet.join("c000", labels=PROD)
-    grown = await deployed(numbered(0, 150))
-    assert kept(first, grown) == {"catalog": 150, "search": 150}
+    grown = await deployed(numbered(0, size))
+    assert kept(first, grown) == {"catalog": size, "search": size}
 
-    await edit(count=151, failover={"afterSeconds": 0})
-    await site.fleet.join("c151", labels=PROD)
+    await edit(count=size + 1, failover={"afterSeconds": 0})
+    await site.fleet.join(f"c{size + 1:03}", labels=PROD)
     await site.fleet.set_health("c000", False)
-    moved = await deployed(numbered(1, 151))
-    assert kept(grown, moved) == {"catalog": 150, "search": 150}
+    moved = await deployed(numbered(1, size + 1))
+    assert kept(grown, moved) == {"catalog": size, "search": size}
     assert '"warning"' not in site.bridge.log
 
     site.scheduler.kill()
@@ -50,14 +53,14 @@ async def test_applications_follow_decisions_by_both_routes(site):
     for name in placements:
         await site.argocd.patch(APPLICATION_SET, name, refresh_patch(0, "byhand"))
     assert "refused" in await eventually(lambda: error_of(site, "catalog"))
-    assert await deployed(numbered(1, 151)) == moved
+    assert await deployed(numbered(1, size + 1)) == moved
 
     async def recovered():
         return not await error_of(site, "catalog")
 
     await site.start_bridge()
     await eventually(recovered)
-    assert await deployed(numbered(1, 151)) == moved
+    assert await deployed(numbered(1, size + 1)) == moved
 
     site.start_scheduler()
     await edit(count=0)

@@ -14,6 +14,8 @@ import pytest
 
 from tests.support.commands import ROOT
 
+pytestmark = pytest.mark.slow
+
 _CAN_MAKE_A_VENV = "import ensurepip, sys; sys.exit(sys.version_info < (3, 11))"
 
 

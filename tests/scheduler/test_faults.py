@@ -200,9 +200,10 @@ async def test_a_cache_that_misses_an_edit_cannot_undo_it(live, scheduler, proxy
         assert await live.decided("web") == ["a", "c"]
 
 
-async def test_a_thousand_placements_leave_a_drained_cluster_while_a_fifth_of_writes_conflict(live, start, proxy, hub):
+@pytest.mark.parametrize("size", [100, pytest.param(1000, marks=pytest.mark.slow)])
+async def test_placements_leave_a_drained_cluster_while_a_fifth_of_writes_conflict(live, start, proxy, hub, size):
     await live.join("a")
-    await asyncio.gather(*(live.place(f"p{number}", count=1) for number in range(1000)))
+    await asyncio.gather(*(live.place(f"p{number}", count=1) for number in range(size)))
     async with scheduling(hub.kubeconfig, live.namespace) as scheduler:
         await eventually(lambda: scheduler.at_rest, timeout=120)
     await live.join("b")
@@ -212,7 +213,7 @@ async def test_a_thousand_placements_leave_a_drained_cluster_while_a_fifth_of_wr
         await live.drain("a")
         on_b = b'"decisions":[{"clusterName":"b"'
         await eventually(lambda: all(on_b in each.stored_status for each in scheduler.hub.placements.values()), 120)
-    assert conflicts.hits > 300
-    assert [clusters_in(each) for each in await live.slices()] == [["b"]] * 1000
+    assert conflicts.hits > 0.3 * size
+    assert [clusters_in(each) for each in await live.slices()] == [["b"]] * size
     statuses = [each["status"] for each in await live.client.list(names.PLACEMENT, live.namespace)]
-    assert [[entry["clusterName"] for entry in status["decisions"]] for status in statuses] == [["b"]] * 1000
+    assert [[entry["clusterName"] for entry in status["decisions"]] for status in statuses] == [["b"]] * size
