@@ -70,6 +70,10 @@ def promised(world):
 
 @pytest.mark.parametrize("seed", SEEDS)
 def test_no_history_overcommits_or_fails_to_rest(seed):
+    play_scarce_history(seed)
+
+
+def play_scarce_history(seed, on_step=lambda step: None):
     dice, before = random.Random(seed), Counter()
     world = World(*any_fleet(dice))
 
@@ -82,6 +86,7 @@ def test_no_history_overcommits_or_fails_to_rest(seed):
         assert [name for name in now if now[name] > max(before[name], capacity(name))] == []
         assert all(step.layout.decision.replicas.values())
         before = now
+        on_step(step)
 
     world.on_step = no_gain_beyond_capacity
     for _ in range(40):

@@ -5,6 +5,7 @@ from copy import deepcopy
 from placement.api import names
 from placement.api.names import Ref
 from placement.api.times import format_time
+from tests.support.demands import GPU, reported, usage
 from tests.support.objects import grant, labelled, member, placement, profile, taint
 from tests.support.oracle_filters import EXPRESSIONS
 from tests.support.world import START, namespace
@@ -139,6 +140,33 @@ def some_spec(rng, peers=(), *, beyond_oracle=False):
             suspend=(0.03, True),
         )
     return spec
+
+
+def some_demand(rng):
+    """The fields of a spec that ask for capacity."""
+    distribution = rng.choice(["Duplicate", "Divide", "Divide", "Pack"])
+    replicas = rng.randint(0, 3 if distribution == "Duplicate" else 10)
+    demand = {"replicas": replicas, "distribution": distribution, "requests": {GPU: rng.randint(1, 2)}}
+    demand |= sometimes(rng, provision=(0.2, True))
+    if distribution == "Divide":
+        weights = [{"weight": rng.randint(2, 9), "match": some_term(rng)}]
+        demand |= sometimes(rng, weights=(0.3, weights), minPerCluster=(0.2, 2))
+    return {"demand": demand, "priority": rng.randint(0, 2), "preemption": rng.choice(["Never", "LowerPriority"])}
+
+
+def some_capacity(rng, ref, placements, now):
+    """A Member that states its capacity, or whose agent reports nodes, pods and bookings."""
+    if rng.random() < 0.6:
+        return member(ref.name, ref.namespace, capacity={GPU: rng.randint(0, 8)})
+    state = rng.choice(["Pending", "Booked", "Failed"])
+    booking = {"namespace": "fleet", "placement": rng.choice(placements), "replicas": 2, "state": state}
+    status = sometimes(
+        rng,
+        usage=(0.4, [usage(rng.choice(placements), 1, 1)]),
+        bookings=(0.4, [booking | {"since": format_time(now)}]),
+    )
+    pool = sometimes(rng, headroom=(0.4, [{"count": 2, "free": {GPU: 4}}]))
+    return reported(ref.name, rng.randint(0, 4), rng.randint(0, 4), namespace=ref.namespace, pool=pool, **status)
 
 
 def profiles_in(world):

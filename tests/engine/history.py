@@ -1,11 +1,7 @@
-"""Random histories of a hub, with what must hold after each step. Run as a module, it prints a digest of some."""
+"""Random histories of a hub, with what must hold after each step."""
 
-import hashlib
 import random
-import sys
 from collections import Counter
-
-import orjson
 
 from placement.api import names
 from placement.api.base import resolve
@@ -148,15 +144,3 @@ class History:
             self.check_rest(restart=number % 5 == 4)
         self.check_calm()
         self.check_rest(restart=True)
-
-
-if __name__ == "__main__":
-    digest = hashlib.sha256()
-    for seed in range(6):
-        history = History(seed, order=random.Random(hash("differs with PYTHONHASHSEED")))
-        for _ in range(30):
-            history.act()
-            digest.update(
-                orjson.dumps([it for _, it in sorted(history.world.objects.items())], option=orjson.OPT_SORT_KEYS)
-            )
-    sys.stdout.write(digest.hexdigest())

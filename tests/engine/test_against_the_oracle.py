@@ -100,7 +100,7 @@ def test_every_step_of_a_history_agrees(seed):
 
 def test_no_hash_seed_and_no_order_of_loading_changes_a_stored_object():
     def digest(hash_seed):
-        command = [sys.executable, "-m", "tests.engine.history"]
+        command = [sys.executable, "-m", "tests.engine.digest", "3"]
         environment = os.environ | {"PYTHONHASHSEED": hash_seed}
         return subprocess.check_output(command, env=environment, cwd=Path(__file__).parents[2], text=True)
 

@@ -1,12 +1,13 @@
-"""`first_release_status.json` is a status as the first release stored it. Never regenerate it: add another."""
+"""The JSON files beside this one hold objects as the first release stored them. Never regenerate one: add another."""
 
 import json
 from pathlib import Path
 
 from placement.api import names
+from placement.api.status import PlacementStatus
 from placement.hub.memory import MEMORY_FIELDS
 from tests.support.objects import member, placement, profile, taint
-from tests.support.world import World
+from tests.support.world import START, World
 
 STORED = Path(__file__).with_name("first_release_status.json")
 SPEC = {
@@ -53,3 +54,10 @@ def test_fields_of_a_later_release_are_passed_over():
     stored = reopened().placement()
     world = World(*OBJECTS, stored | {"status": stored["status"] | {"novelty": [1]}})
     assert world.chosen() == list("bcde")
+
+
+def test_a_whole_hub_with_every_status_field_opens_and_nothing_is_written():
+    objects = json.loads(STORED.with_name("first_release_hub.json").read_text())
+    stored = {field for obj in objects if obj["kind"] == "Placement" for field in obj["status"]}
+    assert stored == {field.alias for field in PlacementStatus.model_fields.values()}
+    assert World(*objects, now=START + 30).writes == []

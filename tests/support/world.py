@@ -20,9 +20,9 @@ RESTLESS = 20
 class World:
     """Placements are named by `name` or `namespace/name`. The namespace is `fleet` and the name `p` unless given."""
 
-    def __init__(self, *objects, on_step=None):
+    def __init__(self, *objects, on_step=None, now=START):
         """The hub starts on these objects. `on_step(step)` is called once each step is stored."""
-        self.now, self.objects, self.on_step = START, {}, on_step
+        self.now, self.objects, self.on_step = now, {}, on_step
         self.steps, self.writes, self.events = [], [], []
         self._uids = 0
         for obj in objects:
