@@ -9,9 +9,9 @@ import numpy as np
 from placement.api.decision import Decision
 from placement.api.names import Ref
 from placement.api.placement import PlacementSpec
-from placement.engine.account import Claim
-from placement.engine.columns import Columns, Integers
-from placement.engine.ledger import Ledger
+from placement.engine.capacity.account import Claim
+from placement.engine.capacity.ledger import Ledger
+from placement.engine.fleet.columns import Columns, Integers
 from placement.engine.ties import Ties
 
 _NO_TIES = Ties()

@@ -6,11 +6,11 @@ from collections.abc import Iterator
 from placement.api.names import Ref
 from placement.api.text import clip, counted, some
 from placement.api.times import format_time
-from placement.engine.account import Account, Claim
-from placement.engine.capacity import describe
-from placement.engine.choice import Choice
-from placement.engine.cluster import Cluster
-from placement.engine.fit import Fit
+from placement.engine.allocate.allocation import Choice
+from placement.engine.capacity.account import Account, Claim
+from placement.engine.filters.fit import Fit
+from placement.engine.fleet.cluster import Cluster
+from placement.engine.fleet.resources import describe
 
 
 def shortage(choice: Choice, fit: Fit) -> str:

@@ -15,26 +15,26 @@ from placement.api.names import Ref
 from placement.api.placement import PlacementSpec
 from placement.api.terms import Term
 from placement.api.text import clip, some
-from placement.engine import cel
-from placement.engine.affinity import read_through_peers
+from placement.engine.allocate.allocate import choose
+from placement.engine.allocate.allocation import Choice
+from placement.engine.allocate.preempt import VACATE_SECONDS, preempt
+from placement.engine.allocate.resize import at_old_size, too_tight
 from placement.engine.board import Board, Reservation
 from placement.engine.causes import Cause
-from placement.engine.choice import Choice
-from placement.engine.choose import choose
-from placement.engine.cluster import BOOKINGS, resource_facet
-from placement.engine.columns import Columns
-from placement.engine.fit import Fit, measure
-from placement.engine.fleet import Fleet
+from placement.engine.filters.affinity import read_through_peers
+from placement.engine.filters.filtered import screen
+from placement.engine.filters.fit import Fit, measure
+from placement.engine.filters.incumbents import review
+from placement.engine.fleet import cel
+from placement.engine.fleet.cluster import BOOKINGS, resource_facet
+from placement.engine.fleet.columns import Columns
+from placement.engine.fleet.fleet import Fleet
+from placement.engine.fleet.match import match_any
+from placement.engine.fleet.twins import Twins
+from placement.engine.gates.pace import Waiting, pace
 from placement.engine.interest import LOAD, Interest, interest_of
-from placement.engine.match import match_any
-from placement.engine.pace import Waiting, pace
-from placement.engine.preempt import VACATE_SECONDS, preempt
 from placement.engine.report import Report, readiness
 from placement.engine.request import Memory, Request
-from placement.engine.resize import at_old_size, too_tight
-from placement.engine.screen import screen
-from placement.engine.standing import review
-from placement.engine.twins import Twins
 from placement.engine.waves import cut_waves
 
 _MAX_PASSES = 8

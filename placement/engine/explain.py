@@ -9,17 +9,17 @@ from placement.api.names import Ref
 from placement.api.placement import Preference
 from placement.api.terms import LabelRequirement, PropertyRequirement, Term
 from placement.api.times import format_time
-from placement.engine import cel
+from placement.engine.allocate.rank import POINT
 from placement.engine.capacity_report import describe_room
 from placement.engine.causes import Cause
-from placement.engine.cluster import Cluster
 from placement.engine.decide import Decided
-from placement.engine.match import Test, tests
-from placement.engine.rank import POINT
+from placement.engine.filters.incumbents import taints_on
+from placement.engine.fleet import cel
+from placement.engine.fleet.cluster import Cluster
+from placement.engine.fleet.match import Test, tests
+from placement.engine.fleet.taints import untolerated
+from placement.engine.fleet.twins import Twins
 from placement.engine.report import describe_wait
-from placement.engine.standing import taints_on
-from placement.engine.taints import untolerated
-from placement.engine.twins import Twins
 
 Standing = Literal["Selected", "Leaving", "Removed", "Candidate", "Rejected"]
 _ORDER: tuple[Standing, ...] = ("Selected", "Leaving", "Removed", "Candidate", "Rejected")

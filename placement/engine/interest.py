@@ -6,8 +6,8 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from placement.api.placement import PlacementSpec
-from placement.engine.cluster import HEALTH, LIFECYCLE, TAINTS, Facets, domain_facets, property_facet
-from placement.engine.match import term_facets
+from placement.engine.fleet.cluster import HEALTH, LIFECYCLE, TAINTS, Facets, domain_facets, property_facet
+from placement.engine.fleet.match import term_facets
 
 LOAD = "load"
 """The facet for how many Placements select each cluster."""

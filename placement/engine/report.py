@@ -12,17 +12,17 @@ import numpy as np
 from placement.api.names import Ref
 from placement.api.text import clip, counted, some
 from placement.api.times import format_time
-from placement.engine import cel
+from placement.engine.allocate.allocation import Choice
 from placement.engine.board import Reservation
 from placement.engine.capacity_report import failed_bookings, overdrafts, shortage, unbooked
 from placement.engine.causes import Cause
-from placement.engine.choice import Choice
-from placement.engine.columns import Mask
-from placement.engine.fleet import Fleet
-from placement.engine.guard import Hold, Wait
-from placement.engine.match import match_term
-from placement.engine.pace import Waiting
-from placement.engine.taints import taint_sets, untolerated
+from placement.engine.fleet import cel
+from placement.engine.fleet.columns import Mask
+from placement.engine.fleet.fleet import Fleet
+from placement.engine.fleet.match import match_term
+from placement.engine.fleet.taints import taint_sets, untolerated
+from placement.engine.gates.pace import Waiting
+from placement.engine.outage import Hold, Wait
 
 _NAMED_TAINTS = 3
 _WAITS_FOR = {

@@ -10,8 +10,8 @@ from placement.api.base import resolve
 from placement.api.decision import Decision, Wave
 from placement.api.names import Ref
 from placement.api.placement import PlacementSpec
-from placement.engine.columns import Columns
-from placement.engine.match import match_term
+from placement.engine.fleet.columns import Columns
+from placement.engine.fleet.match import match_term
 from placement.engine.request import Request
 
 _REST = ""

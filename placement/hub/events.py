@@ -9,7 +9,7 @@ from placement.api.status import READY, REMOVALS_HELD
 from placement.api.text import clip, some
 from placement.engine.causes import Cause
 from placement.engine.decide import Decided, Undecided
-from placement.engine.guard import Hold
+from placement.engine.outage import Hold
 from placement.hub.status import condition_of
 
 

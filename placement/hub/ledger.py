@@ -5,9 +5,9 @@ from typing import Literal, NamedTuple
 
 from placement.api.names import Json
 from placement.api.quantity import format_milli
-from placement.engine.capacity import PODS, Capacity
-from placement.engine.cluster import Cluster
-from placement.hub.hub import Hub
+from placement.engine.fleet.cluster import Cluster
+from placement.engine.fleet.resources import PODS, Capacity
+from placement.hub.state import Hub
 
 Source = Literal["unknown", "stated", "reported", "stale"]
 

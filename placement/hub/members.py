@@ -10,8 +10,8 @@ from placement.api.inventory import MemberSpec
 from placement.api.names import Json, Ref
 from placement.api.report import MemberStatus
 from placement.api.times import parse_time
-from placement.engine.capacity import Booking, Capacity, Landed, Nodes, Pool, UsageKey, amounts
-from placement.engine.cluster import Cluster
+from placement.engine.fleet.cluster import Cluster
+from placement.engine.fleet.resources import Booking, Capacity, Landed, Nodes, Pool, UsageKey, amounts
 
 
 class Member(NamedTuple):

@@ -7,7 +7,7 @@ from dataclasses import replace
 from placement.api import names
 from placement.api.names import Json, Ref
 from placement.engine.decide import Decided
-from placement.hub.hub import Hub
+from placement.hub.state import Hub
 from placement.hub.step import Step
 
 MAX_STEPS_EACH = 100

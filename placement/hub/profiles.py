@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from placement.api.names import Json, Ref
 from placement.api.times import parse_time
-from placement.engine.cluster import Cluster
+from placement.engine.fleet.cluster import Cluster
 
 _HEALTH_CONDITIONS = ("ControlPlaneHealthy", "Joined")
 

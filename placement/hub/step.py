@@ -11,11 +11,11 @@ from placement.api.status import PlacementStatus
 from placement.decisions.layout import Layout, lay_out, recover
 from placement.decisions.order import Write, write_order
 from placement.decisions.slices import Owner, Slice
-from placement.engine.account import Claim
 from placement.engine.board import Board, Holding
+from placement.engine.capacity.account import Claim
+from placement.engine.capacity.ledger import claims_of
 from placement.engine.decide import Decided, Undecided, decide
-from placement.engine.fleet import Fleet
-from placement.engine.ledger import claims_of
+from placement.engine.fleet.fleet import Fleet
 from placement.engine.request import Request
 from placement.hub.events import Event, events_of
 from placement.hub.memory import recall

@@ -7,11 +7,11 @@ from typing import NamedTuple
 from placement.api.names import Ref
 from placement.api.placement import PlacementSpec
 from placement.engine.board import Board
-from placement.engine.cluster import BOOKINGS, CAPACITY, LIFECYCLE, Cluster, Facets, resource_facet
-from placement.engine.columns import Columns
-from placement.engine.fleet import Fleet
+from placement.engine.fleet.cluster import BOOKINGS, CAPACITY, LIFECYCLE, Cluster, Facets, resource_facet
+from placement.engine.fleet.columns import Columns
+from placement.engine.fleet.fleet import Fleet
+from placement.engine.fleet.match import match_any
 from placement.engine.interest import LOAD, READ_BY_ALL, Interest, Reach
-from placement.engine.match import match_any
 from placement.hub.inventory import Change, Inventory
 
 

@@ -5,9 +5,9 @@ from collections.abc import Collection
 
 from placement.api import names
 from placement.api.names import Ref
-from placement.hub.hub import Hub
 from placement.hub.offline import MAX_STEPS_EACH, joined, take_step
 from placement.hub.records import Record
+from placement.hub.state import Hub
 from placement.hub.step import Step
 
 

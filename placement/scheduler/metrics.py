@@ -6,7 +6,7 @@ from prometheus_client import REGISTRY, Counter, Histogram
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
-from placement.hub.hub import Hub
+from placement.hub.state import Hub
 
 DECISION_SECONDS = Histogram(
     "placement_decision_seconds",

@@ -14,8 +14,8 @@ from functools import partial
 from placement.api import names
 from placement.api.names import Json, Kind, Ref
 from placement.decisions.slices import slice_name
-from placement.hub.hub import Hub
 from placement.hub.slices import placement_of
+from placement.hub.state import Hub
 from placement.hub.step import Step
 from placement.kube.client import Client
 from placement.kube.errors import KubeError, NotFound

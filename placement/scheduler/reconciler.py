@@ -9,7 +9,7 @@ from placement.api.names import Ref
 from placement.api.text import some
 from placement.decisions.order import Write
 from placement.engine.decide import Decided, Undecided
-from placement.hub.hub import Hub
+from placement.hub.state import Hub
 from placement.hub.step import Step
 from placement.hub.wake import Lane
 from placement.kube.client import Client

@@ -10,7 +10,7 @@ from placement.api import names
 from placement.api.names import Json, Ref
 from placement.api.terms import LabelSelector
 from placement.api.text import clip, counted
-from placement.hub.hub import Hub, build_ahead
+from placement.hub.state import Hub, build_ahead
 from placement.kube.client import Client
 from placement.kube.events import Recorder
 from placement.kube.lease import Lease

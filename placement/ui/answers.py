@@ -6,8 +6,8 @@ from placement.api.names import Json, Ref
 from placement.api.status import READY
 from placement.engine.decide import Decided
 from placement.hub.explanation import explanation_of
-from placement.hub.hub import Hub
 from placement.hub.moves import is_unsatisfied, moves_of
+from placement.hub.state import Hub
 from placement.hub.status import condition_of
 from placement.hub.step import Step
 from placement.hub.what_if import suppose_gone

@@ -9,8 +9,8 @@ import orjson
 from placement.api.names import Json, Ref
 from placement.api.quantity import format_milli
 from placement.api.status import READY, REMOVALS_HELD
-from placement.hub.hub import Hub
 from placement.hub.ledger import ClusterLedger, ledger_of
+from placement.hub.state import Hub
 from placement.hub.status import condition_of
 
 

@@ -6,7 +6,7 @@ from contextlib import asynccontextmanager
 
 from aiohttp import web
 
-from placement.hub.hub import Hub
+from placement.hub.state import Hub
 from placement.kube.client import Client
 from placement.kube.serving import METRICS, listening
 from placement.ui import guard

@@ -9,7 +9,7 @@ from typing import Literal, NoReturn
 
 import orjson
 
-from placement.hub.hub import Hub
+from placement.hub.state import Hub
 from placement.kube.turns import Turns
 from placement.ui.rows import Key, Rows
 

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from placement.api import names
-from placement.engine.webster import apportion
+from placement.engine.allocate.webster import apportion
 from tests.support.demands import GPU, change_demand, cluster, named, shared, shares, weights
 from tests.support.objects import member, placement, profile, taint
 from tests.support.world import World

@@ -1,6 +1,6 @@
 import pytest
 
-from placement.engine import cel
+from placement.engine.fleet import cel
 from tests.support.objects import labelled, member, placement, profile
 from tests.support.world import World
 

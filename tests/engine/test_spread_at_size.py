@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from placement.engine import spread
+from placement.engine.allocate import spread
 from tests.support.objects import placement, profile
 from tests.support.world import World
 

@@ -3,7 +3,7 @@
 import pytest
 
 from placement.api.names import Ref
-from placement.engine import cel
+from placement.engine.fleet import cel
 from placement.hub import offline
 from placement.hub.tally import Totals
 from tests.support.objects import grant, placement, profile

@@ -4,7 +4,7 @@ import pytest
 
 from placement.api import names
 from placement.api.names import Ref
-from placement.engine.account import Account
+from placement.engine.capacity.account import Account
 from placement.hub import offline
 from tests.support.demands import cluster, job, named, reported
 from tests.support.objects import placement, profile

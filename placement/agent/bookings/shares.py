@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterable, Mapping
 
 from placement.agent.bookings.wants import Want
 from placement.api.names import Json, Ref
-from placement.engine.capacity import ONE, PODS, Amounts, Nodes, amounts, shape_of
-from placement.engine.packing import pack, room_on
+from placement.engine.capacity.packing import pack, room_on
+from placement.engine.fleet.resources import ONE, PODS, Amounts, Nodes, amounts, shape_of
 from placement.hub.members import read_member
 
 

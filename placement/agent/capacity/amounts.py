@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from functools import lru_cache
 
 from placement.api.quantity import format_milli, to_milli
-from placement.engine.capacity import Amounts
+from placement.engine.fleet.resources import Amounts
 
 
 def read(resources: Mapping[str, int | str] | None) -> Amounts:

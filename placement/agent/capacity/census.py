@@ -6,7 +6,7 @@ from typing import TypeVar
 from placement.agent.capacity import amounts
 from placement.agent.capacity.nodes import Node, State
 from placement.agent.capacity.pods import Pod
-from placement.engine.capacity import ONE, PODS, Amounts, Pool, Shape, UsageKey
+from placement.engine.fleet.resources import ONE, PODS, Amounts, Pool, Shape, UsageKey
 
 K = TypeVar("K")
 

@@ -9,7 +9,7 @@ from placement.agent.capacity.lenient import at, count_at, mapping_at, objects_a
 from placement.agent.capacity.nodes import Node, Taint, read_taints
 from placement.agent.capacity.settings import Settings
 from placement.api.names import Json, Kind, Ref
-from placement.engine.capacity import ONE, PODS, Amounts
+from placement.engine.fleet.resources import ONE, PODS, Amounts
 
 _CAPACITY = "capacity.cluster-autoscaler.kubernetes.io/"
 _RESOURCES = {"cpu": "cpu", "memory": "memory", "ephemeral-disk": "ephemeral-storage", "maxPods": PODS}

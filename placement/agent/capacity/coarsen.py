@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import TypeAlias
 
-from placement.engine.capacity import PODS, Amounts
+from placement.engine.fleet.resources import PODS, Amounts
 
 _Row: TypeAlias = tuple[tuple[int, ...], int]
 """The free amounts in a fixed order of resources, and how many nodes have them."""

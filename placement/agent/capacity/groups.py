@@ -10,7 +10,7 @@ from typing import NamedTuple
 from placement.agent.capacity import amounts
 from placement.agent.capacity.census import Census
 from placement.agent.capacity.nodes import State, Taint
-from placement.engine.capacity import Amounts
+from placement.engine.fleet.resources import Amounts
 
 _CONDITION_TAINTS = "node.kubernetes.io/"
 

@@ -13,7 +13,7 @@ from placement.agent.capacity.lenient import at, condition, mapping_at, objects_
 from placement.agent.capacity.nodes import KARPENTER_POOL_LABEL, Node, State, Taint, read_taints
 from placement.api.names import Json, Kind
 from placement.api.quantity import to_milli
-from placement.engine.capacity import ONE, Amounts
+from placement.engine.fleet.resources import ONE, Amounts
 
 NODE_POOL = Kind("karpenter.sh", "NodePool", "nodepools", ("v1", "v1beta1"))
 NODE_CLAIM = Kind("karpenter.sh", "NodeClaim", "nodeclaims", ("v1", "v1beta1"))

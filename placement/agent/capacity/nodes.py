@@ -10,7 +10,7 @@ from placement.agent.capacity import amounts
 from placement.agent.capacity.settings import Settings
 from placement.api.names import Json, Ref
 from placement.api.times import parse_time
-from placement.engine.capacity import Amounts
+from placement.engine.fleet.resources import Amounts
 
 Taint: TypeAlias = tuple[str, str, str]
 """Key, value and effect."""

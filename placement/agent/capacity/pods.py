@@ -8,7 +8,7 @@ from typing import NamedTuple
 from placement.agent.capacity import amounts
 from placement.api import names
 from placement.api.names import Json
-from placement.engine.capacity import ONE, PODS, Amounts, UsageKey
+from placement.engine.fleet.resources import ONE, PODS, Amounts, UsageKey
 
 NAMESPACE_LABEL = f"{names.GROUP}/namespace"
 _ON_EVERY_NODE = ("DaemonSet", "Node")  # a static pod is owned by its Node

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from placement.agent.capacity.nodes import GROUP_LABELS, Taint
 from placement.api.names import shorten
-from placement.engine.capacity import Amounts
+from placement.engine.fleet.resources import Amounts
 
 _OFTEN_SELECTED = (
     *GROUP_LABELS,

@@ -12,7 +12,7 @@ from placement.agent.capacity.groups import Headroom
 from placement.agent.capacity.pools import Entry, Pool, sort_into_pools
 from placement.api.names import Json
 from placement.api.report import MAX_NODE_GROUPS, MAX_POOLS, MAX_USAGES
-from placement.engine.capacity import ONE, PODS, Amounts
+from placement.engine.fleet.resources import ONE, PODS, Amounts
 
 MAX_BYTES = 512 * 1024
 """etcd takes 1.5 MiB for the whole Member, with its bookings and its managed fields."""

@@ -16,7 +16,7 @@ from placement.agent.capacity.optional import OptionalWatch
 from placement.agent.capacity.settings import Settings
 from placement.agent.capacity.status_map import read_status
 from placement.api.names import Json, Kind, Ref
-from placement.engine.capacity import Amounts
+from placement.engine.fleet.resources import Amounts
 from placement.kube.client import Client
 from placement.kube.errors import Forbidden, KubeError, NotFound, NotInstalled
 

@@ -13,7 +13,7 @@ from placement.agent.capacity.sources import Sources
 from placement.api import names
 from placement.api.demand import Replica
 from placement.api.names import Json, Ref
-from placement.engine.capacity import shape_of
+from placement.engine.fleet.resources import shape_of
 from placement.kube.client import Client
 from placement.kube.errors import KubeError
 from placement.kube.informer import Informer

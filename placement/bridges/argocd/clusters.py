@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from placement.api import names
 from placement.api.names import Json, Kind, Ref
-from placement.engine.cluster import ANY_LABEL, ANY_PROPERTY, LIFECYCLE, Cluster
+from placement.engine.fleet.cluster import ANY_LABEL, ANY_PROPERTY, LIFECYCLE, Cluster
 from placement.hub.inventory import Inventory
 
 

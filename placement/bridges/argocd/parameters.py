@@ -8,7 +8,7 @@ from placement.api.text import counted, some
 from placement.bridges.argocd.clusters import Clusters
 from placement.bridges.argocd.errors import Refusal, Unsettled
 from placement.decisions import Selected
-from placement.engine.cluster import Cluster
+from placement.engine.fleet.cluster import Cluster
 
 DEFAULT_NAME_FORMAT = "{name}"
 

@@ -13,8 +13,8 @@ from placement.cli.options import Format
 from placement.cli.output import dump, say, table
 from placement.engine.explain import preference_name
 from placement.hub.explanation import Explanation, explanation_of
-from placement.hub.hub import Hub
 from placement.hub.offline import hub_of, settle
+from placement.hub.state import Hub
 
 
 def explain(

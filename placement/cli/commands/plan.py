@@ -15,9 +15,9 @@ from placement.cli.options import Format
 from placement.cli.output import as_list, dump, say, warn
 from placement.cli.summary import show_summary
 from placement.decisions.layout import manifests
-from placement.hub.hub import Hub
 from placement.hub.moves import is_unsatisfied, moves_of
 from placement.hub.offline import hub_of, joined, settle
+from placement.hub.state import Hub
 from placement.hub.step import Step
 from placement.hub.what_if import suppose_gone
 

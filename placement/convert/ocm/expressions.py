@@ -2,7 +2,7 @@
 
 import re
 
-from placement.engine import cel
+from placement.engine.fleet import cel
 
 _FIELDS = {
     "metadata.name": "cluster.name",

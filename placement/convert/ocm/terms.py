@@ -8,7 +8,7 @@ from placement.convert.ocm import models
 from placement.convert.ocm.expressions import translate
 from placement.convert.ocm.notes import Notes
 from placement.convert.ocm.objects import filled
-from placement.engine.cel import InvalidExpressionError
+from placement.engine.fleet.cel import InvalidExpressionError
 
 
 def select(predicates: list[models.Predicate], limits: list[LabelSelector], notes: Notes) -> list[Json]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from placement.api.names import Json
-from placement.engine.capacity import ONE, PODS, amounts
+from placement.engine.fleet.resources import ONE, PODS, amounts
 from placement.sandbox.fake_nodes import NOT_READY_TAINT, NodePool, readiness, taints_of
 
 PRIORITY_CUTOFF = -10

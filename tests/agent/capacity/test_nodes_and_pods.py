@@ -4,7 +4,7 @@ from placement.agent.capacity import Settings, amounts
 from placement.agent.capacity.nodes import State, read_node
 from placement.agent.capacity.pods import NAMESPACE_LABEL, pod_request, read_pod
 from placement.api.demand import Replica
-from placement.engine.capacity import shape_of
+from placement.engine.fleet.resources import shape_of
 from tests.agent.capacity.objects import GPU, census, container, node, pod
 
 APP, INIT = container(cpu="1"), container("init", cpu="3")

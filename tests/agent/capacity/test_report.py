@@ -10,8 +10,8 @@ from placement.agent.capacity.report import MAX_BYTES, build_report
 from placement.agent.capacity.status_map import read_status
 from placement.api.names import Ref
 from placement.api.report import MAX_POOLS, MAX_USAGES, MemberStatus
-from placement.engine.account import Account, Book, Claim
-from placement.engine.capacity import Shape
+from placement.engine.capacity.account import Account, Book, Claim
+from placement.engine.fleet.resources import Shape
 from placement.hub.members import read_member
 from tests.agent.capacity.objects import GPU, GROUP, census, node, pod, status_yaml
 

@@ -1,0 +1,98 @@
+"""The clusters that a Placement wants, as they are gathered."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from placement.api.names import Ref
+from placement.engine.allocate.rank import Ranking
+from placement.engine.allocate.spread import Picker
+from placement.engine.causes import Cause
+from placement.engine.filters.filtered import Screen
+from placement.engine.filters.fit import Fit
+from placement.engine.filters.incumbents import Standing
+from placement.engine.fleet.columns import Columns, Integers, Mask
+from placement.engine.request import Request
+
+
+@dataclass
+class Choice:
+    request: Request
+    columns: Columns
+    screen: Screen
+    standing: Standing
+    ranking: Ranking
+    picker: Picker
+    newcomers: Mask
+    """May be added."""
+    stand_ins: Mask
+    chosen: Mask
+    reserved: list[Ref] = field(default_factory=list)
+    """Gone, and wanted all the same."""
+    target: int | None = None
+    tier: int | None = None
+    passed_over: list[tuple[Cause, Mask]] = field(default_factory=list)
+    """Why clusters that pass the filters are not chosen. The first that holds for a cluster is its cause."""
+    outranked: dict[Ref, float] = field(default_factory=dict)
+    """Since when a better cluster has been on offer."""
+
+    shares: Integers = field(default_factory=lambda: np.zeros(0, dtype=np.int64))
+    """The replicas of each cluster, with demand."""
+    reserved_shares: dict[Ref, int] = field(default_factory=dict)
+
+    @property
+    def fit(self) -> Fit | None:
+        return self.screen.fit
+
+    @property
+    def wanted(self) -> int:
+        """How many clusters it takes to meet the spec."""
+        spec = self.request.spec
+        if spec.count in (0, "0%") or (spec.demand and not spec.demand.replicas):
+            return 0
+        return max(self.target or 0, 1 if spec.demand and spec.demand.divided else spec.min_count, 1)
+
+    @property
+    def unplaced(self) -> int:
+        """Replicas that the chosen clusters have no room for."""
+        if self.fit is None or not self.wanted:
+            return 0
+        copies = 1 if self.fit.demand.divided else self.size
+        return self.fit.demand.replicas * copies - int(self.shares.sum()) - sum(self.reserved_shares.values())
+
+    @property
+    def falls_short(self) -> bool:
+        return self.size < self.wanted or self.unplaced > 0
+
+    @property
+    def size(self) -> int:
+        return int(np.count_nonzero(self.chosen)) + len(self.reserved)
+
+    @property
+    def seats(self) -> int:
+        return self.columns.size if self.target is None else self.target - self.size
+
+    def keep(self, pool: Mask) -> None:
+        """Fills seats with selected clusters, which no limit turns out."""
+        if self.seats > 0:
+            self.chosen[self.picker.keep(pool & ~self.chosen, self.chosen, self.seats)] = True
+
+    def add(self, pool: Mask) -> None:
+        """Fills seats within the hard limits, first where a peer that follows is already."""
+        near = [tie.near for tie in self.screen.ties if tie.near is not None]
+        for wanted in [np.logical_and.reduce([pool, *near]), pool] if near else [pool]:
+            if self.seats > 0:
+                self.chosen[self.picker.add(wanted & ~self.chosen, self.chosen, self.seats)] = True
+
+    def leaving_for(self, *causes: Cause) -> Mask:
+        """Those that were waiting to leave when this pass began; with no causes, for any."""
+        leaving = self.request.memory.leaving
+        return self.columns.mask_of(ref for ref in leaving if not causes or leaving[ref].cause in causes)
+
+    def outranked_since(self, ref: Ref, now: float) -> float:
+        return self.request.memory.timers.get((Cause.OUTRANKED, ref), now)
+
+    def cause_of(self, position: int) -> Cause:
+        if self.standing.failing[position]:
+            return Cause.UNHEALTHY
+        return next((cause for cause, mask in self.passed_over if mask[position]), Cause.SURPLUS)

@@ -1,0 +1,186 @@
+"""Finds the Placements to displace, so that one of higher priority fits.
+
+A preemptor takes nothing here. It names victims, which leave at their own pace, and reserves the room, so that
+nobody behind it in line slips in first. It is added once the ledger shows the room.
+"""
+
+from bisect import bisect_left
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import combinations, islice
+from typing import NamedTuple
+
+from placement.api.names import Ref, shorten
+from placement.engine.allocate.allocation import Choice
+from placement.engine.board import Board, Reservation
+from placement.engine.capacity.account import Claim
+from placement.engine.capacity.ledger import View
+from placement.engine.causes import Cause
+from placement.engine.filters.fit import Fit, reserved_against
+from placement.engine.fleet.fleet import Fleet
+
+VACATE_SECONDS = 600
+"""How long pods that belong to no decision are expected to end by themselves."""
+_MAX_SETS_TRIED = 200
+
+
+@dataclass(frozen=True)
+class Preemption:
+    reservations: dict[Ref, Reservation] = field(default_factory=dict)
+    vacating_since: float | None = None
+
+
+class _Option(NamedTuple):
+    cost: tuple[int, ...]
+    position: int
+    room: int
+
+
+def preempt(choice: Choice, choose_with: Callable[[Fit], Choice], fleet: Fleet, board: Board, now: float) -> Preemption:
+    """`choose_with` chooses again, supposing more room."""
+    request, fit, columns = choice.request, choice.fit, choice.columns
+    if request.spec.preemption == "Never" or fit is None or fit.view is None or not choice.falls_short:
+        return Preemption()
+    since = request.memory.vacating_since
+    patient = since is None or now < since + VACATE_SECONDS
+    finder = _Finder(choice, fit, fit.view, fleet, board, count_vacating=patient)
+    barred = ~choice.screen.offered.surely
+    for cause, mask in choice.screen.bars:
+        barred = barred if cause == Cause.NO_ROOM else barred | mask
+    contested = ~barred & columns.mask_of(board.ledger.claimed_clusters()) | (~barred & fit.view.reporting)
+    found = filter(None, map(finder.option, choice.ranking.best(contested.nonzero()[0]).tolist()))
+    options = sorted(found, key=lambda option: option.cost)
+
+    def supposing(first: int) -> Choice:
+        room = fit.room.copy()
+        room[[option.position for option in options[:first]]] = [option.room for option in options[:first]]
+        return choose_with(replace(fit, room=room))
+
+    if not options or (best := supposing(len(options))).falls_short:
+        return Preemption(vacating_since=None if patient else since)
+    too_few, enough = 0, len(options)
+    while enough - too_few > 1:
+        middle = (too_few + enough) // 2
+        if (tried := supposing(middle)).falls_short:
+            too_few = middle
+        else:
+            enough, best = middle, tried
+    reservations = finder.reservations(best, options[:enough])
+    only_pods = not any(each.victims for each in reservations.values())
+    return Preemption(reservations, since if not patient else (since or now) if only_pods else None)
+
+
+class _Finder:
+    def __init__(
+        self, choice: Choice, fit: Fit, view: View, fleet: Fleet, board: Board, *, count_vacating: bool
+    ) -> None:
+        self._choice, self._fit, self._view, self._fleet, self._board = choice, fit, view, fleet, board
+        self._request, self._count_vacating = choice.request, count_vacating
+        self._peers = {
+            Ref(self._request.ref.namespace, each.with_) for each in choice.request.spec.affinity if each.with_
+        }
+
+    def option(self, position: int) -> _Option | None:
+        """What displacing others here would gain, and at what cost."""
+        fit, has = self._fit, int(self._fit.room[position])
+        wanted = max(has + self._choice.unplaced, fit.least) if fit.demand.divided else fit.least
+        if has >= wanted:
+            return None
+        room = min(wanted, self._room(position, list(self._candidates(position))))
+        if room <= has or room < fit.least:
+            return None
+        _, cost = self._victims(position, room)
+        return _Option((wanted - room, *cost), position, room)
+
+    def reservations(self, supposed: Choice, options: Sequence[_Option]) -> dict[Ref, Reservation]:
+        request, fit, reservations = self._request, self._fit, {}
+        key, needed = shorten(request.spec.placement_key or request.ref.name), self._choice.unplaced
+        for _, position, room in options:
+            if not supposed.chosen[position]:
+                continue
+            if fit.demand.divided:
+                room = max(min(room, int(fit.room[position]) + needed), fit.least)
+                needed -= room - int(fit.room[position])
+            claim = Claim(request.ref, key, fit.shape, room - int(self._choice.shares[position]))
+            priority = self._priority(position, request.ref)
+            victims = self._shares_kept(position, room, self._victims(position, room)[0])
+            reservations[supposed.columns.refs[position]] = Reservation(claim, priority, victims)
+        return reservations
+
+    def _candidates(self, position: int) -> dict[Ref, int | None]:
+        """Each that can go, with its priority here; None for one that is going anyway."""
+        account, own = self._view.account(position), self._priority(position, self._request.ref)
+        candidates: dict[Ref, int | None] = {}
+        for ref in sorted({claim.placement for claim in account.claims()} - {self._request.ref, *self._peers}):
+            spec = self._board.spec(ref)
+            if spec is None or spec.suspend or spec.disruption.max_removals in (0, "0%"):
+                continue
+            if (priority := self._priority(position, ref)) < own:
+                going = not self._board.holding(ref).leaving.isdisjoint(self._view.same_as(position))
+                named = not self._board.displaced_from(ref).isdisjoint(self._view.same_as(position))
+                candidates[ref] = None if going or named else priority
+        return candidates
+
+    def _victims(self, position: int, replicas: int) -> tuple[list[Ref], tuple[int, ...]]:
+        """The fewest that make room, and of those the least important. Younger ones go before older."""
+        candidates = self._candidates(position)
+        going = [ref for ref, priority in candidates.items() if priority is None]
+        priorities = {ref: priority for ref, priority in candidates.items() if priority is not None}
+        others = sorted(priorities, key=lambda ref: (priorities[ref], -self._board.created(ref)))
+
+        def suffice(victims: Sequence[Ref]) -> bool:
+            return self._room(position, [*going, *victims]) >= replicas
+
+        victims = next(filter(suffice, islice(_sets(others), _MAX_SETS_TRIED)), None)
+        if victims is None:
+            # Too many to try each set: spare as many as can be, the small and the important first.
+            gain = {ref: self._room(position, [*going, ref]) for ref in others}
+            victims = others
+            for ref in sorted(others, key=lambda ref: (gain[ref], -others.index(ref))):
+                if suffice(rest := [other for other in victims if other != ref]):
+                    victims = rest
+        for ref in reversed(going.copy()):
+            going.remove(ref)
+            if not suffice(victims):
+                going.append(ref)
+        ranks = [priorities[ref] for ref in victims]
+        return [*going, *victims], (len(victims), max(ranks, default=0), sum(ranks))
+
+    def _shares_kept(self, position: int, replicas: int, victims: Sequence[Ref]) -> dict[Ref, int]:
+        """A victim with divided replicas gives up only as many as are needed. The more important keep theirs first."""
+        kept: list[Claim] = []
+        for ref in reversed(victims):
+            spec, claims = self._board.spec(ref), self._view.account(position).claims_of(ref)
+            leaving = not self._board.holding(ref).leaving.isdisjoint(self._view.same_as(position))
+            if spec and spec.demand and spec.demand.divided and len(claims) == 1 and not leaving:
+
+                def too_many(share: int, claim: Claim = claims[0]) -> bool:
+                    return self._room(position, victims, [*kept, claim._replace(replicas=share)]) < replicas
+
+                share = bisect_left(range(1, claims[0].replicas + 1), True, key=too_many)
+                if share >= max(1, spec.demand.min_per_cluster):
+                    kept.append(claims[0]._replace(replicas=share))
+        return dict.fromkeys(victims, 0) | {claim.placement: claim.replicas for claim in kept}
+
+    def _room(self, position: int, without: Sequence[Ref], kept: Sequence[Claim] = ()) -> int:
+        account = self._view.account(position)
+        vacated = account.unclaimed() if self._count_vacating else ()
+        reserved = [*reserved_against(self._request, position, self._fleet, self._board), *kept]
+        return account.room(
+            self._fit.shape, self._request.ref, without=without, vacated=vacated, reserved=reserved
+        ).in_all
+
+    def _priority(self, position: int, ref: Ref) -> int:
+        """On whichever of the cluster's profiles is on offer to it."""
+        spec = self._request.spec if ref == self._request.ref else self._board.spec(ref)
+        held = set(self._board.ledger.clusters_of(ref)).intersection(self._view.same_as(position))
+        own = self._fleet.columns.positions(held) if ref != self._request.ref else []
+        return self._fleet.priority_on(min(own, default=position), ref.namespace, spec.priority if spec else 0)
+
+
+def _sets(least_important_first: Sequence[Ref]) -> Iterator[Sequence[Ref]]:
+    """Smaller sets first, and of one size those whose most important member is least so."""
+    yield ()
+    for size in range(len(least_important_first)):
+        for last, ref in enumerate(least_important_first):
+            yield from ((*rest, ref) for rest in combinations(least_important_first[:last], size))

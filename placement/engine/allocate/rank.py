@@ -1,0 +1,115 @@
+"""The order of merit: tier, then score, then a fixed hash.
+
+Scores are integers, in millionths of a point, so that sums do not depend on the order of the preferences.
+A selected cluster gets the benefit of any doubt.
+"""
+
+from collections.abc import Callable
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from placement.api.placement import Preference
+from placement.api.terms import Term
+from placement.engine.board import Board
+from placement.engine.filters.filtered import Screen
+from placement.engine.fleet.cluster import fixed_hash
+from placement.engine.fleet.columns import Columns, Integers, Mask, Positions
+from placement.engine.fleet.match import match_term
+from placement.engine.request import Request
+
+POINT = 1_000_000
+_FULL = 100 * POINT
+_SCORE_BITS = 40
+
+_Scorer = Callable[[Positions], Integers]
+
+
+class Ranking:
+    def __init__(
+        self, request: Request, columns: Columns, board: Board, screen: Screen, candidates: Mask, held: Mask
+    ) -> None:
+        self._request, self._columns, self._board = request, columns, board
+        self._candidates, self._held, self._shunned, self._fit = candidates, held, screen.taints.shunned, screen.fit
+
+    def tiers(self, clusters: Positions) -> Integers:
+        terms = self._request.spec.tiers
+        tiers = np.full(len(clusters), len(terms), dtype=np.int64)
+        for tier in reversed(range(len(terms))):
+            tiers[self._matches(terms[tier], clusters)] = tier
+        return tiers
+
+    def levels(self, clusters: Positions, *, provisioning: bool = True) -> Integers:
+        """The tier. Within it, PreferNoSchedule comes last, and room at hand goes before any other."""
+        levels = self.tiers(clusters) * 4 + self._shunned[clusters] * 2
+        if provisioning and self._fit:
+            levels += self._fit.at_hand[clusters] < self._fit.least
+        return levels
+
+    def parts(self, clusters: Positions) -> list[Integers]:
+        """What each preference gives, weight included."""
+        weights = [each.weight for each in self._request.spec.prefer]
+        return [scorer(clusters) * weight for scorer, weight in zip(self._scorers, weights, strict=True)]
+
+    def scores(self, clusters: Positions) -> Integers:
+        return sum(self.parts(clusters), np.zeros(len(clusters), dtype=np.int64))
+
+    def best(self, clusters: Positions, limit: int | None = None) -> Positions:
+        """Best first. Selected clusters win ties."""
+        merit = (((self.levels(clusters) << _SCORE_BITS) - self.scores(clusters)) << 1) - self._held[clusters]
+        if limit is None or limit >= len(clusters):
+            return clusters[np.lexsort((self._tie_breaks(clusters), merit))]
+        if limit <= 0:
+            return clusters[:0]
+        last = np.partition(merit, limit - 1)[limit - 1]
+        ahead, tied = clusters[merit < last], clusters[merit == last]
+        seats = limit - len(ahead)
+        lucky = tied[np.argpartition(self._tie_breaks(tied), seats - 1)[:seats]]
+        return self.best(np.concatenate([ahead, lucky]))
+
+    def _tie_breaks(self, clusters: Positions) -> NDArray[np.uint64]:
+        # The finalizer of splitmix64: every Placement gets an order of its own, so equal clusters share the load.
+        mixed: NDArray[np.uint64] = self._columns.hashes[clusters] ^ np.uint64(fixed_hash(self._request.ref))
+        mixed = (mixed ^ (mixed >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+        mixed = (mixed ^ (mixed >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+        mixed ^= mixed >> np.uint64(31)
+        return mixed
+
+    def _matches(self, term: Term, clusters: Positions) -> Mask:
+        match = match_term(term, self._columns)
+        return match.surely[clusters] | (match.possibly[clusters] & self._held[clusters])
+
+    @cached_property
+    def _scorers(self) -> list[_Scorer]:
+        return [self._scorer(preference) for preference in self._request.spec.prefer]
+
+    def _scorer(self, preference: Preference) -> _Scorer:
+        columns = self._columns
+        if term := preference.match:
+            return lambda clusters: self._matches(term, clusters) * np.int64(_FULL)
+        if name := preference.property:
+            values = columns.quantities(name).floats
+            scale = self._scale(values.__getitem__, lowest=preference.order == "Lowest")
+            unjudged = self._held & (columns.unreadable | (columns.without_status & ~columns.prop(name).present))
+            return lambda clusters: np.where(unjudged[clusters], _FULL, scale(clusters))
+        if (fit := self._fit) and preference.strategy != "FewestPlacements":
+            lowest = preference.strategy == "LeastFree"
+            return self._scale(lambda clusters: fit.room[clusters].astype(np.float64), lowest=lowest)
+        counts = self._board.counts(columns)
+        own = columns.mask_of(self._board.holding(self._request.ref).clusters)
+        return self._scale(lambda clusters: (counts[clusters] - own[clusters]).astype(np.float64), lowest=True)
+
+    def _scale(self, read: Callable[[Positions], NDArray[np.float64]], *, lowest: bool) -> _Scorer:
+        """From 0 for the worst candidate to 100 for the best. All equal is 100, and NaN is 0."""
+        values = read(self._candidates.nonzero()[0])
+        low, high = np.fmin.reduce(values, initial=np.inf), np.fmax.reduce(values, initial=-np.inf)
+
+        def score(clusters: Positions) -> Integers:
+            found = read(clusters)
+            if not low < high:
+                return ~np.isnan(found) * np.int64(_FULL)
+            shares = (high - found if lowest else found - low) / (high - low)
+            return np.asarray(np.rint(np.fmin(np.fmax(shares, 0), 1) * _FULL), dtype=np.int64)
+
+        return score

@@ -1,0 +1,129 @@
+"""Picks clusters in order of merit, within the limits of `spread`.
+
+Skew is as Kubernetes defines it: a domain may get one more if that puts it at most maxSkew above the emptiest
+domain that has a usable cluster. Limits bind additions; they turn no selected cluster out.
+"""
+
+import math
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+
+from placement.api.base import MAX_CLUSTERS
+from placement.api.placement import Spread
+from placement.engine.allocate.rank import Ranking
+from placement.engine.allocate.search import Limit, search
+from placement.engine.fleet.columns import ABSENT, NOBODY, Columns, Integers, Mask, Positions
+
+_SORTED_WHOLE = 4000
+_KEYLESS = 2 * MAX_CLUSTERS + 1
+"""The excess of a cluster that lacks the key: more than any other."""
+
+
+class Axis:
+    """One entry of `spread`."""
+
+    def __init__(self, spread: Spread, columns: Columns, usable: Mask) -> None:
+        column = columns.domain(spread.key)
+        self.spread, self.codes, self.width = spread, column.codes, len(column.values) + 1
+        self.domains: Positions = self.tally(usable)[:ABSENT].nonzero()[0]
+
+    def tally(self, clusters: Mask) -> Integers:
+        return np.bincount(self.codes[clusters] % self.width, minlength=self.width)
+
+    def excess(self, tally: Integers) -> Integers:
+        """By how much one more cluster in each domain would break the limits."""
+        emptiest = tally[self.domains].min() if len(self.domains) else 0
+        over_skew = np.maximum(tally + (1 - emptiest - self.spread.skew_limit), 0)
+        excess: Integers = over_skew + np.maximum(tally + (1 - self.spread.domain_limit), 0)
+        excess[ABSENT] = _KEYLESS
+        return excess
+
+
+class Picker:
+    def __init__(self, spreads: Sequence[Spread], columns: Columns, usable: Mask, ranking: Ranking) -> None:
+        self._spreads, self._columns, self._usable, self._ranking = spreads, columns, usable, ranking
+
+    @cached_property
+    def axes(self) -> list[Axis]:
+        return [Axis(spread, self._columns, self._usable) for spread in self._spreads]
+
+    def add(self, pool: Mask, chosen: Mask, seats: int) -> Positions:
+        """Up to `seats` of the pool that can join the chosen without breaking a hard limit."""
+        hard = sum(spread.hard for spread in self._spreads)
+        if not hard or seats <= 0:
+            return self.keep(pool, chosen, seats)
+        order = self._in_order(pool.nonzero()[0], seats)
+        picked = self._greedy(order, chosen, seats, strict=True)
+        # Under one hard limit the greedy choice is as large as any.
+        if hard > 1 and len(picked) < min(seats, len(order)):
+            limits = [_limit(axis, order, chosen) for axis in self.axes if axis.spread.hard]
+            if larger := search(limits, min(seats, len(order)), more_than=len(picked)):
+                return order[larger]
+        return picked
+
+    def keep(self, pool: Mask, chosen: Mask, seats: int) -> Positions:
+        """`seats` of the pool, or all of it, breaking the limits as little as can be."""
+        if seats <= 0:
+            return NOBODY
+        clusters = pool.nonzero()[0]
+        if seats >= len(clusters):
+            return clusters
+        if not self._spreads:
+            return self._ranking.best(clusters, seats)
+        return self._greedy(self._in_order(clusters, seats), chosen, seats, strict=False)
+
+    def strain(self, clusters: Positions, chosen: Mask) -> tuple[Integers, Integers]:
+        """By how much each, added alone to the chosen, would break the hard limits and the soft ones."""
+        return self._strain(clusters, [axis.tally(chosen) for axis in self.axes])
+
+    def _in_order(self, clusters: Positions, seats: int) -> Positions:
+        """Best first. No cell can give more than all the seats, so a large pool need not be sorted whole."""
+        if len(clusters) > _SORTED_WHOLE and math.prod(axis.width for axis in self.axes) <= len(clusters):
+            cells = np.zeros(len(clusters), dtype=np.intp)
+            for axis in self.axes:
+                cells = cells * axis.width + axis.codes[clusters] % axis.width
+            occupied = np.bincount(cells).nonzero()[0]
+            if len(occupied) * max(seats, _SORTED_WHOLE // 8) < len(clusters):
+                clusters = np.concatenate([self._ranking.best(clusters[cells == cell], seats) for cell in occupied])
+        return self._ranking.best(clusters)
+
+    def _strain(self, clusters: Positions, tallies: list[Integers]) -> tuple[Integers, Integers]:
+        hard, soft = np.zeros((2, len(clusters)), dtype=np.int64)
+        for axis, tally in zip(self.axes, tallies, strict=True):
+            total = hard if axis.spread.hard else soft
+            total += axis.excess(tally)[axis.codes[clusters]]
+        return hard, soft
+
+    def _greedy(self, order: Positions, chosen: Mask, seats: int, *, strict: bool) -> Positions:
+        """Clusters in the same domains on every axis form a cell. Each step compares only the best left of each."""
+        cells = np.zeros(len(order), dtype=np.intp)
+        for axis in self.axes:
+            cells = np.unique(cells * axis.width + axis.codes[order] % axis.width, return_inverse=True)[1]
+        by_cell = np.argsort(cells, kind="stable")
+        ends = np.cumsum(np.bincount(cells))
+        heads = ends - np.bincount(cells)
+        levels = self._ranking.levels(order)
+        tallies = [axis.tally(chosen) for axis in self.axes]
+        picked: list[int] = []
+        while len(picked) < seats and len(heads):
+            ranks = by_cell[heads]
+            hard, soft = self._strain(order[ranks], tallies)
+            cell = np.argmin((hard << 45) | (levels[ranks] << 38) | (soft << 20) | ranks)
+            if strict and hard[cell]:
+                break
+            picked.append(order[ranks[cell]])
+            for axis, tally in zip(self.axes, tallies, strict=True):
+                tally[axis.codes[picked[-1]]] += 1
+            heads[cell] += 1
+            if heads[cell] == ends[cell]:
+                heads, ends = np.delete(heads, cell), np.delete(ends, cell)
+        return np.array(picked, dtype=np.intp)
+
+
+def _limit(axis: Axis, order: Positions, chosen: Mask) -> Limit:
+    domains = np.full(axis.width, ABSENT)
+    domains[axis.domains] = np.arange(len(axis.domains))
+    taken = axis.tally(chosen)[axis.domains]
+    return Limit(domains[axis.codes[order]].tolist(), taken.tolist(), axis.spread.skew_limit, axis.spread.domain_limit)

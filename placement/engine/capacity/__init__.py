@@ -1,0 +1,1 @@
+"""What is promised on each cluster, and how much room that leaves."""

@@ -1,0 +1,230 @@
+"""What is promised on every cluster.
+
+A claim is entered when it is decided, and the one that it replaces stays until the write is confirmed. So at no
+moment does the ledger show less than the slices may hold.
+"""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from placement.api.decision import Decision
+from placement.api.names import Ref
+from placement.engine.capacity.account import PLENTY, Account, Book, Claim
+from placement.engine.fleet.cluster import CAPACITY, Cluster
+from placement.engine.fleet.columns import Columns, Integers, Mask, Positions
+from placement.engine.fleet.resources import Capacity, Shape, shape_of
+
+_LARGEST = 2**62
+_CACHED_SHAPES = 128
+_ACCOUNTS_A_PIECE = 100
+
+
+def claims_of(placement: Ref, key: str, decision: Decision) -> dict[Ref, Claim]:
+    shape = shape_of(decision.demand)
+    shares = decision.replicas.items() if shape.requests else ()
+    return {cluster: Claim(placement, key, shape, replicas) for cluster, replicas in shares if replicas}
+
+
+class Ledger:
+    def __init__(self) -> None:
+        self._books: dict[Ref, Book] = {}
+        self._clusters: dict[Ref, frozenset[Ref]] = {}
+        self._freed: dict[Ref, set[str]] = {}
+        self._view = View(Columns(()), self._books, {})
+
+    def recall_ids(self, member_ids: Mapping[Ref, str]) -> None:
+        """From a status, for profiles that may have gone before this process started."""
+        if unknown := {ref: it for ref, it in member_ids.items() if ref not in self._view.member_ids}:
+            self._view = View(Columns(()), self._books, self._view.member_ids | unknown)
+
+    def clusters_of(self, placement: Ref) -> Collection[Ref]:
+        return self._clusters.get(placement, ())
+
+    def claimed_clusters(self) -> Collection[Ref]:
+        return self._books.keys()
+
+    def promise(self, placement: Ref, claims: Mapping[Ref, Claim], *, confirmed: bool) -> None:
+        """Until it is confirmed, what the Placement had before counts too."""
+        if not claims and placement not in self._clusters:
+            return
+        touched, held = {*claims, *self._clusters.pop(placement, ())}, set()
+        for cluster in touched:
+            book = self._books.get(cluster) or Book()
+            before, new = book.claims.get(placement, ()), claims.get(cluster)
+            after = tuple(claim for claim in before if not confirmed and not _covers(new, claim))
+            if new and not any(_covers(claim, new) for claim in after):
+                after += (new,)
+            if after != before:
+                book.enter(placement, after)
+                self._books[cluster] = book
+                self._view.touch(cluster)
+                for old in before:
+                    if not any(claim.shape == old.shape and _covers(claim, old) for claim in after):
+                        self.note_freed(cluster, old.shape)
+            if after:
+                held.add(cluster)
+            elif not book.claims:
+                self._books.pop(cluster, None)
+        if held:
+            self._clusters[placement] = frozenset(held)
+
+    def note_freed(self, cluster: Ref, shape: Shape) -> None:
+        self._freed.setdefault(cluster, set()).update(shape.needs)
+
+    def take_freed(self) -> dict[Ref, set[str]]:
+        """The resources of each cluster that have been given up since the last call."""
+        freed, self._freed = self._freed, {}
+        return freed
+
+    def over(self, columns: Columns) -> "View":
+        self._view = self._view.moved_to(columns)
+        return self._view
+
+
+def _covers(claim: Claim | None, other: Claim) -> bool:
+    return claim is not None and claim.replicas >= other.replicas and other.shape.within(claim.shape)
+
+
+def _stated_requests(shape: Shape) -> Sequence[tuple[str, int]]:
+    """Empty if no stated capacity can hold it."""
+    return shape.requests if not shape.node_selector and all(it < _LARGEST for _, it in shape.requests) else ()
+
+
+class _Table(NamedTuple):
+    values: Integers
+    seen: Integers
+    """The version of each account that its value is from."""
+
+
+class View:
+    """The ledger in the order of some columns. What it has worked out is patched where an account changes."""
+
+    def __init__(self, columns: Columns, books: Mapping[Ref, Book], departed: Mapping[Ref, str]) -> None:
+        self._columns, self._books = columns, books
+        self._capacities = _capacities(columns)
+        self.member_ids = {each.ref: each.member_id for each in columns.clusters if each.member_id}
+        # A deleted profile's claims still count against its twins, until it has left the decisions.
+        self.member_ids |= {ref: it for ref, it in departed.items() if ref in books and ref not in columns.position_of}
+        self._twins: dict[str, list[Ref]] = {}
+        for ref, member_id in self.member_ids.items():
+            self._twins.setdefault(member_id, []).append(ref)
+        self._accounts: dict[int, Account] = {}
+        self._versions = np.zeros(columns.size, dtype=np.int64)
+        self._free: dict[str, _Table] = {}
+        self._rooms: dict[Shape, _Table] = {}
+        self._classify()
+
+    def moved_to(self, columns: Columns) -> "View":
+        capacities = _capacities(columns)
+        if capacities is self._capacities:
+            return self
+        same_ids = all(self.member_ids.get(each.ref) == each.member_id for each in columns.clusters)
+        if columns.refs is not self._columns.refs or not same_ids:
+            return View(columns, self._books, self.member_ids)
+        for ref, old, new in zip(columns.refs, self._capacities, capacities, strict=True):
+            if old is not new:
+                self.touch(ref)
+        self._columns, self._capacities = columns, capacities
+        self._classify()
+        return self
+
+    def touch(self, cluster: Ref) -> None:
+        for position in self._columns.positions(self.profiles_of(cluster)):
+            self._accounts.pop(position, None)
+            self._versions[position] += 1
+
+    def same_as(self, position: int) -> list[Ref]:
+        """The profiles of that cluster."""
+        return self.profiles_of(self._columns.refs[position])
+
+    def account(self, position: int) -> Account:
+        if position not in self._accounts:
+            books = [self._books[ref] for ref in self.same_as(position) if ref in self._books]
+            self._accounts[position] = Account(self._capacities[position], books)
+        return self._accounts[position]
+
+    def rooms(self, shape: Shape) -> Integers:
+        """For a Placement that has nothing there yet: a row of what is at hand, and one with the headroom."""
+        rooms = np.zeros((2, self._columns.size), dtype=np.int64)
+        if stated := _stated_requests(shape):
+            fits = [self._free_of(name).values // amount for name, amount in stated]
+            rooms[:] = np.minimum(np.minimum.reduce(fits), PLENTY)
+        if len(self._reporting):
+            rooms[:, self._reporting] = self._reported_rooms(shape).values[:, self._reporting]
+        return rooms
+
+    def warm(self, shape: Shape) -> Iterator[None]:
+        """Works out in pieces what `rooms` reads. The ledger may change between them."""
+        for _ in range(self._columns.size // _ACCOUNTS_A_PIECE):
+            tables = [self._free_of(name, _ACCOUNTS_A_PIECE) for name, _ in _stated_requests(shape)]
+            if len(self._reporting):
+                tables.append(self._reported_rooms(shape, _ACCOUNTS_A_PIECE))
+            if all(np.array_equal(seen, self._versions) for _, seen in tables):
+                return
+            yield
+
+    def _classify(self) -> None:
+        self.known: Mask = np.array([it is not None and not it.stale for it in self._capacities], dtype=bool)
+        self.reporting: Mask = np.array(
+            [it is not None and it.nodes is not None for it in self._capacities], dtype=bool
+        )
+        self._reporting, self._stating = self.reporting.nonzero()[0], (self.known & ~self.reporting).nonzero()[0]
+        for free, _ in self._free.values():
+            free[~self.known] = 0
+
+    def _free_of(self, resource: str, most: int | None = None) -> _Table:
+        """On the clusters whose capacity is only stated."""
+        if resource not in self._free:
+            if len(self._free) >= _CACHED_SHAPES:
+                self._free.clear()
+            self._free[resource] = self._blank(self._columns.size)
+        free, seen = table = self._free[resource]
+        for position in self._behind(seen, self._stating, most):
+            account = self.account(position)
+            stated = account.capacity.stated.get(resource, 0) if account.capacity else 0
+            free[position] = min(max(0, stated - account.promised.get(resource, 0)), _LARGEST)
+        return table
+
+    def _reported_rooms(self, shape: Shape, most: int | None = None) -> _Table:
+        rooms, seen = table = self._rooms.pop(shape, None) or self._blank(2, self._columns.size)
+        for position in self._behind(seen, self._reporting, most):
+            rooms[:, position] = self.account(position).room(shape)
+        self._rooms[shape] = table
+        if len(self._rooms) > _CACHED_SHAPES:
+            del self._rooms[next(iter(self._rooms))]
+        return table
+
+    def _blank(self, *dimensions: int) -> _Table:
+        return _Table(np.zeros(dimensions, dtype=np.int64), np.full(self._columns.size, -1))
+
+    def _behind(self, seen: Integers, among: Positions, most: int | None) -> list[int]:
+        """Those whose account has changed since `seen`, which is brought up to date for them."""
+        changed = (seen != self._versions).nonzero()[0][:most]
+        seen[changed] = self._versions[changed]
+        positions: list[int] = np.intersect1d(changed, among, assume_unique=True).tolist() if len(changed) else []
+        return positions
+
+    def profiles_of(self, cluster: Ref) -> list[Ref]:
+        return self._twins[self.member_ids[cluster]] if cluster in self.member_ids else [cluster]
+
+
+def _capacities(columns: Columns) -> list[Capacity | None]:
+    """Twins share a fresh report, else a stale one; and the lowest stated amounts."""
+
+    def worth(cluster: Cluster) -> tuple[bool, bool, float]:
+        capacity = cluster.capacity or Capacity()
+        return capacity.nodes is None, capacity.stale, cluster.created
+
+    def build() -> list[Capacity | None]:
+        shared: dict[str | None, Capacity | None] = {}
+        for cluster in sorted((each for each in columns.clusters if each.member_id and each.capacity), key=worth):
+            if (best := shared.setdefault(cluster.member_id, cluster.capacity)) and best is not cluster.capacity:
+                caps = cluster.capacity.stated if cluster.capacity else {}
+                lower = {name: cap for name, cap in caps.items() if cap < best.stated.get(name, cap + 1)}
+                shared[cluster.member_id] = replace(best, stated={**best.stated, **lower}) if lower else best
+        return [shared.get(cluster.member_id, cluster.capacity) for cluster in columns.clusters]
+
+    return columns.cached("capacities", [CAPACITY], build)

@@ -1,0 +1,1 @@
+"""Which clusters may join a decision, and which may stay in it."""

@@ -1,0 +1,99 @@
+"""Where a Placement's ties to others let it be. See `ties` for who follows whom."""
+
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from placement.api.names import Ref
+from placement.api.placement import Affinity, PlacementSpec
+from placement.engine.board import Board
+from placement.engine.fleet.columns import Columns, Mask
+from placement.engine.fleet.fleet import Fleet
+from placement.engine.fleet.match import match_any, term_facets
+from placement.engine.fleet.taints import judge_taints
+from placement.engine.fleet.twins import Twins
+
+
+class Tie(NamedTuple):
+    affinity: Affinity
+    may_join: Mask
+    may_stay: Mask
+    near: Mask | None = None
+    """Where a peer that will follow is now. Going there spares it a move."""
+    peer_known: bool = True
+
+
+def judge_affinity(ref: Ref, affinities: Iterable[Affinity], fleet: Fleet, board: Board) -> Iterator[Tie]:
+    for tie in _ties(ref, affinities, fleet, board):
+        yield tie._replace(peer_known=board.spec(Ref(ref.namespace, tie.affinity.peer)) is not None)
+
+
+def _ties(ref: Ref, affinities: Iterable[Affinity], fleet: Fleet, board: Board) -> Iterator[Tie]:
+    columns = fleet.columns
+    for affinity in affinities:
+        key = affinity.key
+        holding = board.holding(Ref(ref.namespace, affinity.peer))
+        settled = columns.mask_of(holding.settled)
+        there = _around(settled, key, columns)
+        leads = board.ties(ref.namespace).leads(ref.name, affinity.peer)
+        unplaced = columns.out_of_touch & ~columns.domain(key).present if key else columns.nobody
+        if affinity.away_from:
+            occupied = _around(columns.mask_of(holding.clusters), key, columns)
+            yield Tie(affinity, ~occupied, columns.everybody if leads else ~there)
+        elif leads:
+            may_join, may_stay = _open_to_followers(ref, affinity, fleet, board)
+            yield Tie(affinity, may_join, may_stay | unplaced, near=there)
+        elif _whereabouts_known(holding.settled, key, columns):
+            yield Tie(affinity, there, there | unplaced)
+        else:
+            yield Tie(affinity, there, columns.everybody)
+
+
+def read_through_peers(ref: Ref, spec: PlacementSpec, fleet: Fleet, board: Board) -> tuple[set[str], set[str]]:
+    """The facets and the inventories that `judge_affinity` reads because of other Placements."""
+    facets: set[str] = set()
+    holdings = (board.holding(Ref(ref.namespace, each.peer)) for each in spec.affinity)
+    inventories = {cluster.namespace for holding in holdings for cluster in holding.clusters}
+    for name in board.ties(ref.namespace).cycle_of(ref.name):
+        if name != ref.name and (other := board.spec(Ref(ref.namespace, name))):
+            facets.update(facet for term in other.select for facet in term_facets(term))
+            inventories.update(fleet.inventories_of(ref.namespace, other.inventories))
+    return facets, inventories
+
+
+def _around(clusters: Mask, key: str | None, columns: Columns) -> Mask:
+    """The same place as these clusters."""
+    return columns.domain(key).shared_with(clusters) if key else Twins.of(columns).widen(clusters)
+
+
+def _whereabouts_known(settled: list[Ref], key: str | None, columns: Columns) -> bool:
+    """A peer that is missing, empty, or on a cluster that we cannot place is no reason to leave."""
+    positions = columns.positions(settled)
+    placed = key is None or bool(columns.domain(key).present[positions].all())
+    return bool(settled) and (key is None or len(positions) == len(settled)) and placed
+
+
+def _open_to_followers(ref: Ref, affinity: Affinity, fleet: Fleet, board: Board) -> tuple[Mask, Mask]:
+    """Where all that must follow, in a cycle, could go and could stay."""
+    columns = fleet.columns
+    cycle = set(board.ties(ref.namespace).cycle_of(ref.name))
+    may_join = may_stay = columns.everybody
+    followers = [affinity.peer]
+    for name in followers:
+        follower = Ref(ref.namespace, name)
+        spec = board.spec(follower)
+        if spec is None:
+            continue
+        offered, selected = fleet.offered(ref.namespace, spec.inventories), match_any(spec.select, columns)
+        taints = judge_taints(spec.tolerations, columns)
+        joinable = offered.surely & selected.surely & ~(taints.barred | columns.unhealthy | columns.terminating)
+        held = columns.mask_of(board.holding(follower).settled)
+        keepable = held & offered.possibly & selected.possibly
+        open_to_it = held if spec.suspend else joinable | (keepable & ~taints.evicting)
+        may_join = may_join & _around(open_to_it, affinity.key, columns)
+        # Leaving is for when the follower cannot be here at all: not for a cordon or a spell of bad health.
+        bearable = (offered.possibly & selected.possibly & ~taints.evicting) | keepable
+        if bearable.any():
+            may_stay = may_stay & _around(bearable, affinity.key, columns)
+        onward = {each.with_ for each in spec.affinity if each.with_ and each.key == affinity.key}
+        followers += sorted((onward & cycle) - {ref.name, *followers})
+    return may_join, may_stay

@@ -1,0 +1,28 @@
+"""What agents' bookings mean to a Placement: a cluster that failed one is avoided, for longer each time."""
+
+from placement.api.names import Ref
+from placement.engine.fleet.columns import Columns
+from placement.engine.request import Avoidance, Request
+
+FIRST_AVOIDANCE_SECONDS = 300
+LONGEST_AVOIDANCE_SECONDS = 6 * 3600
+_REMEMBERED = 100
+
+
+def avoidances(request: Request, columns: Columns, now: float) -> dict[Ref, Avoidance]:
+    """Past ones too, as they count the failures."""
+    if not (request.spec.demand and request.spec.demand.provision):
+        return {}
+    known = dict(request.memory.avoided)
+    for ref in request.previous.clusters:
+        cluster, before = columns.get(ref), known.get(ref)
+        booking = cluster.bookings.get(request.ref) if cluster else None
+        if booking is None:
+            continue
+        if booking.state == "Failed" and (before is None or booking.since > before.failed_at):
+            failures = before.failures + 1 if before else 1
+            seconds = min(FIRST_AVOIDANCE_SECONDS * 2 ** min(failures - 1, 16), LONGEST_AVOIDANCE_SECONDS)
+            known[ref] = Avoidance(booking.since, failures, now + seconds)
+        elif booking.state in ("Booked", "Landed") and before and before.until <= now:
+            del known[ref]
+    return dict(sorted(known.items(), key=lambda entry: (entry[1].until, entry[0]))[-_REMEMBERED:])

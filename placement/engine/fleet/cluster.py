@@ -1,0 +1,105 @@
+"""One cluster as the engine sees it, and the facets in which two states of it can differ.
+
+A facet names something that a Placement can read. Caches and wake-ups are both keyed on facets, so a change
+to what nobody reads costs nothing.
+"""
+
+import hashlib
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import TypeAlias
+
+from placement.api.names import MEMBER_ID_LABEL, Ref
+from placement.api.taints import Taint
+from placement.engine.fleet.resources import Booking, Capacity
+
+Facets: TypeAlias = frozenset[str]
+
+ANY_LABEL = "labels"
+ANY_PROPERTY = "properties"
+VERSION = "version"
+HEALTH = "health"
+TAINTS = "taints"
+CAPACITY = "capacity"
+BOOKINGS = "bookings"
+LIFECYCLE = "lifecycle"
+"""Whether it exists, is terminating, has a status, can be read, and which cluster it is."""
+
+
+def label_facet(key: str) -> str:
+    return f"label:{key}"
+
+
+def property_facet(name: str) -> str:
+    return f"property:{name}"
+
+
+def resource_facet(name: str) -> str:
+    return f"{CAPACITY}:{name}"
+
+
+def domain_facets(key: str) -> Facets:
+    return frozenset({label_facet(key), property_facet(key)})
+
+
+def fixed_hash(ref: Ref) -> int:
+    """Breaks ties, so it must be the same in every process and every release."""
+    return int.from_bytes(hashlib.blake2b(str(ref).encode(), digest_size=8).digest(), "big")
+
+
+@dataclass(frozen=True, slots=True)
+class Cluster:
+    """A ClusterProfile with its Member laid over it."""
+
+    ref: Ref
+    labels: Mapping[str, str] = field(default_factory=dict)
+    properties: Mapping[str, str] = field(default_factory=dict)
+    version: str = ""
+    taints: tuple[Taint, ...] = ()
+    has_status: bool = True
+    illness: str = ""
+    """The condition that makes it unhealthy, such as Joined=False. Empty when healthy."""
+    ill_since: float | None = None
+    terminating: bool = False
+    unreadable: bool = False
+    """Its Member is invalid, so nothing is known for sure."""
+    created: float = 0.0
+    capacity: Capacity | None = None
+    bookings: Mapping[Ref, Booking] = field(default_factory=dict)
+    """By Placement."""
+
+    @property
+    def member_id(self) -> str | None:
+        return self.labels.get(MEMBER_ID_LABEL) or None
+
+
+def changed_facets(old: Cluster | None, new: Cluster | None) -> Facets:
+    if old is None or new is None:
+        return frozenset() if old is new else frozenset({LIFECYCLE})
+    return frozenset(_differences(old, new))
+
+
+def _differences(old: Cluster, new: Cluster) -> Iterator[str]:
+    if old.labels != new.labels:
+        yield ANY_LABEL
+        yield from (label_facet(key) for key, _ in old.labels.items() ^ new.labels.items())
+    if old.properties != new.properties:
+        yield ANY_PROPERTY
+        yield from (property_facet(name) for name, _ in old.properties.items() ^ new.properties.items())
+    if old.version != new.version:
+        yield VERSION
+    if old.taints != new.taints:
+        yield TAINTS
+    if (old.illness, old.ill_since) != (new.illness, new.ill_since):
+        yield HEALTH
+    if old.capacity != new.capacity:
+        yield CAPACITY
+        yield from (resource_facet(name) for each in (old, new) if each.capacity for name in each.capacity.resources)
+    if old.bookings != new.bookings:
+        yield BOOKINGS
+    if _lifecycle(old) != _lifecycle(new):
+        yield LIFECYCLE
+
+
+def _lifecycle(cluster: Cluster) -> object:
+    return cluster.has_status, cluster.terminating, cluster.unreadable, cluster.created, cluster.member_id

@@ -1,0 +1,84 @@
+"""The fleet at one moment: the clusters, who may use them, and which have just gone."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from placement.api.inventory import GrantSpec
+from placement.engine.fleet.columns import Columns, Mask
+from placement.engine.fleet.match import Match, match_any
+
+
+class Losses(NamedTuple):
+    """Profiles of one inventory that were deleted lately and have not come back."""
+
+    deleted: int = 0
+    last_at: float | None = None
+
+
+@dataclass(frozen=True)
+class Fleet:
+    columns: Columns
+    grants: Mapping[str, Sequence[GrantSpec | None]] = field(default_factory=dict)
+    """By inventory. None is a grant that cannot be read: it admits nobody new and turns nobody out."""
+    namespace_labels: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
+    losses: Mapping[str, Losses] = field(default_factory=dict)
+    revoked_at: Mapping[str, float] = field(default_factory=dict)
+    """When a grant of each inventory was last deleted."""
+    watching_since: float | None = None
+    """Deletions before this time were not seen. None for a fleet that stands still, as one read from files."""
+    _offers: dict[tuple[str, ...], Match] = field(default_factory=dict, init=False, compare=False, repr=False)
+
+    def inventories_of(self, namespace: str, asked: Sequence[str]) -> list[str]:
+        """Those of the inventories asked for (none: all) that a namespace may use."""
+        known = dict.fromkeys(asked or [namespace, *sorted(self.grants)])
+        return [name for name in known if name == namespace or any(self.grants_to(namespace, name))]
+
+    def grants_to(self, namespace: str, inventory: str) -> Iterator[GrantSpec]:
+        labels = self.namespace_labels.get(namespace)
+        return (grant for grant in self.grants.get(inventory, ()) if grant and grant.admits(namespace, labels))
+
+    def offered(self, namespace: str, asked: Sequence[str]) -> Match:
+        """The clusters that a Placement may choose from. It must learn nothing of the others."""
+        key = (namespace, *asked)
+        if key not in self._offers:
+            if len(self._offers) > 1024:
+                self._offers.clear()
+            self._offers[key] = self._offer(namespace, asked)
+        return self._offers[key]
+
+    def priority_on(self, position: int, namespace: str, priority: int) -> int:
+        """What a priority counts as on one cluster: at most the highest maxPriority of the grants that cover it."""
+        inventory = self.columns.refs[position].namespace
+        if inventory == namespace:
+            return priority
+        grants = self.grants_to(namespace, inventory)
+        bounds = [grant.max_priority for grant in grants if match_any(grant.select, self.columns).possibly[position]]
+        return min(priority, max(bounds, default=0))
+
+    def may_provision(self, namespace: str) -> Mask:
+        allowed = self.columns.mask(self.columns.inventory(namespace))
+        for inventory in self.grants:
+            span = self.columns.inventory(inventory)
+            for grant in self.grants_to(namespace, inventory):
+                if grant.allow_provisioning:
+                    allowed[span] |= match_any(grant.select, self.columns).surely[span]
+        return allowed
+
+    def _offer(self, namespace: str, asked: Sequence[str]) -> Match:
+        surely, possibly = self.columns.nobody.copy(), self.columns.nobody.copy()
+        for inventory in asked or [namespace, *self.grants]:
+            span = self.columns.inventory(inventory)
+            if inventory == namespace:
+                surely[span] = possibly[span] = True
+            if self._in_doubt(namespace, inventory):
+                possibly[span] = True
+            for grant in self.grants_to(namespace, inventory):
+                match = match_any(grant.select, self.columns)
+                surely[span] |= match.surely[span]
+                possibly[span] |= match.possibly[span]
+        return Match(surely, possibly)
+
+    def _in_doubt(self, namespace: str, inventory: str) -> bool:
+        unknown = namespace not in self.namespace_labels
+        return any(grant is None or (unknown and grant.namespace_selector) for grant in self.grants.get(inventory, ()))

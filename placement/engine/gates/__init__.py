@@ -1,0 +1,1 @@
+"""What holds back the losses that an allocation asks for."""

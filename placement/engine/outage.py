@@ -1,0 +1,97 @@
+"""The outage guard. When most of an inventory is missing or unhealthy, the likelier fault is the hub's."""
+
+from collections.abc import Collection
+from enum import StrEnum
+from typing import NamedTuple
+
+import numpy as np
+
+from placement.api.names import Ref
+from placement.engine.fleet.columns import Mask
+from placement.engine.fleet.fleet import Fleet, Losses
+from placement.engine.request import InventoryMemory, Request
+
+SMALLEST_GUARDED = 4
+SETTLE_SECONDS = 3
+"""Deletions arrive one by one; the first of an outage must not leave before the rest are seen."""
+RETURN_SECONDS = 300
+"""So do the returns; the last to come back get this long."""
+
+
+class Hold(StrEnum):
+    """What a removal waits for."""
+
+    OUTAGE = "Outage"
+    SETTLING = "Settling"
+    RETURNING = "Returning"
+    BUDGET = "Budget"
+    DELAY = "Delay"
+
+
+class Wait(NamedTuple):
+    hold: Hold
+    until: float | None
+    """None: until somebody acts."""
+
+
+class Inventory(NamedTuple):
+    memory: InventoryMemory
+    gone: int
+    """Missing or terminating."""
+    wait: Wait | None
+    """Why those cannot leave yet."""
+    recovered: bool
+    """The outage ended just now."""
+
+
+def watch_inventories(
+    request: Request, fleet: Fleet, held: Mask, missing: Collection[Ref], now: float
+) -> dict[str, Inventory]:
+    """The inventories that the decision depends on."""
+    names = {ref.namespace for ref in request.previous.clusters}
+    # A percentage shrinks with the fleet, even if none of the selected clusters is touched.
+    by_percent = isinstance(request.spec.count, str) and bool(names)
+    if by_percent:
+        names.update(fleet.inventories_of(request.ref.namespace, request.spec.inventories))
+    own_missing = {name: [ref for ref in missing if ref.namespace == name] for name in sorted(names)}
+    return {name: _watch(name, request, fleet, held, refs, by_percent, now) for name, refs in own_missing.items()}
+
+
+def _watch(
+    name: str, request: Request, fleet: Fleet, held: Mask, own_missing: list[Ref], by_percent: bool, now: float
+) -> Inventory:
+    columns, span = fleet.columns, fleet.columns.inventory(name)
+    present = span.stop - span.start
+    losses = fleet.losses.get(name, Losses())
+    before = request.memory.inventories.get(name, InventoryMemory(present))
+    terminating = columns.terminating[span]
+    lost = len(own_missing) + int(np.count_nonzero(terminating & held[span]))
+    ailing = bool((columns.unhealthy[span] & held[span]).any())
+    if not (lost or ailing or by_percent):
+        return Inventory(InventoryMemory(present), 0, None, recovered=False)
+
+    missing = max(losses.deleted, len(own_missing))
+    # The recorded size is only as fresh as the status, so it counts where nothing better is known.
+    unwitnessed = (own_missing or by_percent) and not losses.deleted
+    if before.outage or before.outage_ended is not None or unwitnessed:
+        missing = max(missing, before.size - present)
+    size = present + missing
+    gone = missing + int(np.count_nonzero(terminating))
+    bad = missing + int(np.count_nonzero(terminating | columns.unhealthy[span]))
+
+    if request.release:
+        return Inventory(InventoryMemory(present), gone, None, recovered=False)
+    if size >= SMALLEST_GUARDED and 2 * bad > size:
+        return Inventory(InventoryMemory(size, outage=True), gone, Wait(Hold.OUTAGE, None), recovered=False)
+    ended = now if before.outage else before.outage_ended
+    if gone and ended is not None and now < ended + RETURN_SECONDS:
+        returning = Wait(Hold.RETURNING, ended + RETURN_SECONDS)
+        return Inventory(InventoryMemory(size, outage_ended=ended), gone, returning, before.outage)
+    last_deletion = losses.last_at
+    unsettled = any(ref not in request.memory.leaving for ref in own_missing)
+    if last_deletion is None and (unsettled or (by_percent and gone > lost)):
+        last_deletion = fleet.watching_since
+    if gone and last_deletion is not None and now < last_deletion + SETTLE_SECONDS:
+        settling = Wait(Hold.SETTLING, last_deletion + SETTLE_SECONDS)
+        return Inventory(InventoryMemory(size), gone, settling, before.outage)
+    return Inventory(InventoryMemory(present), gone, None, before.outage)

@@ -1,0 +1,349 @@
+"""The state of a hub. Objects go in; out come the Placements that are due, and for each the next step."""
+
+from collections import deque
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+
+from placement.api import names
+from placement.api.demand import Replica
+from placement.api.inventory import GrantSpec, MemberSpec
+from placement.api.names import Json, Kind, Ref, shorten
+from placement.api.placement import PlacementSpec
+from placement.api.report import MemberStatus
+from placement.api.status import PlacementStatus
+from placement.api.terms import LabelSelector
+from placement.decisions.slices import Slice
+from placement.engine.board import Board, Holding, Reservation
+from placement.engine.capacity.account import Claim
+from placement.engine.capacity.ledger import claims_of
+from placement.engine.decide import Decided, Undecided
+from placement.engine.fleet import cel
+from placement.engine.fleet.resources import shape_of
+from placement.engine.interest import interest_of
+from placement.hub.agenda import Agenda, Precedence
+from placement.hub.inventory import Inventory
+from placement.hub.memory import member_ids_of
+from placement.hub.records import Record
+from placement.hub.slices import SliceIndex
+from placement.hub.step import Step, Stored, orphaned_claims
+from placement.hub.tally import Tally
+from placement.hub.wake import Lane, Waker, Waking, freed_room, in_trouble, overdrawn_by
+
+_MOST_READ_AHEAD = 16
+_PACING = {"failover", "disruption", "groups", "group_size"}
+
+
+class Hub:
+    def __init__(self, selector: LabelSelector | None = None) -> None:
+        """Placements that the selector leaves out are known, but are another scheduler's to decide."""
+        self.inventory = Inventory()
+        self.placements: dict[Ref, Record] = {}
+        self.slices = SliceIndex()
+        self.board = Board()
+        self.tally = Tally()
+        self._selector = selector
+        self._others: set[Ref] = set()
+        self._waker = Waker(self.inventory, self.board)
+        self._agenda = Agenda(self._ours, self.inventory, self.board)
+        self._not_on_board: set[Ref] = set()
+        self._unconfirmed: set[Ref] = set()
+        self._load_changed = False
+        self._blocked: dict[Ref, Ref] = {}  # a Placement by the slice that has its name
+        self._read_ahead: dict[Ref, Stored] = {}
+        self._waking: Iterator[Waking] | None = None
+
+    def is_ours(self, ref: Ref) -> bool:
+        return ref in self.placements and ref not in self._others
+
+    def take(self, kind: Kind, ref: Ref, obj: Json | None, now: float | None = None) -> str | None:
+        """Takes in an object, or with None its deletion. Returns what is wrong with a Member or a grant.
+
+        `now` is given for a change that is seen as it happens.
+        """
+        if kind == names.PROFILE:
+            self.inventory.set_profile(ref, obj, now)
+        elif kind == names.MEMBER:
+            return self.inventory.set_member(ref, obj, now)
+        elif kind == names.GRANT:
+            return self._set_grant(ref, obj, now)
+        elif kind == names.NAMESPACE:
+            if self.inventory.set_namespace(ref.name, obj):
+                self._agenda.wake(self.board.in_namespace(ref.name), Lane.FLEET)
+        elif kind == names.DECISION:
+            for placement in self._set_slice(ref, obj):
+                self._not_on_board.add(placement)
+                self._agenda.wake([placement], Lane.URGENT if self._waker.knows(placement) else Lane.RECHECK)
+            if blocked := self._blocked.pop(ref, None):
+                self._agenda.wake([blocked], Lane.URGENT)
+        elif kind == names.PLACEMENT:
+            self._set_placement(ref, obj)
+        return None
+
+    def wrote_slice(self, ref: Ref, obj: Json | None) -> None:
+        """Our own write, which wakes nobody."""
+        for placement in self._set_slice(ref, obj):
+            if placement not in self.placements:
+                self.recheck(placement)
+
+    def wrote_slices(self, step: Step) -> None:
+        """Only now is what the step gives up free for others."""
+        self._unconfirmed.discard(step.record.ref)
+        self.board.ledger.promise(step.record.ref, _claims(step), confirmed=True)
+
+    def wrote_status(self, step: Step, resource_version: str = "") -> None:
+        if self.placements.get(step.record.ref) is step.record:
+            self.placements[step.record.ref] = step.record.with_status(step.status, resource_version)
+            self._count(step.record.ref)
+
+    def take_woken(self) -> dict[Ref, Lane]:
+        """Since the last call. A name with slices and no Placement is woken too."""
+        self._wake_affected()
+        return self.take_woken_so_far()
+
+    def take_woken_so_far(self) -> dict[Ref, Lane]:
+        """Without looking at the changes that wait."""
+        if self._load_changed:
+            self._agenda.wake(self._waker.watching_load(), Lane.RECHECK)
+        self._load_changed = False
+        return {ref: lane for ref, lane in self._agenda.take_woken().items() if ref not in self._others}
+
+    @property
+    def has_changes(self) -> bool:
+        return self._waking is not None or self.inventory.has_changes
+
+    def work_off_changes(self) -> Iterator[None]:
+        """Wakes whom the clusters' changes affect, in pieces. Any caller goes on where another has got to."""
+        yield from self._go_on_waking()
+        self._waking = self._wakings()
+        yield from self._go_on_waking()
+
+    def recheck(self, ref: Ref) -> None:
+        """For a Placement whose stored state may not be what its last step made of it."""
+        self._not_on_board.add(ref)
+        self._agenda.wake([ref], Lane.URGENT)
+
+    def recheck_all(self) -> None:
+        deque(self.recheck_each(), maxlen=0)
+
+    def recheck_each(self) -> Iterator[None]:
+        """`recheck_all`, one Placement a piece."""
+        for holders in in_trouble(self.inventory, self.board):
+            self._agenda.wake(holders, Lane.URGENT)
+            yield
+        for ref in [*self.placements, *(ref for ref in self.slices.placements() if ref not in self.placements)]:
+            record = self.placements.get(ref)
+            if record and record.observed_generation != record.generation:
+                self._agenda.wake([ref], Lane.EDIT if record.stored_status else Lane.NEW)
+            else:
+                self._agenda.wake([ref], Lane.RECHECK)
+            yield
+
+    def precedence(self, ref: Ref) -> Precedence:
+        return self._agenda.precedence(ref)
+
+    def waits_for(self, ref: Ref) -> list[Ref]:
+        """Those that are due and go first: peers that it follows, or one before it in the line for capacity.
+
+        It is woken again when they are done.
+        """
+        self._wake_affected()
+        return self._agenda.waits_for(ref)
+
+    def warm_up(self, ref: Ref) -> Iterator[None]:
+        """In pieces, the parts of `step` that grow with the fleet. The hub may change between them."""
+        record = self.placements.get(ref)
+        if not (record and (spec := record.spec)):
+            return
+        self.inventory.columns()
+        yield
+        for preference in spec.prefer:
+            if preference.property:
+                self.inventory.columns().quantities(preference.property)
+                yield
+        if spec.demand:
+            view = self.board.ledger.over(self.inventory.columns())
+            yield
+            yield from view.warm(shape_of(spec.demand.per_replica))
+        if len(self.slices.of(ref)) > 1 and ref in self.placements:
+            self._read_ahead[ref] = self._stored(ref)
+            if len(self._read_ahead) > _MOST_READ_AHEAD:
+                del self._read_ahead[next(iter(self._read_ahead))]
+            yield
+
+    def prepare(self, ref: Ref, now: float) -> Iterator[None]:
+        """What `step` needs first and may take seconds, in pieces. Ask anew once the hub has changed."""
+        yield from self.catch_up()
+        record = self.placements.get(ref)
+        for term in record.spec.terms.values() if record and record.spec else ():
+            if term.cel:
+                with suppress(cel.InvalidExpressionError):
+                    yield from cel.compiled(term.cel).warm(self.inventory.fleet(now).columns)
+
+    def catch_up(self) -> Iterator[None]:
+        """Puts the stored decisions on the board, one a piece."""
+        while self._not_on_board:
+            ref = self._not_on_board.pop()
+            stored = self._stored(ref) if ref in self.placements else None
+            self._post(ref, stored.holding if stored else Holding())
+            claims = stored.claims if stored else orphaned_claims(ref, self.slices.of(ref))
+            self.board.ledger.promise(ref, claims, confirmed=ref not in self._unconfirmed)
+            if stored and stored.status:
+                self.board.ledger.recall_ids(member_ids_of(stored.status))
+            yield
+
+    def catch_up_at_once(self) -> None:
+        deque(self.catch_up(), maxlen=0)
+
+    def step(self, ref: Ref, now: float) -> Step | None:
+        """Decides, and shows the result to other Placements at once. None if there is nothing of ours to decide."""
+        self._agenda.done(ref)
+        if not self.is_ours(ref) or self.placements[ref].terminating:
+            return None
+        step = self.preview(ref, now)
+        self._read_ahead.pop(ref, None)
+        spec, result = step.record.spec, step.result
+        self._reserve(ref, result.reservations if isinstance(result, Decided) else {})
+        if step.writes:
+            self._unconfirmed.add(ref)
+            self.board.ledger.promise(ref, _claims(step), confirmed=False)
+            # A preemptor whose room was taken by one before it in line must think again.
+            taken = self.board.ledger.clusters_of(ref)
+            outbid = {each.claim.placement for cluster in taken for each in self.board.reservations(cluster)}
+            self._agenda.wake(outbid - {ref}, Lane.URGENT)
+        else:
+            self.wrote_slices(step)
+        if isinstance(result, Decided):
+            self._post(ref, Holding.of(result.decision, result.memory.leaving))
+            self._waker.watch(ref, result.choice.request.spec, result.interest)
+        elif spec and result.reason in ("TooLarge", "SliceNameTaken"):
+            self._waker.watch(ref, spec, interest_of(spec, at_rest=False))
+        else:
+            self._waker.forget(ref)
+        return step
+
+    def preview(self, ref: Ref, now: float) -> Step:
+        """What `step` would do."""
+        self.catch_up_at_once()
+
+        def is_taken(name: str) -> bool:
+            if taken := self.slices.get(Ref(ref.namespace, name)):
+                self._blocked[taken.ref] = ref
+            return taken is not None
+
+        return self._stored(ref).step(self.inventory.fleet(now), self.board, now, is_taken)
+
+    def refusal(self, ref: Ref, why: Undecided, now: float) -> Step:
+        """For a step whose slices the API server would not take."""
+        self._not_on_board.add(ref)
+        self._unconfirmed.discard(ref)
+        return self._stored(ref).refusal(why, now)
+
+    def _stored(self, ref: Ref) -> Stored:
+        record, slices, ready = self.placements[ref], self.slices.of(ref), self._read_ahead.get(ref)
+        return ready if ready and ready.record is record and ready.slices is slices else Stored(record, slices)
+
+    def _count(self, ref: Ref) -> None:
+        self.tally.count(ref, self._ours(ref), len(self.slices.of(ref)))
+
+    def _set_slice(self, ref: Ref, obj: Json | None) -> set[Ref]:
+        placements = self.slices.store(ref, Slice.read(obj) if obj else None)
+        for placement in placements:
+            self._count(placement)
+        return placements
+
+    def _set_placement(self, ref: Ref, obj: Json | None) -> None:
+        was_ours, old = self.is_ours(ref), self.placements.pop(ref, None)
+        new = Record.read(obj) if obj else None
+        self._others.discard(ref)
+        if obj and new:
+            self.placements[ref] = new
+            if self._selector and not self._selector.matches(obj["metadata"].get("labels") or {}):
+                self._others.add(ref)
+        self._count(ref)
+        if old and new and old.inputs == new.inputs and was_ours == self.is_ours(ref):
+            return
+        if not self.is_ours(ref):
+            self._waker.forget(ref)
+            self._agenda.done(ref)
+            self._unconfirmed.discard(ref)
+            self._reserve(ref, {})
+        undecided = new and not (old or new.stored_status or self.slices.of(ref))
+        if not undecided and not (old and new and old.stored_status == new.stored_status):
+            self._not_on_board.add(ref)
+        # Who leads whom may change, and a leader reads the specs of its whole cycle.
+        self._agenda.wake(self._agenda.tied_to(ref), Lane.EDIT)
+        self.board.set_spec(ref, new.spec if new else None, new.created if new else 0.0)
+        self._agenda.wake(self._agenda.tied_to(ref), Lane.EDIT)
+        asked = old and new and (old.rebalance, old.release) != (new.rebalance, new.release)
+        lane = Lane.URGENT if asked or not new else Lane.EDIT if new.stored_status else Lane.NEW
+        self._agenda.wake([ref], lane, has_tried=not asked and self._waker.knows(ref) and _wants_the_same(old, new))
+        if old and new and old.spec and new.spec and _standing(old.spec) != _standing(new.spec):
+            self._agenda.join_line(ref)
+            # It may have become a victim that a preemptor can use.
+            shape = shape_of(old.spec.demand.per_replica if old.spec.demand else None)
+            for cluster in self.board.ledger.clusters_of(ref):
+                self.board.ledger.note_freed(cluster, shape)
+
+    def _set_grant(self, ref: Ref, obj: Json | None, now: float | None) -> str | None:
+        def grant() -> list[GrantSpec | None]:
+            return [spec for name, spec in self.inventory.grants.get(ref.namespace, {}).items() if name == ref.name]
+
+        before, problem, after = grant(), self.inventory.set_grant(ref, obj, now), grant()
+        if before != after:
+            for namespace in self.board.namespaces():
+                labels = self.inventory.namespace_labels.get(namespace)
+                if any(spec is None or labels is None or spec.admits(namespace, labels) for spec in before + after):
+                    self._agenda.wake(self.board.in_namespace(namespace), Lane.FLEET)
+        return problem
+
+    def _wake_affected(self) -> None:
+        deque(self.work_off_changes(), maxlen=0)
+
+    def _go_on_waking(self) -> Iterator[None]:
+        while self._waking and (piece := next(self._waking, None)):
+            self._agenda.wake(piece.refs, piece.lane, has_tried=piece.has_tried)
+            yield
+        self._waking = None
+
+    def _wakings(self) -> Iterator[Waking]:
+        changes = list(self.inventory.take_changes())
+        for change in changes:
+            yield Waking(overdrawn_by(change, self.inventory, self.board), Lane.FLEET)
+        yield from self._waker.affected([*changes, *freed_room(self.inventory, self.board)])
+
+    def _reserve(self, preemptor: Ref, reservations: Mapping[Ref, Reservation]) -> None:
+        before = self.board.reserve(preemptor, reservations)
+        if before != reservations:
+            named = (*before.values(), *reservations.values())
+            self._agenda.wake({victim for each in named for victim in each.victims}, Lane.URGENT)
+
+    def _post(self, ref: Ref, holding: Holding) -> None:
+        if self.board.hold(ref, holding):
+            self._agenda.wake(self._agenda.tied_to(ref), Lane.FLEET)
+            self._load_changed = True
+
+    def _ours(self, ref: Ref) -> Record | None:
+        return None if ref in self._others else self.placements.get(ref)
+
+
+def build_ahead() -> None:
+    """What is otherwise built on first use, which would block a server's event loop."""
+    for model in (PlacementSpec, PlacementStatus, MemberSpec, MemberStatus, GrantSpec, Replica):
+        model.model_rebuild()
+    cel.compiled("true")
+
+
+def _claims(step: Step) -> dict[Ref, Claim]:
+    return claims_of(step.record.ref, shorten(step.owner.key), step.layout.decision) if step.layout else {}
+
+
+def _standing(spec: PlacementSpec) -> object:
+    """What decides how much it wants, and whether it can be displaced."""
+    return spec.demand, spec.count, spec.priority, spec.suspend, spec.disruption.max_removals
+
+
+def _wants_the_same(old: Record | None, new: Record | None) -> bool:
+    """Whether an edit is only to the pace and order of changes."""
+    if not (old and new and old.spec and new.spec) or (old.uid, old.stored_status) != (new.uid, new.stored_status):
+        return False
+    return all(getattr(old.spec, it) == getattr(new.spec, it) for it in PlacementSpec.model_fields.keys() - _PACING)
