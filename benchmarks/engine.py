@@ -10,8 +10,8 @@ from benchmarks import workloads
 from benchmarks.chart import line_chart
 from placement.api.names import Ref
 from placement.api.placement import PlacementSpec
-from placement.engine.board import Board
 from placement.engine.decide import decide
+from placement.engine.index import PlacementIndex
 from placement.engine.request import Request
 from placement.hub import offline
 from tests.support import oracle, oracle_filters
@@ -45,8 +45,8 @@ def against_the_oracle(clusters=5_000):
     fleet, placements = fleet_of(clusters), workloads.placements(2_000)
     specs = {Ref.of(each): PlacementSpec.model_validate(each["spec"]) for each in placements}
     columnar, plain = offline.hub_of([*fleet, *placements]).inventory.fleet(0), oracle_filters.read_fleet(fleet)
-    started, board = time.process_time(), Board()
-    ours = {ref: decide(Request(ref, spec), columnar, board, 0).decision.clusters for ref, spec in specs.items()}
+    started, index = time.process_time(), PlacementIndex()
+    ours = {ref: decide(Request(ref, spec), columnar, index, 0).decision.clusters for ref, spec in specs.items()}
     engine, started = (time.process_time() - started) / len(ours), time.process_time()
     theirs = {ref: oracle.decide(ref, specs[ref], plain).clusters for ref in list(specs)[:50]}
     statement = (time.process_time() - started) / len(theirs)

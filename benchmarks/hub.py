@@ -114,7 +114,7 @@ class Bench:
     async def move(self, cluster, holders):
         """The floor's Placements move off their own busiest cluster, and its time is scaled to as many."""
         (busiest,) = Counter(
-            {ref: len(self.model.board.holders(ref)) for ref in self.model.inventory.clusters}
+            {ref: len(self.model.index.placements_on(ref)) for ref in self.model.inventory.clusters}
         ).most_common(1)
         offline.load(self.model, [objects.member(busiest[0].name, taints=[objects.taint()])])
         before, after = halves(writes := self.prepared())

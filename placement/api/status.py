@@ -5,9 +5,14 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from placement.api.base import Lenient, Time
+from placement.api.names import Json
 
 READY = "Ready"
 REMOVALS_HELD = "RemovalsHeld"
+
+
+def condition_of(status: Json, type_: str) -> Json:
+    return next((condition for condition in status.get("conditions", ()) if condition["type"] == type_), {})
 
 
 class Condition(Lenient):

@@ -23,5 +23,5 @@ def _rows(ledger: ClusterLedger) -> list[list[object]]:
     cluster = ledger.cluster
     amounts = [[name, format_milli(it.promised), format_milli(it.free)] for name, it in ledger.resources.items()]
     taints = ",".join(f"{taint}:{taint.effect}" for taint in cluster.taints) or "-"
-    state = [cluster.ref, not cluster.illness, ledger.placements, ledger.source]
+    state = [cluster.ref, not cluster.unhealthy_reason, ledger.placements, ledger.source]
     return [[*state, *each, taints] for each in amounts or [["-"] * 3]]

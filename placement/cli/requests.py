@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from placement.api import names
 from placement.api.names import Ref
-from placement.api.status import READY
+from placement.api.status import READY, condition_of
 from placement.api.text import counted
 from placement.api.times import format_time
 from placement.cli.confirm import confirm
@@ -16,7 +16,6 @@ from placement.cli.output import say, warn
 from placement.cli.snapshot import read_hub
 from placement.engine.decide import Decided
 from placement.hub.offline import hub_of, settle
-from placement.hub.status import condition_of
 from placement.hub.step import Step
 from placement.kube.client import Client
 from placement.kube.errors import Forbidden

@@ -3,10 +3,9 @@
 from collections.abc import Iterable
 
 from placement.api.names import Json, Ref
-from placement.api.status import READY, REMOVALS_HELD
+from placement.api.status import READY, REMOVALS_HELD, condition_of
 from placement.bridges.multikueue.kueue import owning_workload
 from placement.cli.output import cluster_list, say, table
-from placement.hub.status import condition_of
 
 HEADER = ("NAMESPACE", "NAME", "READY", "CLUSTERS", "MESSAGE")
 

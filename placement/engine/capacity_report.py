@@ -6,62 +6,66 @@ from collections.abc import Iterator
 from placement.api.names import Ref
 from placement.api.text import clip, counted, some
 from placement.api.times import format_time
-from placement.engine.allocate.allocation import Choice
+from placement.engine.allocate.allocation import Allocation
 from placement.engine.capacity.account import Account, Claim
 from placement.engine.filters.fit import Fit
 from placement.engine.fleet.cluster import Cluster
 from placement.engine.fleet.resources import describe
 
 
-def shortage(choice: Choice, fit: Fit) -> str:
+def shortage(allocation: Allocation, fit: Fit) -> str:
     """What is short, and by how much. It leaves out what is free, which changes with every other decision."""
-    missing = choice.unplaced
+    missing = allocation.unplaced
     if not fit.demand.divided:
-        missing += max(0, choice.wanted - choice.size) * fit.demand.replicas
+        missing += max(0, allocation.wanted - allocation.size) * fit.demand.replicas
     needs = f" ({clip(describe(fit.shape.needs, missing), 300)})" if fit.shape.requests else ""
     return f"short of {counted(missing, 'replica')}{needs}"
 
 
-def overdrafts(choice: Choice, fit: Fit) -> list[str]:
+def overdrafts(allocation: Allocation, fit: Fit) -> list[str]:
     """Selected clusters whose capacity has fallen below what is promised."""
-    if fit.view is None or fit.resized:
+    if fit.usage is None or fit.resized:
         return []
     found = []
-    for position in (choice.chosen & (fit.current > 0)).nonzero()[0].tolist():
-        claim = Claim(choice.request.ref, "", fit.shape, int(min(fit.current[position], choice.shares[position])))
-        if short := fit.view.account(position).overdrawn(claim):
-            found.append(f"{choice.columns.refs[position]} ({', '.join(short)})")
+    for position in (allocation.chosen & (fit.current > 0)).nonzero()[0].tolist():
+        claim = Claim(
+            allocation.request.ref, "", fit.shape, int(min(fit.current[position], allocation.shares[position]))
+        )
+        if short := fit.usage.account(position).overdrawn(claim):
+            found.append(f"{allocation.columns.refs[position]} ({', '.join(short)})")
     return found
 
 
-def unbooked(choice: Choice, fit: Fit) -> list[Ref]:
+def unbooked(allocation: Allocation, fit: Fit) -> list[Ref]:
     """Selected clusters whose agents have not yet secured the nodes."""
     waiting = []
-    for position in choice.chosen.nonzero()[0].tolist() if fit.shape.provision else ():
-        cluster = choice.columns.clusters[position]
-        booking = cluster.bookings.get(choice.request.ref)
+    for position in allocation.chosen.nonzero()[0].tolist() if fit.shape.provision else ():
+        cluster = allocation.columns.clusters[position]
+        booking = cluster.bookings.get(allocation.request.ref)
         has_agent = cluster.capacity is not None and cluster.capacity.nodes is not None
-        if has_agent and (not booking or booking.state == "Pending" or booking.replicas < choice.shares[position]):
+        if has_agent and (not booking or booking.state == "Pending" or booking.replicas < allocation.shares[position]):
             waiting.append(cluster.ref)
     return waiting
 
 
-def failed_bookings(choice: Choice, fit: Fit) -> list[Ref]:
+def failed_bookings(allocation: Allocation, fit: Fit) -> list[Ref]:
     """Selected clusters that keep their running pods, and could not book the rest."""
-    failed = {ref for ref in fit.avoided if (cluster := choice.columns.get(ref)) and _has_failed(cluster, choice)}
-    return sorted(failed.intersection(choice.columns.refs_in(choice.chosen)))
+    failed = {
+        ref for ref in fit.avoided if (cluster := allocation.columns.get(ref)) and _has_failed(cluster, allocation)
+    }
+    return sorted(failed.intersection(allocation.columns.refs_in(allocation.chosen)))
 
 
-def _has_failed(cluster: Cluster, choice: Choice) -> bool:
-    booking = cluster.bookings.get(choice.request.ref)
+def _has_failed(cluster: Cluster, allocation: Allocation) -> bool:
+    booking = cluster.bookings.get(allocation.request.ref)
     return booking is not None and booking.state == "Failed"
 
 
-def describe_room(choice: Choice, fit: Fit, position: int) -> Iterator[str]:
+def describe_room(allocation: Allocation, fit: Fit, position: int) -> Iterator[str]:
     """What is needed, what is free, and who has the rest. Other namespaces' Placements are only a sum."""
-    if fit.view is None:
+    if fit.usage is None:
         return
-    request, account, cluster = choice.request, fit.view.account(position), choice.columns.clusters[position]
+    request, account, cluster = allocation.request, fit.usage.account(position), allocation.columns.clusters[position]
     if booking := cluster.bookings.get(request.ref):
         yield f"booking {booking.state}" + (f" ({booking.message})" if booking.message else "")
     if avoided := fit.avoided.get(cluster.ref):
@@ -69,7 +73,7 @@ def describe_room(choice: Choice, fit: Fit, position: int) -> Iterator[str]:
     if not account.known or account.capacity is None:
         yield "its agent's report is stale" if account.capacity else "no Member gives its capacity"
         return
-    replicas = int(choice.shares[position]) or fit.least
+    replicas = int(allocation.shares[position]) or fit.least
     yield f"needs {describe(fit.shape.needs, replicas)}"
     if unlisted := sorted(fit.shape.needs.keys() - account.capacity.resources):
         yield f"its Member gives no {', '.join(unlisted)}"
@@ -82,11 +86,11 @@ def describe_room(choice: Choice, fit: Fit, position: int) -> Iterator[str]:
     elif room < replicas <= fit.shape.times_in(free) and account.capacity.nodes is not None:
         suited = any(fit.shape.may_use(group.pool) for group in account.capacity.nodes)
         yield "that is scattered over nodes, capped or reserved" if suited else "no pool suits the demand"
-    if holders := _holders(account, fit, request.ref):
-        yield f"promised to {holders}"
+    if placements_on := _placements_on(account, fit, request.ref):
+        yield f"promised to {placements_on}"
 
 
-def _holders(account: Account, fit: Fit, viewer: Ref) -> str:
+def _placements_on(account: Account, fit: Fit, viewer: Ref) -> str:
     promised: dict[str, Counter[str]] = {}
     for claim in sorted(
         account.claims(), key=lambda claim: (claim.placement.namespace != viewer.namespace, claim.placement)

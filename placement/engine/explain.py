@@ -21,8 +21,8 @@ from placement.engine.fleet.taints import untolerated
 from placement.engine.fleet.twins import Twins
 from placement.engine.report import describe_wait
 
-Standing = Literal["Selected", "Leaving", "Removed", "Candidate", "Rejected"]
-_ORDER: tuple[Standing, ...] = ("Selected", "Leaving", "Removed", "Candidate", "Rejected")
+Outcome = Literal["Selected", "Leaving", "Removed", "Candidate", "Rejected"]
+_ORDER: tuple[Outcome, ...] = ("Selected", "Leaving", "Removed", "Candidate", "Rejected")
 _AFTER_FILTERS = (
     Cause.TIER,
     Cause.SPREAD,
@@ -37,7 +37,7 @@ _ABOUT_ROOM = (Cause.NO_CAPACITY, Cause.NO_ROOM, Cause.BOOKING_FAILED)
 
 class Verdict(NamedTuple):
     cluster: Ref
-    standing: Standing
+    outcome: Outcome
     cause: Cause | None
     detail: str
     tier: int | None = None
@@ -58,26 +58,28 @@ def preference_name(preference: Preference) -> str:
 
 class _Explainer:
     def __init__(self, decided: Decided) -> None:
-        self._decided, self._choice = decided, decided.choice
-        self._columns, self._spec = decided.choice.columns, decided.choice.request.spec
+        self._decided, self._allocation = decided, decided.allocation
+        self._columns, self._spec = decided.allocation.columns, decided.allocation.request.spec
         self._tests = [(term, list(tests(term, self._columns))) for term in self._spec.select]
 
     def verdicts(self, only: Collection[Ref] | None) -> list[Verdict]:
-        choice, columns, decided = self._choice, self._columns, self._decided
+        allocation, columns, decided = self._allocation, self._columns, self._decided
         involved = {*decided.decision.clusters, *decided.removed}
-        shown = choice.screen.offered.surely | columns.mask_of(involved)
-        order = choice.ranking.best((shown if only is None else shown & columns.mask_of(only)).nonzero()[0])
-        tiers, parts = choice.ranking.tiers(order), choice.ranking.parts(order)
-        ranked = (choice.screen.eligible | choice.standing.staying)[order]
+        shown = allocation.filtered.offered.surely | columns.mask_of(involved)
+        order = allocation.ranking.best((shown if only is None else shown & columns.mask_of(only)).nonzero()[0])
+        tiers, parts = allocation.ranking.tiers(order), allocation.ranking.parts(order)
+        ranked = (allocation.filtered.eligible | allocation.incumbents.staying)[order]
         verdicts = []
         for row, position in enumerate(order.tolist()):
             verdict = self._verdict(columns.refs[position], position)
             if ranked[row]:
                 points = tuple(int(part[row]) / POINT for part in parts)
                 verdict = verdict._replace(tier=int(tiers[row]) if self._spec.tiers else None, parts=points)
-            if choice.fit and (ranked[row] or verdict.cause in _ABOUT_ROOM):
+            if allocation.fit and (ranked[row] or verdict.cause in _ABOUT_ROOM):
                 details = [] if verdict.cause in _ABOUT_ROOM else [verdict.detail]
-                verdict = verdict._replace(detail="; ".join([*details, *describe_room(choice, choice.fit, position)]))
+                verdict = verdict._replace(
+                    detail="; ".join([*details, *describe_room(allocation, allocation.fit, position)])
+                )
             verdicts.append(verdict)
         gone = involved - columns.position_of.keys()
         verdicts += [self._verdict(ref, None) for ref in sorted(gone) if only is None or ref in only]
@@ -85,63 +87,66 @@ class _Explainer:
         return sorted(verdicts, key=_place)
 
     def _verdict(self, ref: Ref, position: int | None) -> Verdict:
-        decided, choice = self._decided, self._choice
+        decided, allocation = self._decided, self._allocation
         if waiting := decided.waiting.get(ref):
             detail = f"{self._detail(waiting.cause, position)}; {describe_wait(waiting.wait)}"
             return Verdict(ref, "Leaving", waiting.cause, detail)
         if position is None or ref in decided.removed:
             cause = decided.removed.get(ref, Cause.DELETED)
             return Verdict(ref, "Removed", cause, self._detail(cause, position))
-        if choice.chosen[position]:
+        if allocation.chosen[position]:
             return Verdict(ref, "Selected", None, "; ".join(self._remarks(position)))
-        cause = next((it for it, mask in choice.screen.bars if mask[position]), None) or choice.cause_of(position)
+        cause = next(
+            (it for it, mask in allocation.filtered.rejections if mask[position]), None
+        ) or allocation.cause_of(position)
         return Verdict(
             ref, "Candidate" if cause in _AFTER_FILTERS else "Rejected", cause, self._detail(cause, position)
         )
 
     def _remarks(self, position: int) -> Iterator[str]:
-        choice, spec, cluster = self._choice, self._spec, self._columns.clusters[position]
+        allocation, spec, cluster = self._allocation, self._spec, self._columns.clusters[position]
         timers = self._decided.memory.timers
         if spec.count is None and not spec.spread:
-            yield "passes every filter" if choice.screen.eligible[position] else "stays"
+            yield "passes every filter" if allocation.filtered.eligible[position] else "stays"
         else:
-            yield "stays once selected" if choice.standing.held[position] else "best on offer"
-        if cluster.illness:
+            yield "stays once selected" if allocation.incumbents.selected[position] else "best on offer"
+        if cluster.unhealthy_reason:
             since = timers.get((Cause.UNHEALTHY, cluster.ref))
             if since is None:
-                yield f"{cluster.illness}, but failover is off"
-            elif choice.standing.failing[position]:
-                yield f"{cluster.illness}, but there is no replacement"
+                yield f"{cluster.unhealthy_reason}, but failover is off"
+            elif allocation.incumbents.failing[position]:
+                yield f"{cluster.unhealthy_reason}, but there is no replacement"
             else:
-                yield f"{cluster.illness}, fails over at {format_time(int(since + spec.failover.after_seconds))}"
-        if not choice.screen.selected.surely[position]:
+                due = format_time(int(since + spec.failover.after_seconds))
+                yield f"{cluster.unhealthy_reason}, fails over at {due}"
+        if not allocation.filtered.matching.surely[position]:
             yield f"not judged on {self._mismatch(position)}"
-        if any(mask[position] for mask in choice.screen.taints):
+        if any(mask[position] for mask in allocation.filtered.taints):
             yield self._taints(position)
-        if spec.rebalance and (since := choice.outranked.get(cluster.ref)) is not None:
+        if spec.rebalance and (since := allocation.outranked.get(cluster.ref)) is not None:
             yield f"outranked, moves at {format_time(int(since + spec.rebalance.after_seconds))}"
 
     def _detail(self, cause: Cause, position: int | None) -> str:
         if position is None:
             return "its ClusterProfile is gone"
-        choice, columns, cluster = self._choice, self._columns, self._columns.clusters[position]
+        allocation, columns, cluster = self._allocation, self._columns, self._columns.clusters[position]
         match cause:
             case Cause.NO_MATCH | Cause.CEL_ERROR:
                 return self._mismatch(position)
             case Cause.UNHEALTHY:
-                return cluster.illness
+                return cluster.unhealthy_reason
             case Cause.TAINTED:
                 return self._taints(position)
             case Cause.AFFINITY:
-                return "; ".join(self._broken_ties(position)) or cause.phrase()
+                return "; ".join(self._broken_affinities(position)) or cause.phrase()
             case Cause.NO_DOMAIN:
                 keys = [it.key for it in self._spec.spread if it.hard and not columns.domain(it.key).present[position]]
                 return f"has no label or property {', '.join(keys)} to spread by"
             case Cause.TWIN:
-                twins = Twins.of(columns).widen(columns.mask([position])) & choice.screen.offered.surely
+                twins = Twins.of(columns).widen(columns.mask([position])) & allocation.filtered.offered.surely
                 return f"the same cluster as {', '.join(str(it) for it in columns.refs_in(twins) if it != cluster.ref)}"
             case Cause.TIER:
-                return f"tier {choice.tier} is in use"
+                return f"tier {allocation.tier} is in use"
             case Cause.SPREAD | Cause.OUTRANKED:
                 return "; ".join(self._crowding(position)) or self._defeat(position)
             case Cause.NOT_GRANTED:
@@ -159,26 +164,26 @@ class _Explainer:
         return "; ".join(failures)
 
     def _taints(self, position: int) -> str:
-        found = untolerated(taints_on(position, self._choice.screen, self._columns), self._spec.tolerations)
+        found = untolerated(taints_on(position, self._allocation.filtered, self._columns), self._spec.tolerations)
         return ", ".join(
             f"taint {taint}:{taint.effect}" + (f" (tolerated for {seconds} s)" if seconds else "")
             for taint, seconds in found
         )
 
-    def _broken_ties(self, position: int) -> Iterator[str]:
-        for affinity, may_join, *_ in self._choice.screen.ties:
+    def _broken_affinities(self, position: int) -> Iterator[str]:
+        for affinity, may_join, *_ in self._allocation.filtered.affinities:
             if not may_join[position]:
                 value = self._columns.domain(affinity.key).value(position) if affinity.key else None
                 place = f"in {affinity.key}={value or '(unset)'}" if affinity.key else "here"
                 yield f"{affinity.peer} is {'not ' if affinity.with_ else ''}{place}"
 
     def _crowding(self, position: int) -> Iterator[str]:
-        for axis in self._choice.picker.axes:
-            tally, code, spread = axis.tally(self._choice.chosen), axis.codes[position], axis.spread
+        for axis in self._allocation.picker.axes:
+            tally, code, spread = axis.tally(self._allocation.chosen), axis.codes[position], axis.spread
             if (
                 code >= 0
                 and axis.excess(tally)[code]
-                and (self._choice.seats > 0 or not spread.hard or self._beats(position))
+                and (self._allocation.slots > 0 or not spread.hard or self._beats(position))
             ):
                 has = f"{spread.key}={self._columns.domain(spread.key).value(position)} has {tally[code]}"
                 if tally[code] >= spread.domain_limit:
@@ -188,31 +193,31 @@ class _Explainer:
 
     def _beats(self, position: int) -> bool:
         """Whether it has more merit than some chosen cluster."""
-        ranking = self._choice.ranking
-        worst = ranking.best(self._choice.chosen.nonzero()[0])[-1:]
+        ranking = self._allocation.ranking
+        worst = ranking.best(self._allocation.chosen.nonzero()[0])[-1:]
         pair = np.append(worst, position)
         merits = list(zip(ranking.levels(pair), -ranking.scores(pair), strict=True))
         return bool(merits[-1] < merits[0])
 
     def _defeat(self, position: int) -> str:
-        choice = self._choice
-        if choice.standing.held[position] or self._columns.refs[position] in self._decided.removed:
+        allocation = self._allocation
+        if allocation.incumbents.selected[position] or self._columns.refs[position] in self._decided.removed:
             return "a better cluster takes its place"
-        if choice.fit and choice.fit.demand.divided:
+        if allocation.fit and allocation.fit.demand.divided:
             return Cause.NO_SHARE.phrase()
-        if not choice.target:
-            return "count is 0" if choice.target == 0 else "waits for missing clusters, whose domains are unknown"
+        if not allocation.target:
+            return "count is 0" if allocation.target == 0 else "waits for missing clusters, whose domains are unknown"
         if self._beats(position):
             return "ranks higher, but " + (
                 "not by enough for long enough" if self._spec.rebalance else "selected clusters stay"
             )
-        return f"count is {choice.target}, and the selected rank at least as high"
+        return f"count is {allocation.target}, and the selected rank at least as high"
 
 
 def _place(verdict: Verdict) -> tuple[int, bool, tuple[str, ...]]:
     """The many that do not match come last. The sort is stable, so ranked clusters keep their order of merit."""
     return (
-        _ORDER.index(verdict.standing),
+        _ORDER.index(verdict.outcome),
         verdict.cause == Cause.NO_MATCH,
         verdict.cluster if verdict.parts is None else (),
     )

@@ -34,7 +34,7 @@ class Wait(NamedTuple):
     """None: until somebody acts."""
 
 
-class Inventory(NamedTuple):
+class OutageState(NamedTuple):
     memory: InventoryMemory
     gone: int
     """Missing or terminating."""
@@ -45,8 +45,8 @@ class Inventory(NamedTuple):
 
 
 def watch_inventories(
-    request: Request, fleet: Fleet, held: Mask, missing: Collection[Ref], now: float
-) -> dict[str, Inventory]:
+    request: Request, fleet: Fleet, selected: Mask, missing: Collection[Ref], now: float
+) -> dict[str, OutageState]:
     """The inventories that the decision depends on."""
     names = {ref.namespace for ref in request.previous.clusters}
     # A percentage shrinks with the fleet, even if none of the selected clusters is touched.
@@ -54,21 +54,21 @@ def watch_inventories(
     if by_percent:
         names.update(fleet.inventories_of(request.ref.namespace, request.spec.inventories))
     own_missing = {name: [ref for ref in missing if ref.namespace == name] for name in sorted(names)}
-    return {name: _watch(name, request, fleet, held, refs, by_percent, now) for name, refs in own_missing.items()}
+    return {name: _watch(name, request, fleet, selected, refs, by_percent, now) for name, refs in own_missing.items()}
 
 
 def _watch(
-    name: str, request: Request, fleet: Fleet, held: Mask, own_missing: list[Ref], by_percent: bool, now: float
-) -> Inventory:
+    name: str, request: Request, fleet: Fleet, selected: Mask, own_missing: list[Ref], by_percent: bool, now: float
+) -> OutageState:
     columns, span = fleet.columns, fleet.columns.inventory(name)
     present = span.stop - span.start
     losses = fleet.losses.get(name, Losses())
     before = request.memory.inventories.get(name, InventoryMemory(present))
     terminating = columns.terminating[span]
-    lost = len(own_missing) + int(np.count_nonzero(terminating & held[span]))
-    ailing = bool((columns.unhealthy[span] & held[span]).any())
+    lost = len(own_missing) + int(np.count_nonzero(terminating & selected[span]))
+    ailing = bool((columns.unhealthy[span] & selected[span]).any())
     if not (lost or ailing or by_percent):
-        return Inventory(InventoryMemory(present), 0, None, recovered=False)
+        return OutageState(InventoryMemory(present), 0, None, recovered=False)
 
     missing = max(losses.deleted, len(own_missing))
     # The recorded size is only as fresh as the status, so it counts where nothing better is known.
@@ -80,18 +80,18 @@ def _watch(
     bad = missing + int(np.count_nonzero(terminating | columns.unhealthy[span]))
 
     if request.release:
-        return Inventory(InventoryMemory(present), gone, None, recovered=False)
+        return OutageState(InventoryMemory(present), gone, None, recovered=False)
     if size >= SMALLEST_GUARDED and 2 * bad > size:
-        return Inventory(InventoryMemory(size, outage=True), gone, Wait(Hold.OUTAGE, None), recovered=False)
+        return OutageState(InventoryMemory(size, outage=True), gone, Wait(Hold.OUTAGE, None), recovered=False)
     ended = now if before.outage else before.outage_ended
     if gone and ended is not None and now < ended + RETURN_SECONDS:
         returning = Wait(Hold.RETURNING, ended + RETURN_SECONDS)
-        return Inventory(InventoryMemory(size, outage_ended=ended), gone, returning, before.outage)
+        return OutageState(InventoryMemory(size, outage_ended=ended), gone, returning, before.outage)
     last_deletion = losses.last_at
     unsettled = any(ref not in request.memory.leaving for ref in own_missing)
     if last_deletion is None and (unsettled or (by_percent and gone > lost)):
         last_deletion = fleet.watching_since
     if gone and last_deletion is not None and now < last_deletion + SETTLE_SECONDS:
         settling = Wait(Hold.SETTLING, last_deletion + SETTLE_SECONDS)
-        return Inventory(InventoryMemory(size), gone, settling, before.outage)
-    return Inventory(InventoryMemory(present), gone, None, before.outage)
+        return OutageState(InventoryMemory(size), gone, settling, before.outage)
+    return OutageState(InventoryMemory(present), gone, None, before.outage)

@@ -28,8 +28,8 @@ def cut_waves(request: Request, clusters: Collection[Ref], columns: Columns) -> 
     for name, members in _groups(request, clusters, columns).items():
         own = {index: wave.clusters for index, wave in old_waves.items() if wave.name == name and wave.clusters}
         start = min(len(waves), *own) if own else 0
-        seats = [own.get(index, ()) for index in range(start, max(own, default=0) + 1)]
-        waves += [Wave(name if wave else _REST, tuple(sorted(wave))) for wave in _seat(members, seats, size)]
+        places = [own.get(index, ()) for index in range(start, max(own, default=0) + 1)]
+        waves += [Wave(name if wave else _REST, tuple(sorted(wave))) for wave in _seat(members, places, size)]
     while waves and not waves[-1].clusters:
         waves.pop()
     return Decision(tuple(waves), grouped=True)

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 from placement.api.names import Ref
-from placement.engine.board import Board
+from placement.engine.index import PlacementIndex
 from placement.hub.inventory import Inventory
 from placement.hub.records import Record
 from placement.hub.wake import Lane
@@ -22,8 +22,8 @@ class Precedence(NamedTuple):
 
 
 class Agenda:
-    def __init__(self, ours: Callable[[Ref], Record | None], inventory: Inventory, board: Board) -> None:
-        self._ours, self._inventory, self._board = ours, inventory, board
+    def __init__(self, ours: Callable[[Ref], Record | None], inventory: Inventory, index: PlacementIndex) -> None:
+        self._ours, self._inventory, self._index = ours, inventory, index
         self._woken: dict[Ref, Lane] = {}
         self._due: set[Ref] = set()
         self._in_line: dict[Ref, Precedence] = {}
@@ -78,7 +78,7 @@ class Agenda:
 
     def tied_to(self, ref: Ref) -> list[Ref]:
         """Those whose affinities read it."""
-        cycle = self._board.ties(ref.namespace).cycle_of(ref.name)
+        cycle = self._index.affinity_graph(ref.namespace).cycle_of(ref.name)
         return self._followers(ref) + [Ref(ref.namespace, name) for name in cycle if name != ref.name]
 
     def _first_in_line(self) -> Precedence | None:
@@ -91,8 +91,8 @@ class Agenda:
         return record is not None and record.spec is not None and record.spec.needs_capacity
 
     def _due_peers(self, ref: Ref) -> list[Ref]:
-        peers = (Ref(ref.namespace, name) for name in self._board.ties(ref.namespace).followed_by(ref.name))
+        peers = (Ref(ref.namespace, name) for name in self._index.affinity_graph(ref.namespace).followed_by(ref.name))
         return [peer for peer in peers if peer in self._due]
 
     def _followers(self, ref: Ref) -> list[Ref]:
-        return [Ref(ref.namespace, name) for name in self._board.ties(ref.namespace).named_by(ref.name)]
+        return [Ref(ref.namespace, name) for name in self._index.affinity_graph(ref.namespace).named_by(ref.name)]

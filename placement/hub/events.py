@@ -5,12 +5,11 @@ from typing import NamedTuple
 
 from placement.api.decision import Decision
 from placement.api.names import Json, Ref
-from placement.api.status import READY, REMOVALS_HELD
+from placement.api.status import READY, REMOVALS_HELD, condition_of
 from placement.api.text import clip, some
 from placement.engine.causes import Cause
 from placement.engine.decide import Decided, Undecided
 from placement.engine.outage import Hold
-from placement.hub.status import condition_of
 
 
 class Event(NamedTuple):
@@ -47,7 +46,7 @@ def events_of(result: Decided | Undecided, before: Decision, old_status: Json, s
     if by_cause:
         removed = ", ".join(f"{some(refs)} ({cause.phrase(len(refs))})" for cause, refs in by_cause.items())
         yield Event(
-            "Warning" if result.choice.falls_short else "Normal", "Removed", clip(f"removed {removed}{instead}")
+            "Warning" if result.allocation.falls_short else "Normal", "Removed", clip(f"removed {removed}{instead}")
         )
     held = condition_of(status, REMOVALS_HELD)
     if result.waiting and held["reason"] != Hold.SETTLING and is_news(REMOVALS_HELD, "reason"):

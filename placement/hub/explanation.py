@@ -4,10 +4,9 @@ from typing import NamedTuple
 
 from placement.api.names import Json, Ref
 from placement.api.placement import Preference
-from placement.api.status import READY
+from placement.api.status import READY, condition_of
 from placement.engine.decide import Decided
 from placement.engine.explain import Verdict, explain, preference_name
-from placement.hub.status import condition_of
 from placement.hub.step import Step
 
 
@@ -24,7 +23,7 @@ class Explanation(NamedTuple):
         return {"placement": str(self.placement), "ready": ready, "clusters": list(map(self._entry, self.verdicts))}
 
     def _entry(self, verdict: Verdict) -> Json:
-        entry: Json = {**verdict.cluster._asdict(), "verdict": verdict.standing, "why": verdict.detail}
+        entry: Json = {**verdict.cluster._asdict(), "verdict": verdict.outcome, "why": verdict.detail}
         if verdict.cause:
             entry["rule"] = verdict.cause.value
         if verdict.replicas is not None:
@@ -49,7 +48,7 @@ def explanation_of(step: Step, cluster: Ref | None = None) -> Explanation:
         kept = [each for each in sorted(step.before.clusters) if is_asked(each)]
         verdicts = [Verdict(each, "Selected", None, "the decision is left as it is") for each in kept]
         return Explanation(ref, ready, decided=False, verdicts=verdicts, preferences=[], tiered=False)
-    known = {*result.choice.columns.refs, *step.before.clusters}
+    known = {*result.allocation.columns.refs, *step.before.clusters}
     verdicts = explain(result, None if cluster is None else set(filter(is_asked, known)))
-    spec = result.choice.request.spec
+    spec = result.allocation.request.spec
     return Explanation(ref, ready, decided=True, verdicts=verdicts, preferences=spec.prefer, tiered=bool(spec.tiers))

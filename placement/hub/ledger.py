@@ -7,7 +7,7 @@ from placement.api.names import Json
 from placement.api.quantity import format_milli
 from placement.engine.fleet.cluster import Cluster
 from placement.engine.fleet.resources import PODS, Capacity
-from placement.hub.state import Hub
+from placement.hub.state import HubState
 
 Source = Literal["unknown", "stated", "reported", "stale"]
 
@@ -29,19 +29,19 @@ class ClusterLedger(NamedTuple):
             name: {"promised": format_milli(each.promised), "free": format_milli(each.free)}
             for name, each in self.resources.items()
         }
-        state = {"healthy": not self.cluster.illness, "placements": self.placements, "capacity": self.source}
+        state = {"healthy": not self.cluster.unhealthy_reason, "placements": self.placements, "capacity": self.source}
         return {**self.cluster.ref._asdict(), **state, "resources": resources}
 
 
-def ledger_of(hub: Hub, now: float) -> Iterator[ClusterLedger]:
+def ledger_of(hub: HubState, now: float) -> Iterator[ClusterLedger]:
     hub.catch_up_at_once()
     columns = hub.inventory.fleet(now).columns
-    view = hub.board.ledger.over(columns)
+    usage = hub.index.ledger.over(columns)
     for position, cluster in enumerate(columns.clusters):
-        account = view.account(position)
+        account = usage.account(position)
         free, promised = account.free_at_hand, account.promised
         resources = {it: Balance(promised.get(it, 0), free.get(it, 0)) for it in sorted({*free, *promised} - {PODS})}
-        yield ClusterLedger(cluster, len(hub.board.holders(cluster.ref)), _source(account.capacity), resources)
+        yield ClusterLedger(cluster, len(hub.index.placements_on(cluster.ref)), _source(account.capacity), resources)
 
 
 def _source(capacity: Capacity | None) -> Source:

@@ -5,10 +5,9 @@ from typing import NamedTuple
 
 from placement.api.decision import Decision
 from placement.api.names import Json, Ref
-from placement.api.status import READY
+from placement.api.status import READY, condition_of
 from placement.engine.decide import Decided
 from placement.engine.report import describe_wait
-from placement.hub.status import condition_of
 from placement.hub.step import Step
 
 

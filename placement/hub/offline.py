@@ -7,19 +7,19 @@ from dataclasses import replace
 from placement.api import names
 from placement.api.names import Json, Ref
 from placement.engine.decide import Decided
-from placement.hub.state import Hub
+from placement.hub.state import HubState
 from placement.hub.step import Step
 
 MAX_STEPS_EACH = 100
 
 
-def hub_of(objects: Iterable[Json]) -> Hub:
-    hub = Hub()
+def hub_of(objects: Iterable[Json]) -> HubState:
+    hub = HubState()
     load(hub, objects)
     return hub
 
 
-def load(hub: Hub, objects: Iterable[Json]) -> None:
+def load(hub: HubState, objects: Iterable[Json]) -> None:
     """A namespace that only Placements mention is taken to exist, with no labels of its own."""
     for obj in objects:
         if kind := names.kind_of(obj):
@@ -28,7 +28,7 @@ def load(hub: Hub, objects: Iterable[Json]) -> None:
         hub.take(names.NAMESPACE, Ref("", namespace), {"metadata": {}})
 
 
-def settle(hub: Hub, now: float) -> dict[Ref, Step]:
+def settle(hub: HubState, now: float) -> dict[Ref, Step]:
     """The last step of each Placement, with `before` and `removed` reaching back to its first."""
     hub.recheck_all()
     last: dict[Ref, Step] = {}
@@ -48,7 +48,7 @@ def joined(first: Step, last: Step) -> Step:
     return replace(last, before=first.before, result=result)
 
 
-def steps(hub: Hub, now: float) -> Iterator[Step]:
+def steps(hub: HubState, now: float) -> Iterator[Step]:
     """Takes the steps that are due, until none is."""
     taken: Counter[Ref] = Counter()
     while True:
@@ -61,7 +61,7 @@ def steps(hub: Hub, now: float) -> Iterator[Step]:
                 yield step
 
 
-def take_step(hub: Hub, ref: Ref, now: float) -> Step | None:
+def take_step(hub: HubState, ref: Ref, now: float) -> Step | None:
     """None if there is nothing to decide, or a peer must go first."""
     if hub.waits_for(ref) or not (step := hub.step(ref, now)):
         return None

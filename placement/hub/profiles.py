@@ -24,8 +24,8 @@ def read_profile(obj: Json) -> Cluster:
         properties=properties,
         version=version,
         has_status=bool(version or properties or status.get("conditions")),
-        illness=", ".join(f"{condition['type']}={condition['status']}" for condition in bad),
-        ill_since=min((moment for moment in began if moment is not None), default=None),
+        unhealthy_reason=", ".join(f"{condition['type']}={condition['status']}" for condition in bad),
+        unhealthy_since=min((moment for moment in began if moment is not None), default=None),
         terminating=bool(metadata.get("deletionTimestamp")),
         created=parse_time(metadata.get("creationTimestamp")) or 0.0,
     )
@@ -33,9 +33,9 @@ def read_profile(obj: Json) -> Cluster:
 
 def with_history(profile: Cluster, before: Cluster | None, now: float) -> Cluster:
     """What we saw counts for more than a condition's own time, which some cluster managers never update."""
-    if not profile.illness or before is None:
+    if not profile.unhealthy_reason or before is None:
         return profile
-    return replace(profile, ill_since=before.ill_since if before.illness else now)
+    return replace(profile, unhealthy_since=before.unhealthy_since if before.unhealthy_reason else now)
 
 
 def _is_bad(condition: Json) -> bool:

@@ -13,12 +13,12 @@ from placement.api.report import MemberStatus
 from placement.api.status import PlacementStatus
 from placement.api.terms import LabelSelector
 from placement.decisions.slices import Slice
-from placement.engine.board import Board, Holding, Reservation
 from placement.engine.capacity.account import Claim
 from placement.engine.capacity.ledger import claims_of
 from placement.engine.decide import Decided, Undecided
 from placement.engine.fleet import cel
 from placement.engine.fleet.resources import shape_of
+from placement.engine.index import PlacementIndex, Reservation, Selection
 from placement.engine.interest import interest_of
 from placement.hub.agenda import Agenda, Precedence
 from placement.hub.inventory import Inventory
@@ -33,19 +33,19 @@ _MOST_READ_AHEAD = 16
 _PACING = {"failover", "disruption", "groups", "group_size"}
 
 
-class Hub:
+class HubState:
     def __init__(self, selector: LabelSelector | None = None) -> None:
         """Placements that the selector leaves out are known, but are another scheduler's to decide."""
         self.inventory = Inventory()
         self.placements: dict[Ref, Record] = {}
         self.slices = SliceIndex()
-        self.board = Board()
+        self.index = PlacementIndex()
         self.tally = Tally()
         self._selector = selector
         self._others: set[Ref] = set()
-        self._waker = Waker(self.inventory, self.board)
-        self._agenda = Agenda(self._ours, self.inventory, self.board)
-        self._not_on_board: set[Ref] = set()
+        self._waker = Waker(self.inventory, self.index)
+        self._agenda = Agenda(self._ours, self.inventory, self.index)
+        self._not_indexed: set[Ref] = set()
         self._unconfirmed: set[Ref] = set()
         self._load_changed = False
         self._blocked: dict[Ref, Ref] = {}  # a Placement by the slice that has its name
@@ -68,10 +68,10 @@ class Hub:
             return self._set_grant(ref, obj, now)
         elif kind == names.NAMESPACE:
             if self.inventory.set_namespace(ref.name, obj):
-                self._agenda.wake(self.board.in_namespace(ref.name), Lane.FLEET)
+                self._agenda.wake(self.index.in_namespace(ref.name), Lane.FLEET)
         elif kind == names.DECISION:
             for placement in self._set_slice(ref, obj):
-                self._not_on_board.add(placement)
+                self._not_indexed.add(placement)
                 self._agenda.wake([placement], Lane.URGENT if self._waker.knows(placement) else Lane.RECHECK)
             if blocked := self._blocked.pop(ref, None):
                 self._agenda.wake([blocked], Lane.URGENT)
@@ -88,7 +88,7 @@ class Hub:
     def wrote_slices(self, step: Step) -> None:
         """Only now is what the step gives up free for others."""
         self._unconfirmed.discard(step.record.ref)
-        self.board.ledger.promise(step.record.ref, _claims(step), confirmed=True)
+        self.index.ledger.promise(step.record.ref, _claims(step), confirmed=True)
 
     def wrote_status(self, step: Step, resource_version: str = "") -> None:
         if self.placements.get(step.record.ref) is step.record:
@@ -119,7 +119,7 @@ class Hub:
 
     def recheck(self, ref: Ref) -> None:
         """For a Placement whose stored state may not be what its last step made of it."""
-        self._not_on_board.add(ref)
+        self._not_indexed.add(ref)
         self._agenda.wake([ref], Lane.URGENT)
 
     def recheck_all(self) -> None:
@@ -127,8 +127,8 @@ class Hub:
 
     def recheck_each(self) -> Iterator[None]:
         """`recheck_all`, one Placement a piece."""
-        for holders in in_trouble(self.inventory, self.board):
-            self._agenda.wake(holders, Lane.URGENT)
+        for placements_on in in_trouble(self.inventory, self.index):
+            self._agenda.wake(placements_on, Lane.URGENT)
             yield
         for ref in [*self.placements, *(ref for ref in self.slices.placements() if ref not in self.placements)]:
             record = self.placements.get(ref)
@@ -161,9 +161,9 @@ class Hub:
                 self.inventory.columns().quantities(preference.property)
                 yield
         if spec.demand:
-            view = self.board.ledger.over(self.inventory.columns())
+            usage = self.index.ledger.over(self.inventory.columns())
             yield
-            yield from view.warm(shape_of(spec.demand.per_replica))
+            yield from usage.warm(shape_of(spec.demand.per_replica))
         if len(self.slices.of(ref)) > 1 and ref in self.placements:
             self._read_ahead[ref] = self._stored(ref)
             if len(self._read_ahead) > _MOST_READ_AHEAD:
@@ -181,14 +181,14 @@ class Hub:
 
     def catch_up(self) -> Iterator[None]:
         """Puts the stored decisions on the board, one a piece."""
-        while self._not_on_board:
-            ref = self._not_on_board.pop()
+        while self._not_indexed:
+            ref = self._not_indexed.pop()
             stored = self._stored(ref) if ref in self.placements else None
-            self._post(ref, stored.holding if stored else Holding())
+            self._post(ref, stored.selection if stored else Selection())
             claims = stored.claims if stored else orphaned_claims(ref, self.slices.of(ref))
-            self.board.ledger.promise(ref, claims, confirmed=ref not in self._unconfirmed)
+            self.index.ledger.promise(ref, claims, confirmed=ref not in self._unconfirmed)
             if stored and stored.status:
-                self.board.ledger.recall_ids(member_ids_of(stored.status))
+                self.index.ledger.recall_ids(member_ids_of(stored.status))
             yield
 
     def catch_up_at_once(self) -> None:
@@ -205,16 +205,16 @@ class Hub:
         self._reserve(ref, result.reservations if isinstance(result, Decided) else {})
         if step.writes:
             self._unconfirmed.add(ref)
-            self.board.ledger.promise(ref, _claims(step), confirmed=False)
+            self.index.ledger.promise(ref, _claims(step), confirmed=False)
             # A preemptor whose room was taken by one before it in line must think again.
-            taken = self.board.ledger.clusters_of(ref)
-            outbid = {each.claim.placement for cluster in taken for each in self.board.reservations(cluster)}
+            taken = self.index.ledger.clusters_of(ref)
+            outbid = {each.claim.placement for cluster in taken for each in self.index.reservations(cluster)}
             self._agenda.wake(outbid - {ref}, Lane.URGENT)
         else:
             self.wrote_slices(step)
         if isinstance(result, Decided):
-            self._post(ref, Holding.of(result.decision, result.memory.leaving))
-            self._waker.watch(ref, result.choice.request.spec, result.interest)
+            self._post(ref, Selection.of(result.decision, result.memory.leaving))
+            self._waker.watch(ref, result.allocation.request.spec, result.interest)
         elif spec and result.reason in ("TooLarge", "SliceNameTaken"):
             self._waker.watch(ref, spec, interest_of(spec, at_rest=False))
         else:
@@ -230,11 +230,11 @@ class Hub:
                 self._blocked[taken.ref] = ref
             return taken is not None
 
-        return self._stored(ref).step(self.inventory.fleet(now), self.board, now, is_taken)
+        return self._stored(ref).step(self.inventory.fleet(now), self.index, now, is_taken)
 
     def refusal(self, ref: Ref, why: Undecided, now: float) -> Step:
         """For a step whose slices the API server would not take."""
-        self._not_on_board.add(ref)
+        self._not_indexed.add(ref)
         self._unconfirmed.discard(ref)
         return self._stored(ref).refusal(why, now)
 
@@ -269,10 +269,10 @@ class Hub:
             self._reserve(ref, {})
         undecided = new and not (old or new.stored_status or self.slices.of(ref))
         if not undecided and not (old and new and old.stored_status == new.stored_status):
-            self._not_on_board.add(ref)
+            self._not_indexed.add(ref)
         # Who leads whom may change, and a leader reads the specs of its whole cycle.
         self._agenda.wake(self._agenda.tied_to(ref), Lane.EDIT)
-        self.board.set_spec(ref, new.spec if new else None, new.created if new else 0.0)
+        self.index.set_spec(ref, new.spec if new else None, new.created if new else 0.0)
         self._agenda.wake(self._agenda.tied_to(ref), Lane.EDIT)
         asked = old and new and (old.rebalance, old.release) != (new.rebalance, new.release)
         lane = Lane.URGENT if asked or not new else Lane.EDIT if new.stored_status else Lane.NEW
@@ -281,8 +281,8 @@ class Hub:
             self._agenda.join_line(ref)
             # It may have become a victim that a preemptor can use.
             shape = shape_of(old.spec.demand.per_replica if old.spec.demand else None)
-            for cluster in self.board.ledger.clusters_of(ref):
-                self.board.ledger.note_freed(cluster, shape)
+            for cluster in self.index.ledger.clusters_of(ref):
+                self.index.ledger.note_freed(cluster, shape)
 
     def _set_grant(self, ref: Ref, obj: Json | None, now: float | None) -> str | None:
         def grant() -> list[GrantSpec | None]:
@@ -290,10 +290,10 @@ class Hub:
 
         before, problem, after = grant(), self.inventory.set_grant(ref, obj, now), grant()
         if before != after:
-            for namespace in self.board.namespaces():
+            for namespace in self.index.namespaces():
                 labels = self.inventory.namespace_labels.get(namespace)
                 if any(spec is None or labels is None or spec.admits(namespace, labels) for spec in before + after):
-                    self._agenda.wake(self.board.in_namespace(namespace), Lane.FLEET)
+                    self._agenda.wake(self.index.in_namespace(namespace), Lane.FLEET)
         return problem
 
     def _wake_affected(self) -> None:
@@ -308,17 +308,17 @@ class Hub:
     def _wakings(self) -> Iterator[Waking]:
         changes = list(self.inventory.take_changes())
         for change in changes:
-            yield Waking(overdrawn_by(change, self.inventory, self.board), Lane.FLEET)
-        yield from self._waker.affected([*changes, *freed_room(self.inventory, self.board)])
+            yield Waking(overdrawn_by(change, self.inventory, self.index), Lane.FLEET)
+        yield from self._waker.affected([*changes, *freed_room(self.inventory, self.index)])
 
     def _reserve(self, preemptor: Ref, reservations: Mapping[Ref, Reservation]) -> None:
-        before = self.board.reserve(preemptor, reservations)
+        before = self.index.reserve(preemptor, reservations)
         if before != reservations:
             named = (*before.values(), *reservations.values())
             self._agenda.wake({victim for each in named for victim in each.victims}, Lane.URGENT)
 
-    def _post(self, ref: Ref, holding: Holding) -> None:
-        if self.board.hold(ref, holding):
+    def _post(self, ref: Ref, selection: Selection) -> None:
+        if self.index.set_selection(ref, selection):
             self._agenda.wake(self._agenda.tied_to(ref), Lane.FLEET)
             self._load_changed = True
 

@@ -6,7 +6,7 @@ from placement.api.text import clip
 from placement.api.times import format_time
 from placement.decisions.layout import Layout
 from placement.engine.decide import Decided, Undecided
-from placement.engine.report import Report, held_removals
+from placement.engine.report import Condition, held_removals
 from placement.hub.memory import MEMORY_FIELDS, memory_fields
 from placement.hub.records import Record
 
@@ -18,14 +18,14 @@ def build_status(record: Record, old: Json, layout: Layout | None, result: Decid
         status |= layout.status_fields()
     if isinstance(result, Decided):
         status |= memory_fields(result.memory)
-        if not (result.decision.clusters or result.ready.holds) and old.get("neverPlaced", "revision" not in old):
+        if not (result.decision.clusters or result.ready.status) and old.get("neverPlaced", "revision" not in old):
             status["neverPlaced"] = True
         reports = {READY: result.ready, REMOVALS_HELD: held_removals(result.waiting)}
     else:
         status |= {name: old[name] for name in MEMORY_FIELDS if name in old}
-        frozen = Report(holds=True, reason=result.reason, message="no cluster leaves until a decision can be made")
+        frozen = Condition(status=True, reason=result.reason, message="no cluster leaves until a decision can be made")
         reports = {
-            READY: Report(holds=False, reason=result.reason, message=clip(result.message)),
+            READY: Condition(status=False, reason=result.reason, message=clip(result.message)),
             REMOVALS_HELD: frozen if record.leaving else held_removals({}),
         }
     # A request that cannot be met is spent all the same: carried out much later, it would surprise.
@@ -38,12 +38,8 @@ def build_status(record: Record, old: Json, layout: Layout | None, result: Decid
     return old if status == old or (not by_percent and _sizeless(status) == _sizeless(old)) else status
 
 
-def condition_of(status: Json, type_: str) -> Json:
-    return next((condition for condition in status.get("conditions", ()) if condition["type"] == type_), {})
-
-
-def _condition(type_: str, report: Report, before: Json | None, generation: int, now: float) -> Json:
-    state = str(report.holds)
+def _condition(type_: str, report: Condition, before: Json | None, generation: int, now: float) -> Json:
+    state = str(report.status)
     return {
         "type": type_,
         "status": state,

@@ -11,11 +11,11 @@ from placement.api.status import PlacementStatus
 from placement.decisions.layout import Layout, lay_out, recover
 from placement.decisions.order import Write, write_order
 from placement.decisions.slices import Owner, Slice
-from placement.engine.board import Board, Holding
 from placement.engine.capacity.account import Claim
 from placement.engine.capacity.ledger import claims_of
 from placement.engine.decide import Decided, Undecided, decide
 from placement.engine.fleet.fleet import Fleet
+from placement.engine.index import PlacementIndex, Selection
 from placement.engine.request import Request
 from placement.hub.events import Event, events_of
 from placement.hub.memory import recall
@@ -59,13 +59,13 @@ class Stored:
         return claims_of(self.record.ref, _key_label(self.slices) or shorten(self.owner.key), self.decision)
 
     @property
-    def holding(self) -> Holding:
+    def selection(self) -> Selection:
         leaving = (Ref.parse(name) for timer in (self.status.leaving if self.status else ()) for name in timer.clusters)
-        return Holding.of(self.decision, leaving)
+        return Selection.of(self.decision, leaving)
 
-    def step(self, fleet: Fleet, board: Board, now: float, is_taken: Callable[[str], bool]) -> Step:
+    def step(self, fleet: Fleet, index: PlacementIndex, now: float, is_taken: Callable[[str], bool]) -> Step:
         """`is_taken` says whether a slice's name belongs to somebody else."""
-        step = self._step(self._decide(fleet, board, now), now)
+        step = self._step(self._decide(fleet, index, now), now)
         if step.status_changed and self.record.size + len(freeze(step.status)) > MAX_OBJECT_BYTES:
             message = f"the Placement and its status would pass {MAX_OBJECT_BYTES} bytes; select fewer clusters"
             step = self._step(Undecided("TooLarge", message), now)
@@ -81,7 +81,7 @@ class Stored:
         layout = recover((), self.status) or self.layout
         return self._finish(why, layout, [], now)
 
-    def _decide(self, fleet: Fleet, board: Board, now: float) -> Decided | Undecided:
+    def _decide(self, fleet: Fleet, index: PlacementIndex, now: float) -> Decided | Undecided:
         record, status = self.record, self.status
         if record.spec is None:
             return Undecided("InvalidSpec", record.problem or "")
@@ -89,7 +89,7 @@ class Stored:
         rebalance = status is not None and record.rebalance not in (None, "", status.rebalanced)
         release = status is not None and record.release not in (None, "", status.released)
         memory = recall(status, record.spec, self.decision, now)
-        return decide(Request(record.ref, record.spec, self.decision, memory, rebalance, release), fleet, board, now)
+        return decide(Request(record.ref, record.spec, self.decision, memory, rebalance, release), fleet, index, now)
 
     def _step(self, result: Decided | Undecided, now: float) -> Step:
         # Without a new decision, the old one is still defended against edits and deletions of its slices.

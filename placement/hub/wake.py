@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 from placement.api.names import Ref
 from placement.api.placement import PlacementSpec
-from placement.engine.board import Board
 from placement.engine.fleet.cluster import BOOKINGS, CAPACITY, LIFECYCLE, Cluster, Facets, resource_facet
 from placement.engine.fleet.columns import Columns
 from placement.engine.fleet.fleet import Fleet
 from placement.engine.fleet.match import match_any
+from placement.engine.index import PlacementIndex
 from placement.engine.interest import LOAD, READ_BY_ALL, Interest, Reach
 from placement.hub.inventory import Change, Inventory
 
@@ -46,8 +46,8 @@ class _Outlook(NamedTuple):
 
 
 class Waker:
-    def __init__(self, inventory: Inventory, board: Board) -> None:
-        self._inventory, self._board = inventory, board
+    def __init__(self, inventory: Inventory, index: PlacementIndex) -> None:
+        self._inventory, self._index = inventory, index
         self._facets: dict[Ref, Facets] = {}
         self._outlook_of: dict[Ref, _Outlook] = {}
         self._watchers: dict[_Outlook, dict[Ref, PlacementSpec]] = {}
@@ -89,9 +89,9 @@ class Waker:
                 if cluster:
                     states[cluster.ref] = cluster
         for facets, (olds, news) in alike.items():
-            holders = {ref for cluster in {*olds, *news} for ref in self._board.holders(cluster)}
+            placements_on = {ref for cluster in {*olds, *news} for ref in self._index.placements_on(cluster)}
             # One that a restart has not rechecked yet has no facets, and must fail over all the same.
-            readers = [ref for ref in holders if not facets.isdisjoint(self._facets.get(ref, READ_BY_ALL))]
+            readers = [ref for ref in placements_on if not facets.isdisjoint(self._facets.get(ref, READ_BY_ALL))]
             yield Waking(readers, Lane.URGENT)
             all_closed = all(map(_is_closed, news.values()))
             outlooks = [outlook for outlook in self._watchers if not facets.isdisjoint(outlook.facets)]
@@ -122,7 +122,7 @@ def _wakings_of(watchers: dict[Ref, PlacementSpec], *, all_closed: bool) -> Iter
 
 
 def _is_closed(cluster: Cluster) -> bool:
-    return bool(cluster.illness) or any(taint.effect != "PreferNoSchedule" for taint in cluster.taints)
+    return bool(cluster.unhealthy_reason) or any(taint.effect != "PreferNoSchedule" for taint in cluster.taints)
 
 
 def _needs_open_clusters(spec: PlacementSpec) -> bool:
@@ -131,30 +131,30 @@ def _needs_open_clusters(spec: PlacementSpec) -> bool:
     return spec.needs_capacity and not (spec.tolerations or shifts or spec.preemption != "Never")
 
 
-def freed_room(inventory: Inventory, board: Board) -> Iterator[Change]:
+def freed_room(inventory: Inventory, index: PlacementIndex) -> Iterator[Change]:
     """What Placements have given up, as changes to the clusters and their twins."""
-    for ref, resources in board.ledger.take_freed().items():
+    for ref, resources in index.ledger.take_freed().items():
         facets = frozenset(map(resource_facet, resources))
-        for twin in board.ledger.over(inventory.columns()).profiles_of(ref):
+        for twin in index.ledger.over(inventory.columns()).profiles_of(ref):
             if cluster := inventory.clusters.get(twin):
                 yield Change(cluster, cluster, facets)
 
 
-def overdrawn_by(change: Change, inventory: Inventory, board: Board) -> list[Ref]:
+def overdrawn_by(change: Change, inventory: Inventory, index: PlacementIndex) -> list[Ref]:
     """The Placements whose promises a cluster's new capacity no longer covers."""
     _, new, facets = change
-    if not new or facets.isdisjoint((CAPACITY, LIFECYCLE)) or new.ref not in board.ledger.claimed_clusters():
+    if not new or facets.isdisjoint((CAPACITY, LIFECYCLE)) or new.ref not in index.ledger.claimed_clusters():
         return []
     columns = inventory.columns()
     if (position := columns.position_of.get(new.ref)) is None:
         return []
-    account = board.ledger.over(columns).account(position)
+    account = index.ledger.over(columns).account(position)
     return [claim.placement for claim in account.claims() if account.overdrawn(claim)]
 
 
-def in_trouble(inventory: Inventory, board: Board) -> Iterator[Iterable[Ref]]:
+def in_trouble(inventory: Inventory, index: PlacementIndex) -> Iterator[Iterable[Ref]]:
     """The holders of each cluster that is gone, unhealthy or being drained."""
-    for ref in list(board.held_clusters()):
+    for ref in list(index.selected_clusters()):
         cluster = inventory.clusters.get(ref)
-        if not cluster or cluster.illness or any(taint.effect == "NoExecute" for taint in cluster.taints):
-            yield board.holders(ref)
+        if not cluster or cluster.unhealthy_reason or any(taint.effect == "NoExecute" for taint in cluster.taints):
+            yield index.placements_on(ref)

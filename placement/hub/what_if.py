@@ -7,15 +7,15 @@ from placement.api import names
 from placement.api.names import Ref
 from placement.hub.offline import MAX_STEPS_EACH, joined, take_step
 from placement.hub.records import Record
-from placement.hub.state import Hub
+from placement.hub.state import HubState
 from placement.hub.step import Step
 
 
-def suppose_gone(hub: Hub, clusters: Collection[Ref], now: float) -> dict[Ref, Step]:
+def suppose_gone(hub: HubState, clusters: Collection[Ref], now: float) -> dict[Ref, Step]:
     """Changes `hub`. The stored decisions are taken as current, so only those that the loss can reach are made anew."""
     hub.catch_up_at_once()
     hub.take_woken()
-    reached = {holder for cluster in clusters for holder in hub.board.holders(cluster)}
+    reached = {holder for cluster in clusters for holder in hub.index.placements_on(cluster)}
     reached.update(ref for ref, record in hub.placements.items() if _looks_beyond_its_clusters(record))
     for cluster in clusters:
         hub.take(names.PROFILE, cluster, None)

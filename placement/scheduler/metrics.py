@@ -6,7 +6,7 @@ from prometheus_client import REGISTRY, Counter, Histogram
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
-from placement.hub.state import Hub
+from placement.hub.state import HubState
 
 DECISION_SECONDS = Histogram(
     "placement_decision_seconds",
@@ -25,7 +25,7 @@ _GAUGES = {
 
 
 class _HubCollector(Collector):
-    hub = Hub()
+    hub = HubState()
 
     def collect(self) -> Iterator[GaugeMetricFamily]:
         for field, value in self.hub.tally.totals._asdict().items():
@@ -37,5 +37,5 @@ _COLLECTOR = _HubCollector()
 REGISTRY.register(_COLLECTOR)
 
 
-def expose(hub: Hub) -> None:
+def expose(hub: HubState) -> None:
     _COLLECTOR.hub = hub

@@ -15,7 +15,7 @@ from placement.api import names
 from placement.api.names import Json, Kind, Ref
 from placement.decisions.slices import slice_name
 from placement.hub.slices import placement_of
-from placement.hub.state import Hub
+from placement.hub.state import HubState
 from placement.hub.step import Step
 from placement.kube.client import Client
 from placement.kube.errors import KubeError, NotFound
@@ -30,7 +30,7 @@ class Mirror:
     def __init__(
         self,
         client: Client,
-        hub: Hub,
+        hub: HubState,
         namespaces: Sequence[str],
         *,
         on_change: Callable[[], None],

@@ -9,7 +9,7 @@ from placement.api.names import Ref
 from placement.api.text import some
 from placement.decisions.order import Write
 from placement.engine.decide import Decided, Undecided
-from placement.hub.state import Hub
+from placement.hub.state import HubState
 from placement.hub.step import Step
 from placement.hub.wake import Lane
 from placement.kube.client import Client
@@ -30,7 +30,9 @@ _ROUNDS_OF_CHANGES = 3
 
 
 class Reconciler:
-    def __init__(self, client: Client, hub: Hub, mirror: Mirror, queue: WorkQueue[Ref], recorder: Recorder) -> None:
+    def __init__(
+        self, client: Client, hub: HubState, mirror: Mirror, queue: WorkQueue[Ref], recorder: Recorder
+    ) -> None:
         self._hub, self._mirror, self._queue, self._recorder = hub, mirror, queue, recorder
         self._writer = Writer(client, mirror)
         self.turns = Turns()

@@ -10,7 +10,7 @@ from placement.api import names
 from placement.api.names import Json, Ref
 from placement.api.terms import LabelSelector
 from placement.api.text import clip, counted
-from placement.hub.state import Hub, build_ahead
+from placement.hub.state import HubState, build_ahead
 from placement.kube.client import Client
 from placement.kube.events import Recorder
 from placement.kube.lease import Lease
@@ -45,7 +45,7 @@ class Scheduler:
     def __init__(self, client: Client, settings: Settings) -> None:
         self._settings = settings
         build_ahead()
-        self.hub = Hub(settings.selector)
+        self.hub = HubState(settings.selector)
         self.queue: WorkQueue[Ref] = WorkQueue("placements", tenant=lambda ref: ref.namespace)
         self.queue.pause()
         self._recorder = Recorder(client, "placement-scheduler")

@@ -3,24 +3,23 @@
 from collections.abc import Collection, Mapping
 
 from placement.api.names import Json, Ref
-from placement.api.status import READY
+from placement.api.status import READY, condition_of
 from placement.engine.decide import Decided
 from placement.hub.explanation import explanation_of
 from placement.hub.moves import is_unsatisfied, moves_of
-from placement.hub.state import Hub
-from placement.hub.status import condition_of
+from placement.hub.state import HubState
 from placement.hub.step import Step
 from placement.hub.what_if import suppose_gone
 from placement.ui.rows import runs
 
 
-def why(hub: Hub, placement: Ref, cluster: Ref, now: float) -> Json:
+def why(hub: HubState, placement: Ref, cluster: Ref, now: float) -> Json:
     """As `explain --cluster -o json` prints it."""
     explanation = explanation_of(hub.preview(placement, now), cluster)
     return explanation.as_json() | {"decided": explanation.decided}
 
 
-def what_if(hub: Hub, gone: Collection[Ref], numbers: Mapping[Ref, int], now: float) -> Json:
+def what_if(hub: HubState, gone: Collection[Ref], numbers: Mapping[Ref, int], now: float) -> Json:
     """Changes `hub`. Lists the Placements that would move, or be satisfied no longer."""
     was_ready = {ref for ref, record in hub.placements.items() if record.ready}
     steps = suppose_gone(hub, gone, now)

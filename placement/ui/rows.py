@@ -8,10 +8,9 @@ import orjson
 
 from placement.api.names import Json, Ref
 from placement.api.quantity import format_milli
-from placement.api.status import READY, REMOVALS_HELD
+from placement.api.status import READY, REMOVALS_HELD, condition_of
 from placement.hub.ledger import ClusterLedger, ledger_of
-from placement.hub.state import Hub
-from placement.hub.status import condition_of
+from placement.hub.state import HubState
 
 
 class Key(NamedTuple):
@@ -26,7 +25,7 @@ class _Row(NamedTuple):
 
 
 class Rows:
-    def __init__(self, hub: Hub) -> None:
+    def __init__(self, hub: HubState) -> None:
         self.numbers: dict[Ref, int] = {}
         """Placements name clusters by these. A number is never given to another cluster."""
         self._hub = hub
@@ -66,12 +65,16 @@ class Rows:
                 store(key, source, self._cluster(ledger))
             yield
         for ref in list(hub.placements):
-            inputs = hub.placements.get(ref), hub.board.holding(ref), hub.slices.of(ref)
+            inputs = hub.placements.get(ref), hub.index.selection(ref), hub.slices.of(ref)
             if ref in hub.placements and is_stale(key := Key("placements", ref), inputs):
                 store(key, inputs, self._placement(ref))
             yield
         for ref, number in self.numbers.items():
-            if ref not in hub.inventory.clusters and hub.board.holders(ref) and is_stale(Key("clusters", ref), None):
+            if (
+                ref not in hub.inventory.clusters
+                and hub.index.placements_on(ref)
+                and is_stale(Key("clusters", ref), None)
+            ):
                 store(Key("clusters", ref), None, {"number": number, "deleted": True})
         for key in unseen:
             del self._rows[key]
@@ -95,7 +98,7 @@ class Rows:
             "labels": dict(cluster.labels),
             "properties": dict(cluster.properties),
             "version": cluster.version,
-            "illness": cluster.illness,
+            "illness": cluster.unhealthy_reason,
             "terminating": cluster.terminating,
             "unreadable": cluster.unreadable,
             "taints": [f"{taint}:{taint.effect}" for taint in cluster.taints],
@@ -105,7 +108,7 @@ class Rows:
         return {"number": self._number(cluster.ref)} | {name: value for name, value in fields.items() if value}
 
     def _placement(self, ref: Ref) -> Json:
-        record, holding = self._hub.placements[ref], self._hub.board.holding(ref)
+        record, selection = self._hub.placements[ref], self._hub.index.selection(ref)
         status = record.status
         ready, held = condition_of(status, READY), condition_of(status, REMOVALS_HELD)
         shares = (share for each in self._hub.slices.of(ref) if each.part.replicas for share in each.part.shares())
@@ -116,8 +119,8 @@ class Rows:
             "reason": ready.get("reason", ""),
             "message": ready.get("message", ""),
             "held": held["message"] if held.get("status") == "True" else "",
-            "selected": runs(map(self._number, holding.clusters)),
-            "leaving": runs(map(self._number, holding.leaving)),
+            "selected": runs(map(self._number, selection.clusters)),
+            "leaving": runs(map(self._number, selection.leaving)),
             "replicas": {str(self._number(cluster)): replicas for cluster, replicas in shares if replicas},
         }
 

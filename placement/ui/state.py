@@ -9,7 +9,7 @@ from typing import Literal, NoReturn
 
 import orjson
 
-from placement.hub.state import Hub
+from placement.hub.state import HubState
 from placement.kube.turns import Turns
 from placement.ui.rows import Key, Rows
 
@@ -26,7 +26,7 @@ class _Viewer:
 
 
 class PageState:
-    def __init__(self, hub: Hub, source: str, *, frozen_at: float | None = None) -> None:
+    def __init__(self, hub: HubState, source: str, *, frozen_at: float | None = None) -> None:
         """`frozen_at` is the time at which a hub from files was decided."""
         self.hub, self.rows, self.turns = hub, Rows(hub), Turns()
         self.state: State = "loading" if frozen_at is None else "files"

@@ -65,7 +65,7 @@ async def test_more_gpus_than_exist_are_booked_landed_released_and_counted_once(
         while True:
             columns = scheduler.hub.inventory.columns()
             (position,) = columns.positions([cluster])
-            unpromised.add(scheduler.hub.board.ledger.over(columns).account(position).free[GPU] // 8000)
+            unpromised.add(scheduler.hub.index.ledger.over(columns).account(position).free[GPU] // 8000)
             await asyncio.sleep(0.005)
 
     with first.agent() as agent:

@@ -109,7 +109,7 @@ async def test_a_silent_agents_profile_turns_unknown_and_heartbeats_schedule_not
         assert scheduler.hub.inventory.clusters[cluster] is before
 
         await beat("own", 1)
-        await eventually(lambda: scheduler.hub.inventory.clusters[cluster].illness)
+        await eventually(lambda: scheduler.hub.inventory.clusters[cluster].unhealthy_reason)
         assert (await health(live, "own"), await health(live, "managed")) == ("Unknown", "True")
     await keep_profile(client, client, cluster, time.time())
     assert await health(live, "own") == "True"

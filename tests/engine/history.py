@@ -87,14 +87,18 @@ class History:
             assert len(after) >= min(spec.count, left), "health shrank a decision"
 
     def _check_additions(self, step):
-        ref, spec, result, board = step.record.ref, step.record.spec, step.result, self.world.hub.board
+        ref, spec, result, index = step.record.ref, step.record.spec, step.result, self.world.hub.index
         added = result.decision.clusters - step.before.clusters
         if not added:
             return
         fleet = read_fleet(self.world.objects.values())
-        holdings = {it.peer: board.holding(Ref(ref.namespace, it.peer)) for it in spec.affinity}
-        peers = {name: {at: at in it.leaving for at in it.clusters} for name, it in holdings.items()}
-        binding = [it for it in spec.affinity if it.away_from or not board.ties(ref.namespace).leads(ref.name, it.peer)]
+        selections = {it.peer: index.selection(Ref(ref.namespace, it.peer)) for it in spec.affinity}
+        peers = {name: {at: at in it.leaving for at in it.clusters} for name, it in selections.items()}
+        binding = [
+            it
+            for it in spec.affinity
+            if it.away_from or not index.affinity_graph(ref.namespace).leads(ref.name, it.peer)
+        ]
         filters = Filters(ref, spec.model_copy(update={"affinity": binding}), fleet, peers)
         settled = result.decision.clusters - result.memory.leaving.keys()
         staying = [fleet.clusters[at] for at in settled if at in fleet.clusters]

@@ -45,7 +45,7 @@ def test_ready(spec, status, message):
 
 def test_explain_gives_every_cluster_a_verdict():
     verdicts = troubled(count=1, prefer=CHEAP).verdicts()
-    assert [(name, it.standing, it.cause, it.detail, it.parts) for name, it in verdicts.items()] == [
+    assert [(name, it.outcome, it.cause, it.detail, it.parts) for name, it in verdicts.items()] == [
         ("d", "Selected", None, "stays once selected", (200,)),
         ("e", "Candidate", Cause.OUTRANKED, "count is 1, and the selected rank at least as high", (0,)),
         ("b", "Rejected", Cause.TAINTED, "taint gpu=broken:NoSchedule", None),

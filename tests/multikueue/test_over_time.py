@@ -137,7 +137,7 @@ def test_on_admission_the_decision_is_that_cluster_and_stays_promised(blow):
     manager.advance(9999)
     manager.restart()
     assert (manager.decision(), manager.wait()) == (["b"], None)
-    assert manager.world.hub.board.ledger.clusters_of(Ref.of(manager.placement())) == {Ref("fleet", "b")}
+    assert manager.world.hub.index.ledger.clusters_of(Ref.of(manager.placement())) == {Ref("fleet", "b")}
 
 
 def test_capacity_is_freed_by_narrowing_and_by_the_end():

@@ -71,7 +71,7 @@ async def test_a_standby_whose_caches_lag_takes_over_without_a_write(live, hub, 
             await digested(leading, live)
         await rested(standby)
         assert {ref.name for ref in standby.hub.placements} == {"web", "new"}
-        assert Ref(live.namespace, "web") in standby.hub.board.holders(Ref(live.namespace, "b"))
+        assert Ref(live.namespace, "web") in standby.hub.index.placements_on(Ref(live.namespace, "b"))
         assert decision_writes(proxy) == []
         await live.join("c")
         await live.decided("web", ["a", "b", "c"])

@@ -5,12 +5,11 @@ from copy import deepcopy
 
 from placement.api import names
 from placement.api.names import Ref
-from placement.api.status import READY, REMOVALS_HELD
+from placement.api.status import READY, REMOVALS_HELD, condition_of
 from placement.api.times import format_time, parse_time
 from placement.engine.decide import Decided
 from placement.engine.explain import explain
 from placement.hub import offline
-from placement.hub.status import condition_of
 
 START = parse_time("2026-01-01T00:00:00Z")
 RESTLESS = 20

@@ -12,13 +12,12 @@ import orjson
 
 from placement.api import names
 from placement.api.names import Json, Ref
-from placement.api.status import READY
+from placement.api.status import READY, condition_of
 from placement.api.text import clip, some
 from placement.bridges.argocd.errors import Refusal, Unsettled
 from placement.bridges.argocd.query import By, Query, Subject
 from placement.decisions import Incomplete, Selected, assemble
 from placement.decisions.slices import Slice, read_group
-from placement.hub.status import condition_of
 
 SETTLE_SECONDS = 1.0
 """Another scheduler's slices need not show that a rewrite is under way, so they must be still for this long."""

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from placement.api.names import TEMPLATE_KEY, Json, Kind
-from placement.hub.status import condition_of
+from placement.api.status import condition_of
 
 GROUP = "kueue.x-k8s.io"
 _VERSIONS = ("v1beta2",)

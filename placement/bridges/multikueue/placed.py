@@ -17,10 +17,9 @@ from pydantic import ValidationError
 from placement.api import names
 from placement.api.base import Lenient
 from placement.api.names import Json, Ref, shorten
-from placement.api.status import READY
+from placement.api.status import READY, condition_of
 from placement.bridges.multikueue.workload import Workload
 from placement.decisions.reader import Incomplete, Selected, assemble
-from placement.hub.status import condition_of
 
 NAME_PREFIX = "kueue-"
 _STEM_LENGTH = 50  # with the prefix and the server's suffix, the name fits a label

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from placement.api import names
 from placement.api.names import Json, Ref
-from placement.api.status import READY
+from placement.api.status import READY, condition_of
 from placement.api.times import format_time
 from placement.cli.commands.explain import show_explanation
 from placement.cli.commands.install import apply_crds
@@ -16,7 +16,6 @@ from placement.cli.snapshot import read_hub
 from placement.cli.summary import decided_clusters, show_summary
 from placement.hub.explanation import explanation_of
 from placement.hub.offline import hub_of
-from placement.hub.status import condition_of
 from placement.kube.client import Client
 from placement.kube.resource import EVENT
 from placement.sandbox.control_plane import ControlPlane

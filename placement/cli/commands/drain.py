@@ -6,7 +6,7 @@ import typer
 
 from placement.api import names
 from placement.api.names import Json, Ref
-from placement.api.status import READY
+from placement.api.status import READY, condition_of
 from placement.api.text import counted, some
 from placement.cli import options
 from placement.cli.confirm import confirm
@@ -22,7 +22,6 @@ from placement.engine.decide import Decided
 from placement.engine.report import describe_wait
 from placement.hub.moves import is_unsatisfied
 from placement.hub.offline import hub_of, settle
-from placement.hub.status import condition_of
 from placement.hub.step import Step
 from placement.kube.client import Client
 from placement.kube.informer import Informer

@@ -14,7 +14,7 @@ from placement.cli.output import dump, say, table
 from placement.engine.explain import preference_name
 from placement.hub.explanation import Explanation, explanation_of
 from placement.hub.offline import hub_of, settle
-from placement.hub.state import Hub
+from placement.hub.state import HubState
 
 
 def explain(
@@ -60,12 +60,12 @@ def show_explanation(explanation: Explanation) -> None:
         values += [f"{points:.1f}" for points in (sum(each.parts), *each.parts)] if each.parts else []
         values = values if each.parts is not None else ["-"] * len(ranks)
         shares = [each.replicas or "-"] if has_shares else []
-        rows.append([each.cluster, each.standing, each.cause or "-", *shares, *values, each.detail])
+        rows.append([each.cluster, each.outcome, each.cause or "-", *shares, *values, each.detail])
     say()
     table(["CLUSTER", "VERDICT", "RULE", *(["REPLICAS"] if has_shares else []), *ranks, "WHY"], rows)
 
 
-def _find(hub: Hub, inputs: Inputs, ref: Ref, *, anywhere: bool) -> Ref:
+def _find(hub: HubState, inputs: Inputs, ref: Ref, *, anywhere: bool) -> Ref:
     if ref in hub.placements:
         return ref
     namesakes = sorted(each for each in hub.placements if each.name == ref.name)

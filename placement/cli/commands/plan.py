@@ -17,7 +17,7 @@ from placement.cli.summary import show_summary
 from placement.decisions.layout import manifests
 from placement.hub.moves import is_unsatisfied, moves_of
 from placement.hub.offline import hub_of, joined, settle
-from placement.hub.state import Hub
+from placement.hub.state import HubState
 from placement.hub.step import Step
 from placement.hub.what_if import suppose_gone
 
@@ -77,7 +77,7 @@ def plan(
         raise FailedError(f"{counted(len(unsatisfied), 'Placement')} would be unsatisfied: {some(unsatisfied, 10)}")
 
 
-def _suppose_gone(hub: Hub, selectors: list[str], steps: dict[Ref, Step], now: float) -> dict[Ref, Step]:
+def _suppose_gone(hub: HubState, selectors: list[str], steps: dict[Ref, Step], now: float) -> dict[Ref, Step]:
     clusters = hub.inventory.clusters.values()
     gone: set[Ref] = set()
     for text in selectors:

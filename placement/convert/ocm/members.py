@@ -58,7 +58,7 @@ def _taints(cluster: models.ManagedCluster, profile: Json, notes: Notes) -> Iter
         field = f"spec.taints[{at}]"
         if taint.key in models.HEALTH_TAINTS:
             # OCM takes it off when the cluster is back; a copy would stay for ever.
-            if not read_profile(profile).illness:
+            if not read_profile(profile).unhealthy_reason:
                 notes.warn(field, "its profile shows no ill health, so it is cordoned; uncordon it once it is up")
                 yield {"key": names.CORDON_TAINT, "effect": "NoSchedule"}
             continue

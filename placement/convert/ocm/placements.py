@@ -3,6 +3,7 @@
 from placement.api import names
 from placement.api.names import Json, Ref
 from placement.api.placement import PlacementSpec
+from placement.api.status import condition_of
 from placement.api.text import clip, some
 from placement.convert.ocm import models
 from placement.convert.ocm.groups import wave_fields
@@ -14,7 +15,6 @@ from placement.convert.ocm.terms import select
 from placement.convert.ocm.tolerations import failover, tolerations
 from placement.engine.decide import spec_problems
 from placement.files.checks import validate
-from placement.hub.status import condition_of
 
 _LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 # A tool that finds its mark on an object that is not in its source may prune it, and the workloads with it.

@@ -4,12 +4,12 @@ from collections.abc import Iterator
 
 from placement.api import names
 from placement.api.names import Json, Ref
+from placement.api.status import condition_of
 from placement.api.terms import LabelSelector
 from placement.convert.ocm import models
 from placement.convert.ocm.dump import Dump, Read
 from placement.convert.ocm.notes import Notes
 from placement.convert.ocm.objects import manifest
-from placement.hub.status import condition_of
 
 
 class Sets:

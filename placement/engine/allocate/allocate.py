@@ -10,187 +10,193 @@ import numpy as np
 
 from placement.api.base import resolve
 from placement.api.placement import PlacementSpec
-from placement.engine.allocate.allocation import Choice
+from placement.engine.allocate.allocation import Allocation
 from placement.engine.allocate.divide import Division
 from placement.engine.allocate.rank import Ranking
 from placement.engine.allocate.rebalance import rebalance
 from placement.engine.allocate.redivide import steady_or_fresh
 from placement.engine.allocate.spread import Picker
 from placement.engine.allocate.tiers import settle_tier
-from placement.engine.board import Board
 from placement.engine.causes import Cause
-from placement.engine.filters.filtered import Screen
+from placement.engine.filters.filtered import Filtered
 from placement.engine.filters.fit import Fit
-from placement.engine.filters.incumbents import Standing
+from placement.engine.filters.incumbents import Incumbents
 from placement.engine.fleet.columns import Columns, Mask
 from placement.engine.fleet.twins import Twins
+from placement.engine.index import PlacementIndex
 from placement.engine.request import Request
 
 
-def choose(request: Request, columns: Columns, board: Board, screen: Screen, standing: Standing, now: float) -> Choice:
-    spec, twins, fit = request.spec, Twins.of(columns), screen.fit
-    unselected = screen.eligible & ~standing.held
-    newcomers = twins.once(unselected & ~twins.widen(standing.staying | columns.mask_of(standing.reserved)))
-    ranking = Ranking(request, columns, board, screen, newcomers | standing.staying, standing.held)
-    stand_ins = standing.staying & columns.mask_of(request.memory.stand_ins)
+def allocate(
+    request: Request, columns: Columns, index: PlacementIndex, filtered: Filtered, incumbents: Incumbents, now: float
+) -> Allocation:
+    spec, twins, fit = request.spec, Twins.of(columns), filtered.fit
+    unselected = filtered.eligible & ~incumbents.selected
+    newcomers = twins.once(unselected & ~twins.widen(incumbents.staying | columns.mask_of(incumbents.missing)))
+    ranking = Ranking(request, columns, index, filtered, newcomers | incumbents.staying, incumbents.selected)
+    stand_ins = incumbents.staying & columns.mask_of(request.memory.stand_ins)
 
-    def begin(pool: Mask) -> Choice:
-        picker = Picker(spec.spread, columns, pool | standing.staying, ranking)
-        choice = Choice(request, columns, screen, standing, ranking, picker, pool, stand_ins, columns.nobody.copy())
-        choice.passed_over.append((Cause.TWIN, unselected & ~newcomers))
-        return choice
+    def begin(pool: Mask) -> Allocation:
+        picker = Picker(spec.spread, columns, pool | incumbents.staying, ranking)
+        allocation = Allocation(
+            request, columns, filtered, incumbents, ranking, picker, pool, stand_ins, columns.nobody.copy()
+        )
+        allocation.passed_over.append((Cause.TWIN, unselected & ~newcomers))
+        return allocation
 
     if fit and fit.demand.divided:
         return _choose_divided(begin, fit, newcomers, now)
 
-    def attempt(pool: Mask, *, afresh: bool) -> Choice:
-        choice = begin(pool)
+    def attempt(pool: Mask, *, afresh: bool) -> Allocation:
+        allocation = begin(pool)
         if fit and not fit.demand.replicas:
-            _choose_some(choice, 0, now, afresh=False)
+            _choose_some(allocation, 0, now, afresh=False)
         elif spec.count is None:
-            _choose_all(choice, now, afresh=afresh)
+            _choose_all(allocation, now, afresh=afresh)
         else:
-            _choose_some(choice, spec.count, now, afresh=afresh)
-        return choice
+            _choose_some(allocation, spec.count, now, afresh=afresh)
+        return allocation
 
-    choice = attempt(newcomers, afresh=request.ranking_edited)
-    if choice.size < spec.min_count and choice.target != 0:
-        usable = choice.chosen & newcomers
-        choice = attempt(columns.nobody, afresh=False)
-        choice.passed_over += [(Cause.MIN_COUNT, usable), (Cause.SPREAD if spec.spread else Cause.TIER, newcomers)]
-    _keep_failing(choice)
+    allocation = attempt(newcomers, afresh=request.ranking_edited)
+    if allocation.size < spec.min_count and allocation.target != 0:
+        usable = allocation.chosen & newcomers
+        allocation = attempt(columns.nobody, afresh=False)
+        allocation.passed_over += [(Cause.MIN_COUNT, usable), (Cause.SPREAD if spec.spread else Cause.TIER, newcomers)]
+    _keep_failing(allocation)
     if fit:
         # A selected cluster grows as far as it has room. Moving to a larger one would take replicas away.
         wanted, shares = fit.demand.replicas, request.previous.replicas
-        choice.shares = np.minimum(fit.room, wanted) * choice.chosen
-        choice.reserved_shares = {ref: min(shares.get(ref, wanted), wanted) for ref in choice.reserved}
-    return choice
+        allocation.shares = np.minimum(fit.room, wanted) * allocation.chosen
+        allocation.missing_shares = {ref: min(shares.get(ref, wanted), wanted) for ref in allocation.missing}
+    return allocation
 
 
-def _choose_divided(begin: Callable[[Mask], Choice], fit: Fit, newcomers: Mask, now: float) -> Choice:
+def _choose_divided(begin: Callable[[Mask], Allocation], fit: Fit, newcomers: Mask, now: float) -> Allocation:
     first = begin(newcomers)
-    spec, before, standing = first.request.spec, first.request.memory.spec, first.standing
-    too_few = np.count_nonzero(newcomers | standing.staying) + len(standing.reserved) < spec.min_count
+    spec, before, incumbents = first.request.spec, first.request.memory.spec, first.incumbents
+    too_few = np.count_nonzero(newcomers | incumbents.staying) + len(incumbents.missing) < spec.min_count
     limit = _percentage(first, spec.count) if isinstance(spec.count, str) else spec.count
 
-    def deal_within(within: Fit, pool: Mask, *, afresh: bool) -> Choice:
-        choice = begin(first.columns.nobody if too_few else pool)
-        choice.passed_over += [(Cause.MIN_COUNT, newcomers)] if too_few else []
-        Division(choice, within, limit).deal(afresh=afresh)
-        return choice
+    def divide_within(within: Fit, pool: Mask, *, afresh: bool) -> Allocation:
+        allocation = begin(first.columns.nobody if too_few else pool)
+        allocation.passed_over += [(Cause.MIN_COUNT, newcomers)] if too_few else []
+        Division(allocation, within, limit).allocate(afresh=afresh)
+        return allocation
 
-    def deal(afresh: bool) -> Choice:
-        choice = deal_within(fit, newcomers, afresh=afresh)
-        if not (choice.shares > fit.at_hand).any():
-            return choice
+    def divide(afresh: bool) -> Allocation:
+        allocation = divide_within(fit, newcomers, afresh=afresh)
+        if not (allocation.shares > fit.at_hand).any():
+            return allocation
         # No node is bought while idle ones of the same tiers would do.
-        idle = deal_within(replace(fit, room=fit.at_hand), newcomers & (fit.at_hand >= fit.least), afresh=afresh)
-        last_tiers = [first.ranking.tiers(each.chosen.nonzero()[0]).max(initial=0) for each in (idle, choice)]
-        return choice if idle.falls_short or last_tiers[0] > last_tiers[1] else idle
+        idle = divide_within(replace(fit, room=fit.at_hand), newcomers & (fit.at_hand >= fit.least), afresh=afresh)
+        last_tiers = [first.ranking.tiers(each.chosen.nonzero()[0]).max(initial=0) for each in (idle, allocation)]
+        return allocation if idle.falls_short or last_tiers[0] > last_tiers[1] else idle
 
-    keyless = any((standing.staying & ~first.columns.domain(each.key).present).any() for each in spec.spread)
+    keyless = any((incumbents.staying & ~first.columns.domain(each.key).present).any() for each in spec.spread)
     tightened = before is not None and not _hard_limits(spec) <= _hard_limits(before) and not keyless
-    return steady_or_fresh(deal, fit, now, tightened=tightened)
+    return steady_or_fresh(divide, fit, now, tightened=tightened)
 
 
-def _choose_some(choice: Choice, count: int | str, now: float, *, afresh: bool) -> None:
-    standing, unhealthy = choice.standing, choice.columns.unhealthy
-    choice.target = count if isinstance(count, int) else _percentage(choice, count)
+def _choose_some(allocation: Allocation, count: int | str, now: float, *, afresh: bool) -> None:
+    incumbents, unhealthy = allocation.incumbents, allocation.columns.unhealthy
+    allocation.target = count if isinstance(count, int) else _percentage(allocation, count)
     if afresh:
-        choice.reserved = standing.reserved[: choice.target]
-        _choose_afresh(choice, standing.staying)
-    elif not choice.request.previous.clusters:
-        choice.add(choice.newcomers)
+        allocation.missing = incumbents.missing[: allocation.target]
+        _choose_afresh(allocation, incumbents.staying)
+    elif not allocation.request.previous.clusters:
+        allocation.add(allocation.newcomers)
     else:
-        regulars, surplus = standing.staying & ~choice.stand_ins, choice.leaving_for(Cause.SURPLUS)
-        choice.keep(regulars & ~surplus & ~unhealthy)
-        choice.keep(regulars & ~surplus)
-        choice.reserved = standing.reserved[: choice.seats]
-        choice.keep(regulars)
-        choice.keep(choice.stand_ins & ~surplus & ~unhealthy)
-        choice.keep(choice.stand_ins)
-        choice.add(choice.newcomers)
-    rebalance(choice, now)
-    choice.passed_over.append((Cause.SPREAD if choice.seats > 0 else Cause.OUTRANKED, choice.newcomers))
+        regulars, surplus = incumbents.staying & ~allocation.stand_ins, allocation.leaving_for(Cause.SURPLUS)
+        allocation.keep(regulars & ~surplus & ~unhealthy)
+        allocation.keep(regulars & ~surplus)
+        allocation.missing = incumbents.missing[: allocation.slots]
+        allocation.keep(regulars)
+        allocation.keep(allocation.stand_ins & ~surplus & ~unhealthy)
+        allocation.keep(allocation.stand_ins)
+        allocation.add(allocation.newcomers)
+    rebalance(allocation, now)
+    allocation.passed_over.append((Cause.SPREAD if allocation.slots > 0 else Cause.OUTRANKED, allocation.newcomers))
 
 
-def _percentage(choice: Choice, percent: str) -> int:
+def _percentage(allocation: Allocation, percent: str) -> int:
     """Clusters in doubt, or gone and expected back, let a decision neither grow nor shrink."""
-    screen, standing, columns = choice.screen, choice.standing, choice.columns
+    filtered, incumbents, columns = allocation.filtered, allocation.incumbents, allocation.columns
 
     def share(matching: Mask, more: int = 0) -> int:
         total = int(np.count_nonzero(Twins.of(columns).once(matching & ~columns.terminating))) + more
-        return 0 if percent == "0%" else max(resolve(percent, total), choice.request.spec.min_count)
+        return 0 if percent == "0%" else max(resolve(percent, total), allocation.request.spec.min_count)
 
-    expected = sum(inventory.gone for inventory in standing.inventories.values() if inventory.wait)
-    least = share(screen.offered.surely & screen.selected.surely)
-    most = share(screen.offered.possibly & screen.selected.possibly, expected)
-    seated = int(np.count_nonzero((standing.staying | standing.failing) & ~choice.leaving_for()))
-    return max(least, min(most, seated + len(standing.reserved)))
+    expected = sum(inventory.gone for inventory in incumbents.inventories.values() if inventory.wait)
+    least = share(filtered.offered.surely & filtered.matching.surely)
+    most = share(filtered.offered.possibly & filtered.matching.possibly, expected)
+    seated = int(np.count_nonzero((incumbents.staying | incumbents.failing) & ~allocation.leaving_for()))
+    return max(least, min(most, seated + len(incumbents.missing)))
 
 
-def _choose_all(choice: Choice, now: float, *, afresh: bool) -> None:
-    spec, standing = choice.request.spec, choice.standing
-    choice.reserved = standing.reserved
-    staying = settle_tier(choice, now, afresh=afresh) if spec.tiers else standing.staying
+def _choose_all(allocation: Allocation, now: float, *, afresh: bool) -> None:
+    spec, incumbents = allocation.request.spec, allocation.incumbents
+    allocation.missing = incumbents.missing
+    staying = settle_tier(allocation, now, afresh=afresh) if spec.tiers else incumbents.staying
     limited = _hard_limits(spec)
-    if limited and choice.reserved:
+    if limited and allocation.missing:
         # The domain of a missing cluster is unknown, and would look empty.
-        choice.passed_over.append((Cause.SPREAD, choice.newcomers))
-        choice.newcomers = choice.columns.nobody
+        allocation.passed_over.append((Cause.SPREAD, allocation.newcomers))
+        allocation.newcomers = allocation.columns.nobody
     if afresh:
-        _choose_afresh(choice, staying)
+        _choose_afresh(allocation, staying)
     else:
-        returned = bool((staying & choice.leaving_for()).any())
-        on_trial = staying & choice.stand_ins if limited and returned else choice.columns.nobody
-        choice.keep(staying & ~on_trial)
-        choice.add(on_trial)
-        choice.add(choice.newcomers)
+        returned = bool((staying & allocation.leaving_for()).any())
+        on_trial = staying & allocation.stand_ins if limited and returned else allocation.columns.nobody
+        allocation.keep(staying & ~on_trial)
+        allocation.add(on_trial)
+        allocation.add(allocation.newcomers)
     if limited:
-        rebalance(choice, now)
-    choice.passed_over.append((Cause.SPREAD, choice.newcomers | staying))
+        rebalance(allocation, now)
+    allocation.passed_over.append((Cause.SPREAD, allocation.newcomers | staying))
 
 
-def _choose_afresh(choice: Choice, staying: Mask) -> None:
+def _choose_afresh(allocation: Allocation, staying: Mask) -> None:
     """After an edit of what counts as better, selected clusters only win ties."""
-    columns, spec, before = choice.columns, choice.request.spec, choice.request.memory.spec
+    columns, spec, before = allocation.columns, allocation.request.spec, allocation.request.memory.spec
     for spread in spec.spread:
-        choice.keep(staying & (columns.unreadable | (columns.without_status & ~columns.domain(spread.key).present)))
-    choice.add(staying | choice.newcomers)
-    fewer = choice.seats > 0 and np.count_nonzero(choice.chosen) < np.count_nonzero(staying)
+        allocation.keep(staying & (columns.unreadable | (columns.without_status & ~columns.domain(spread.key).present)))
+    allocation.add(staying | allocation.newcomers)
+    fewer = allocation.slots > 0 and np.count_nonzero(allocation.chosen) < np.count_nonzero(staying)
     if fewer and before is not None and _hard_limits(spec) <= _hard_limits(before):
         # The selected were over a limit already. That turns none of them out, and lets nobody in beside them.
-        choice.chosen &= staying
-        choice.keep(staying)
-        choice.add(choice.newcomers)
+        allocation.chosen &= staying
+        allocation.keep(staying)
+        allocation.add(allocation.newcomers)
     # A key that they lack may be a typo, so they go only for a replacement.
     for spread in spec.spread:
-        choice.keep(staying & ~columns.domain(spread.key).present)
-    choice.passed_over.append((Cause.SPREAD if choice.seats > 0 else Cause.OUTRANKED, staying))
+        allocation.keep(staying & ~columns.domain(spread.key).present)
+    allocation.passed_over.append((Cause.SPREAD if allocation.slots > 0 else Cause.OUTRANKED, staying))
 
 
 def _hard_limits(spec: PlacementSpec) -> set[tuple[str, int, int]]:
     return {(each.key, each.skew_limit, each.domain_limit) for each in spec.spread if each.hard}
 
 
-def _keep_failing(choice: Choice) -> None:
-    failing = choice.standing.failing
+def _keep_failing(allocation: Allocation) -> None:
+    failing = allocation.incumbents.failing
     if not failing.any():
         return
-    failing = failing & ~Twins.of(choice.columns).widen(choice.chosen)
-    replaced = choice.leaving_for(Cause.UNHEALTHY) & failing
-    if choice.target is None:
+    failing = failing & ~Twins.of(allocation.columns).widen(allocation.chosen)
+    replaced = allocation.leaving_for(Cause.UNHEALTHY) & failing
+    if allocation.target is None:
         # With no count to fill, a newcomer replaces only a failing cluster that it could not stand beside.
-        replacements = int(np.count_nonzero(choice.chosen & ~choice.standing.held))
-        replacements += min(int(np.count_nonzero(replaced)), int(np.count_nonzero(choice.chosen & choice.stand_ins)))
+        replacements = int(np.count_nonzero(allocation.chosen & ~allocation.incumbents.selected))
+        replacements += min(
+            int(np.count_nonzero(replaced)), int(np.count_nonzero(allocation.chosen & allocation.stand_ins))
+        )
         in_tier = failing.copy()
-        if choice.tier is not None:
-            in_tier[failing] = choice.ranking.tiers(failing.nonzero()[0]) == choice.tier
-        choice.chosen[choice.picker.add(in_tier, choice.chosen, choice.seats)] = True
-        seats = int(np.count_nonzero(failing & ~choice.chosen)) - replacements
+        if allocation.tier is not None:
+            in_tier[failing] = allocation.ranking.tiers(failing.nonzero()[0]) == allocation.tier
+        allocation.chosen[allocation.picker.add(in_tier, allocation.chosen, allocation.slots)] = True
+        slots = int(np.count_nonzero(failing & ~allocation.chosen)) - replacements
     else:
-        seats = choice.seats
-    for pool in [failing] if choice.request.spec.spread else [failing & ~replaced, failing]:
-        kept = choice.picker.keep(pool & ~choice.chosen, choice.chosen, seats)
-        choice.chosen[kept] = True
-        seats -= len(kept)
+        slots = allocation.slots
+    for pool in [failing] if allocation.request.spec.spread else [failing & ~replaced, failing]:
+        kept = allocation.picker.keep(pool & ~allocation.chosen, allocation.chosen, slots)
+        allocation.chosen[kept] = True
+        slots -= len(kept)

@@ -8,26 +8,26 @@ from placement.api.names import Ref
 from placement.engine.allocate.rank import Ranking
 from placement.engine.allocate.spread import Picker
 from placement.engine.causes import Cause
-from placement.engine.filters.filtered import Screen
+from placement.engine.filters.filtered import Filtered
 from placement.engine.filters.fit import Fit
-from placement.engine.filters.incumbents import Standing
+from placement.engine.filters.incumbents import Incumbents
 from placement.engine.fleet.columns import Columns, Integers, Mask
 from placement.engine.request import Request
 
 
 @dataclass
-class Choice:
+class Allocation:
     request: Request
     columns: Columns
-    screen: Screen
-    standing: Standing
+    filtered: Filtered
+    incumbents: Incumbents
     ranking: Ranking
     picker: Picker
     newcomers: Mask
     """May be added."""
     stand_ins: Mask
     chosen: Mask
-    reserved: list[Ref] = field(default_factory=list)
+    missing: list[Ref] = field(default_factory=list)
     """Gone, and wanted all the same."""
     target: int | None = None
     tier: int | None = None
@@ -38,11 +38,11 @@ class Choice:
 
     shares: Integers = field(default_factory=lambda: np.zeros(0, dtype=np.int64))
     """The replicas of each cluster, with demand."""
-    reserved_shares: dict[Ref, int] = field(default_factory=dict)
+    missing_shares: dict[Ref, int] = field(default_factory=dict)
 
     @property
     def fit(self) -> Fit | None:
-        return self.screen.fit
+        return self.filtered.fit
 
     @property
     def wanted(self) -> int:
@@ -58,7 +58,7 @@ class Choice:
         if self.fit is None or not self.wanted:
             return 0
         copies = 1 if self.fit.demand.divided else self.size
-        return self.fit.demand.replicas * copies - int(self.shares.sum()) - sum(self.reserved_shares.values())
+        return self.fit.demand.replicas * copies - int(self.shares.sum()) - sum(self.missing_shares.values())
 
     @property
     def falls_short(self) -> bool:
@@ -66,23 +66,23 @@ class Choice:
 
     @property
     def size(self) -> int:
-        return int(np.count_nonzero(self.chosen)) + len(self.reserved)
+        return int(np.count_nonzero(self.chosen)) + len(self.missing)
 
     @property
-    def seats(self) -> int:
+    def slots(self) -> int:
         return self.columns.size if self.target is None else self.target - self.size
 
     def keep(self, pool: Mask) -> None:
         """Fills seats with selected clusters, which no limit turns out."""
-        if self.seats > 0:
-            self.chosen[self.picker.keep(pool & ~self.chosen, self.chosen, self.seats)] = True
+        if self.slots > 0:
+            self.chosen[self.picker.keep(pool & ~self.chosen, self.chosen, self.slots)] = True
 
     def add(self, pool: Mask) -> None:
         """Fills seats within the hard limits, first where a peer that follows is already."""
-        near = [tie.near for tie in self.screen.ties if tie.near is not None]
+        near = [tie.near for tie in self.filtered.affinities if tie.near is not None]
         for wanted in [np.logical_and.reduce([pool, *near]), pool] if near else [pool]:
-            if self.seats > 0:
-                self.chosen[self.picker.add(wanted & ~self.chosen, self.chosen, self.seats)] = True
+            if self.slots > 0:
+                self.chosen[self.picker.add(wanted & ~self.chosen, self.chosen, self.slots)] = True
 
     def leaving_for(self, *causes: Cause) -> Mask:
         """Those that were waiting to leave when this pass began; with no causes, for any."""
@@ -93,6 +93,6 @@ class Choice:
         return self.request.memory.timers.get((Cause.OUTRANKED, ref), now)
 
     def cause_of(self, position: int) -> Cause:
-        if self.standing.failing[position]:
+        if self.incumbents.failing[position]:
             return Cause.UNHEALTHY
         return next((cause for cause, mask in self.passed_over if mask[position]), Cause.SURPLUS)

@@ -11,13 +11,13 @@ from itertools import combinations, islice
 from typing import NamedTuple
 
 from placement.api.names import Ref, shorten
-from placement.engine.allocate.allocation import Choice
-from placement.engine.board import Board, Reservation
+from placement.engine.allocate.allocation import Allocation
 from placement.engine.capacity.account import Claim
-from placement.engine.capacity.ledger import View
+from placement.engine.capacity.ledger import UsageTable
 from placement.engine.causes import Cause
 from placement.engine.filters.fit import Fit, reserved_against
 from placement.engine.fleet.fleet import Fleet
+from placement.engine.index import PlacementIndex, Reservation
 
 VACATE_SECONDS = 600
 """How long pods that belong to no decision are expected to end by themselves."""
@@ -36,25 +36,27 @@ class _Option(NamedTuple):
     room: int
 
 
-def preempt(choice: Choice, choose_with: Callable[[Fit], Choice], fleet: Fleet, board: Board, now: float) -> Preemption:
+def preempt(
+    allocation: Allocation, allocate_with: Callable[[Fit], Allocation], fleet: Fleet, index: PlacementIndex, now: float
+) -> Preemption:
     """`choose_with` chooses again, supposing more room."""
-    request, fit, columns = choice.request, choice.fit, choice.columns
-    if request.spec.preemption == "Never" or fit is None or fit.view is None or not choice.falls_short:
+    request, fit, columns = allocation.request, allocation.fit, allocation.columns
+    if request.spec.preemption == "Never" or fit is None or fit.usage is None or not allocation.falls_short:
         return Preemption()
     since = request.memory.vacating_since
     patient = since is None or now < since + VACATE_SECONDS
-    finder = _Finder(choice, fit, fit.view, fleet, board, count_vacating=patient)
-    barred = ~choice.screen.offered.surely
-    for cause, mask in choice.screen.bars:
+    finder = _Finder(allocation, fit, fit.usage, fleet, index, count_vacating=patient)
+    barred = ~allocation.filtered.offered.surely
+    for cause, mask in allocation.filtered.rejections:
         barred = barred if cause == Cause.NO_ROOM else barred | mask
-    contested = ~barred & columns.mask_of(board.ledger.claimed_clusters()) | (~barred & fit.view.reporting)
-    found = filter(None, map(finder.option, choice.ranking.best(contested.nonzero()[0]).tolist()))
+    contested = ~barred & columns.mask_of(index.ledger.claimed_clusters()) | (~barred & fit.usage.reporting)
+    found = filter(None, map(finder.option, allocation.ranking.best(contested.nonzero()[0]).tolist()))
     options = sorted(found, key=lambda option: option.cost)
 
-    def supposing(first: int) -> Choice:
+    def supposing(first: int) -> Allocation:
         room = fit.room.copy()
         room[[option.position for option in options[:first]]] = [option.room for option in options[:first]]
-        return choose_with(replace(fit, room=room))
+        return allocate_with(replace(fit, room=room))
 
     if not options or (best := supposing(len(options))).falls_short:
         return Preemption(vacating_since=None if patient else since)
@@ -72,18 +74,25 @@ def preempt(choice: Choice, choose_with: Callable[[Fit], Choice], fleet: Fleet, 
 
 class _Finder:
     def __init__(
-        self, choice: Choice, fit: Fit, view: View, fleet: Fleet, board: Board, *, count_vacating: bool
+        self,
+        allocation: Allocation,
+        fit: Fit,
+        usage: UsageTable,
+        fleet: Fleet,
+        index: PlacementIndex,
+        *,
+        count_vacating: bool,
     ) -> None:
-        self._choice, self._fit, self._view, self._fleet, self._board = choice, fit, view, fleet, board
-        self._request, self._count_vacating = choice.request, count_vacating
+        self._allocation, self._fit, self._usage, self._fleet, self._index = allocation, fit, usage, fleet, index
+        self._request, self._count_vacating = allocation.request, count_vacating
         self._peers = {
-            Ref(self._request.ref.namespace, each.with_) for each in choice.request.spec.affinity if each.with_
+            Ref(self._request.ref.namespace, each.with_) for each in allocation.request.spec.affinity if each.with_
         }
 
     def option(self, position: int) -> _Option | None:
         """What displacing others here would gain, and at what cost."""
         fit, has = self._fit, int(self._fit.room[position])
-        wanted = max(has + self._choice.unplaced, fit.least) if fit.demand.divided else fit.least
+        wanted = max(has + self._allocation.unplaced, fit.least) if fit.demand.divided else fit.least
         if has >= wanted:
             return None
         room = min(wanted, self._room(position, list(self._candidates(position))))
@@ -92,16 +101,16 @@ class _Finder:
         _, cost = self._victims(position, room)
         return _Option((wanted - room, *cost), position, room)
 
-    def reservations(self, supposed: Choice, options: Sequence[_Option]) -> dict[Ref, Reservation]:
+    def reservations(self, supposed: Allocation, options: Sequence[_Option]) -> dict[Ref, Reservation]:
         request, fit, reservations = self._request, self._fit, {}
-        key, needed = shorten(request.spec.placement_key or request.ref.name), self._choice.unplaced
+        key, needed = shorten(request.spec.placement_key or request.ref.name), self._allocation.unplaced
         for _, position, room in options:
             if not supposed.chosen[position]:
                 continue
             if fit.demand.divided:
                 room = max(min(room, int(fit.room[position]) + needed), fit.least)
                 needed -= room - int(fit.room[position])
-            claim = Claim(request.ref, key, fit.shape, room - int(self._choice.shares[position]))
+            claim = Claim(request.ref, key, fit.shape, room - int(self._allocation.shares[position]))
             priority = self._priority(position, request.ref)
             victims = self._shares_kept(position, room, self._victims(position, room)[0])
             reservations[supposed.columns.refs[position]] = Reservation(claim, priority, victims)
@@ -109,15 +118,15 @@ class _Finder:
 
     def _candidates(self, position: int) -> dict[Ref, int | None]:
         """Each that can go, with its priority here; None for one that is going anyway."""
-        account, own = self._view.account(position), self._priority(position, self._request.ref)
+        account, own = self._usage.account(position), self._priority(position, self._request.ref)
         candidates: dict[Ref, int | None] = {}
         for ref in sorted({claim.placement for claim in account.claims()} - {self._request.ref, *self._peers}):
-            spec = self._board.spec(ref)
+            spec = self._index.spec(ref)
             if spec is None or spec.suspend or spec.disruption.max_removals in (0, "0%"):
                 continue
             if (priority := self._priority(position, ref)) < own:
-                going = not self._board.holding(ref).leaving.isdisjoint(self._view.same_as(position))
-                named = not self._board.displaced_from(ref).isdisjoint(self._view.same_as(position))
+                going = not self._index.selection(ref).leaving.isdisjoint(self._usage.same_as(position))
+                named = not self._index.displaced_from(ref).isdisjoint(self._usage.same_as(position))
                 candidates[ref] = None if going or named else priority
         return candidates
 
@@ -126,7 +135,7 @@ class _Finder:
         candidates = self._candidates(position)
         going = [ref for ref, priority in candidates.items() if priority is None]
         priorities = {ref: priority for ref, priority in candidates.items() if priority is not None}
-        others = sorted(priorities, key=lambda ref: (priorities[ref], -self._board.created(ref)))
+        others = sorted(priorities, key=lambda ref: (priorities[ref], -self._index.created(ref)))
 
         def suffice(victims: Sequence[Ref]) -> bool:
             return self._room(position, [*going, *victims]) >= replicas
@@ -150,8 +159,8 @@ class _Finder:
         """A victim with divided replicas gives up only as many as are needed. The more important keep theirs first."""
         kept: list[Claim] = []
         for ref in reversed(victims):
-            spec, claims = self._board.spec(ref), self._view.account(position).claims_of(ref)
-            leaving = not self._board.holding(ref).leaving.isdisjoint(self._view.same_as(position))
+            spec, claims = self._index.spec(ref), self._usage.account(position).claims_of(ref)
+            leaving = not self._index.selection(ref).leaving.isdisjoint(self._usage.same_as(position))
             if spec and spec.demand and spec.demand.divided and len(claims) == 1 and not leaving:
 
                 def too_many(share: int, claim: Claim = claims[0]) -> bool:
@@ -163,17 +172,17 @@ class _Finder:
         return dict.fromkeys(victims, 0) | {claim.placement: claim.replicas for claim in kept}
 
     def _room(self, position: int, without: Sequence[Ref], kept: Sequence[Claim] = ()) -> int:
-        account = self._view.account(position)
+        account = self._usage.account(position)
         vacated = account.unclaimed() if self._count_vacating else ()
-        reserved = [*reserved_against(self._request, position, self._fleet, self._board), *kept]
+        reserved = [*reserved_against(self._request, position, self._fleet, self._index), *kept]
         return account.room(
             self._fit.shape, self._request.ref, without=without, vacated=vacated, reserved=reserved
         ).in_all
 
     def _priority(self, position: int, ref: Ref) -> int:
         """On whichever of the cluster's profiles is on offer to it."""
-        spec = self._request.spec if ref == self._request.ref else self._board.spec(ref)
-        held = set(self._board.ledger.clusters_of(ref)).intersection(self._view.same_as(position))
+        spec = self._request.spec if ref == self._request.ref else self._index.spec(ref)
+        held = set(self._index.ledger.clusters_of(ref)).intersection(self._usage.same_as(position))
         own = self._fleet.columns.positions(held) if ref != self._request.ref else []
         return self._fleet.priority_on(min(own, default=position), ref.namespace, spec.priority if spec else 0)
 

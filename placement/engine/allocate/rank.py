@@ -12,11 +12,11 @@ from numpy.typing import NDArray
 
 from placement.api.placement import Preference
 from placement.api.terms import Term
-from placement.engine.board import Board
-from placement.engine.filters.filtered import Screen
+from placement.engine.filters.filtered import Filtered
 from placement.engine.fleet.cluster import fixed_hash
 from placement.engine.fleet.columns import Columns, Integers, Mask, Positions
 from placement.engine.fleet.match import match_term
+from placement.engine.index import PlacementIndex
 from placement.engine.request import Request
 
 POINT = 1_000_000
@@ -28,10 +28,21 @@ _Scorer = Callable[[Positions], Integers]
 
 class Ranking:
     def __init__(
-        self, request: Request, columns: Columns, board: Board, screen: Screen, candidates: Mask, held: Mask
+        self,
+        request: Request,
+        columns: Columns,
+        index: PlacementIndex,
+        filtered: Filtered,
+        candidates: Mask,
+        selected: Mask,
     ) -> None:
-        self._request, self._columns, self._board = request, columns, board
-        self._candidates, self._held, self._shunned, self._fit = candidates, held, screen.taints.shunned, screen.fit
+        self._request, self._columns, self._index = request, columns, index
+        self._candidates, self._selected, self._shunned, self._fit = (
+            candidates,
+            selected,
+            filtered.taints.shunned,
+            filtered.fit,
+        )
 
     def tiers(self, clusters: Positions) -> Integers:
         terms = self._request.spec.tiers
@@ -57,15 +68,15 @@ class Ranking:
 
     def best(self, clusters: Positions, limit: int | None = None) -> Positions:
         """Best first. Selected clusters win ties."""
-        merit = (((self.levels(clusters) << _SCORE_BITS) - self.scores(clusters)) << 1) - self._held[clusters]
+        merit = (((self.levels(clusters) << _SCORE_BITS) - self.scores(clusters)) << 1) - self._selected[clusters]
         if limit is None or limit >= len(clusters):
             return clusters[np.lexsort((self._tie_breaks(clusters), merit))]
         if limit <= 0:
             return clusters[:0]
         last = np.partition(merit, limit - 1)[limit - 1]
         ahead, tied = clusters[merit < last], clusters[merit == last]
-        seats = limit - len(ahead)
-        lucky = tied[np.argpartition(self._tie_breaks(tied), seats - 1)[:seats]]
+        slots = limit - len(ahead)
+        lucky = tied[np.argpartition(self._tie_breaks(tied), slots - 1)[:slots]]
         return self.best(np.concatenate([ahead, lucky]))
 
     def _tie_breaks(self, clusters: Positions) -> NDArray[np.uint64]:
@@ -78,7 +89,7 @@ class Ranking:
 
     def _matches(self, term: Term, clusters: Positions) -> Mask:
         match = match_term(term, self._columns)
-        return match.surely[clusters] | (match.possibly[clusters] & self._held[clusters])
+        return match.surely[clusters] | (match.possibly[clusters] & self._selected[clusters])
 
     @cached_property
     def _scorers(self) -> list[_Scorer]:
@@ -91,13 +102,13 @@ class Ranking:
         if name := preference.property:
             values = columns.quantities(name).floats
             scale = self._scale(values.__getitem__, lowest=preference.order == "Lowest")
-            unjudged = self._held & (columns.unreadable | (columns.without_status & ~columns.prop(name).present))
+            unjudged = self._selected & (columns.unreadable | (columns.without_status & ~columns.prop(name).present))
             return lambda clusters: np.where(unjudged[clusters], _FULL, scale(clusters))
         if (fit := self._fit) and preference.strategy != "FewestPlacements":
             lowest = preference.strategy == "LeastFree"
             return self._scale(lambda clusters: fit.room[clusters].astype(np.float64), lowest=lowest)
-        counts = self._board.counts(columns)
-        own = columns.mask_of(self._board.holding(self._request.ref).clusters)
+        counts = self._index.counts(columns)
+        own = columns.mask_of(self._index.selection(self._request.ref).clusters)
         return self._scale(lambda clusters: (counts[clusters] - own[clusters]).astype(np.float64), lowest=True)
 
     def _scale(self, read: Callable[[Positions], NDArray[np.float64]], *, lowest: bool) -> _Scorer:

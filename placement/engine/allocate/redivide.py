@@ -4,40 +4,40 @@ from collections.abc import Callable
 
 import numpy as np
 
-from placement.engine.allocate.allocation import Choice
+from placement.engine.allocate.allocation import Allocation
 from placement.engine.allocate.divide import weights_of
 from placement.engine.allocate.rank import POINT
 from placement.engine.causes import Cause
 from placement.engine.filters.fit import Fit
 
 
-def steady_or_fresh(deal: Callable[[bool], Choice], fit: Fit, now: float, *, tightened: bool) -> Choice:
+def steady_or_fresh(divide: Callable[[bool], Allocation], fit: Fit, now: float, *, tightened: bool) -> Allocation:
     """`deal(afresh)` makes either. A fresh deal never places fewer, unless a hard spread has been tightened."""
-    steady = deal(False)
+    steady = divide(False)
     request, policy = steady.request, steady.request.spec.rebalance
     asked = request.rebalance or bool(steady.leaving_for(Cause.REBALANCED).any())
     edited = _division_edited(steady)
     if not request.previous.clusters or not (asked or edited or policy):
         return steady
-    fresh = deal(True)
+    fresh = divide(True)
     if fresh.unplaced > steady.unplaced and not (edited and tightened):
         return steady
     if edited:
         return fresh
     if asked and _is_better(fresh, steady, fit, margin=0):
-        fresh.passed_over.insert(0, (Cause.REBALANCED, fresh.standing.staying))
+        fresh.passed_over.insert(0, (Cause.REBALANCED, fresh.incumbents.staying))
         return fresh
     if policy is None or not _is_better(fresh, steady, fit, policy.margin):
         return steady
-    losers = steady.columns.refs_in((fresh.shares < steady.shares) & steady.standing.held)
+    losers = steady.columns.refs_in((fresh.shares < steady.shares) & steady.incumbents.selected)
     since = min((steady.outranked_since(ref, now) for ref in losers), default=now)
-    choice = fresh if now >= since + policy.after_seconds else steady
-    choice.outranked.update(dict.fromkeys(losers, since))
-    return choice
+    allocation = fresh if now >= since + policy.after_seconds else steady
+    allocation.outranked.update(dict.fromkeys(losers, since))
+    return allocation
 
 
-def _division_edited(choice: Choice) -> bool:
-    request = choice.request
+def _division_edited(allocation: Allocation) -> bool:
+    request = allocation.request
     spec, before = request.spec, request.memory.spec
     if not request.previous.replicas or request.ranking_edited:
         return True
@@ -46,18 +46,20 @@ def _division_edited(choice: Choice) -> bool:
     return before.count != spec.count or (before.demand and before.demand.division) != spec.demand.division
 
 
-def _is_better(fresh: Choice, steady: Choice, fit: Fit, margin: int) -> bool:
+def _is_better(fresh: Allocation, steady: Allocation, fit: Fit, margin: int) -> bool:
     """By replicas placed, then tiers, then fewer clusters or a fairer division, then the mean score."""
     if (fresh.shares < steady.shares)[steady.columns.unhealthy].any():
         return False  # that is failover's business, and it has its own timer
     weights = weights_of(steady, fit)
 
-    def cost(choice: Choice, handicap: int) -> tuple[float, ...]:
-        used = choice.shares.nonzero()[0]
-        shares = choice.shares[used]
+    def cost(allocation: Allocation, handicap: int) -> tuple[float, ...]:
+        used = allocation.shares.nonzero()[0]
+        shares = allocation.shares[used]
         # Webster's division is the one with the least sum of share² / weight.
         shape = len(used) if fit.demand.distribution == "Pack" else round(np.sum(shares**2 / weights[used]), 6)
-        score = int(np.dot(shares.astype(object), choice.ranking.scores(used).astype(object))) - handicap * shares.sum()
-        return choice.unplaced, int(shares @ choice.ranking.levels(used, provisioning=False)), shape, -score
+        score = (
+            int(np.dot(shares.astype(object), allocation.ranking.scores(used).astype(object))) - handicap * shares.sum()
+        )
+        return allocation.unplaced, int(shares @ allocation.ranking.levels(used, provisioning=False)), shape, -score
 
     return cost(fresh, max(0, margin * POINT - 1)) < cost(steady, 0)

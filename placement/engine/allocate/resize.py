@@ -5,61 +5,61 @@ from dataclasses import replace
 
 from placement.api.demand import Demand, Replica
 from placement.api.names import Ref
-from placement.engine.allocate.allocation import Choice
+from placement.engine.allocate.allocation import Allocation
 from placement.engine.causes import Cause
 from placement.engine.request import Request
 
 
-def too_tight(choice: Choice, leaving: Collection[Ref]) -> list[Ref]:
+def too_tight(allocation: Allocation, leaving: Collection[Ref]) -> list[Ref]:
     """The clusters that keep the edit from taking effect. Others that lack room have been replaced."""
-    fit, previous = choice.fit, choice.request.previous
+    fit, previous = allocation.fit, allocation.request.previous
     if fit is None:
         return []
-    if ungranted := _may_not_provision(choice):
+    if ungranted := _may_not_provision(allocation):
         return ungranted
     if not fit.resized:
         return []
 
     def lacks_room(ref: Ref) -> bool:
-        position = choice.columns.position_of.get(ref)
-        too_small = choice.standing.causes.get(ref) == Cause.NO_ROOM
+        position = allocation.columns.position_of.get(ref)
+        too_small = allocation.incumbents.causes.get(ref) == Cause.NO_ROOM
         return position is None or too_small or bool(fit.room[position] < previous.replicas.get(ref, fit.least))
 
-    replaced = not choice.falls_short and (choice.target is not None or fit.demand.divided)
-    seated = [ref for ref in previous.clusters if choice.standing.causes.get(ref, Cause.NO_ROOM) == Cause.NO_ROOM]
-    pinned = filter(_is_pinned(choice), seated) if replaced else seated
-    return sorted(filter(lacks_room, {*leaving, *choice.reserved, *pinned}))
+    replaced = not allocation.falls_short and (allocation.target is not None or fit.demand.divided)
+    seated = [ref for ref in previous.clusters if allocation.incumbents.causes.get(ref, Cause.NO_ROOM) == Cause.NO_ROOM]
+    pinned = filter(_is_pinned(allocation), seated) if replaced else seated
+    return sorted(filter(lacks_room, {*leaving, *allocation.missing, *pinned}))
 
 
-def _is_pinned(choice: Choice) -> Callable[[Ref], bool]:
+def _is_pinned(allocation: Allocation) -> Callable[[Ref], bool]:
     """The room is only a forecast where pods run, and unknown where there is no fresh report. Neither may evict."""
 
     def is_pinned(ref: Ref) -> bool:
-        view, position = choice.fit.view if choice.fit else None, choice.columns.position_of.get(ref)
-        if view is None or position is None:
+        usage, position = allocation.fit.usage if allocation.fit else None, allocation.columns.position_of.get(ref)
+        if usage is None or position is None:
             return True
-        return not view.known[position] or view.account(position).landed_pods(choice.request.ref) > 0
+        return not usage.known[position] or usage.account(position).landed_pods(allocation.request.ref) > 0
 
     return is_pinned
 
 
-def _may_not_provision(choice: Choice) -> list[Ref]:
+def _may_not_provision(allocation: Allocation) -> list[Ref]:
     """Slices ask all their clusters to provision or none, so one without the grant stops it for all."""
-    refused = dict(choice.fit.refusals if choice.fit else ()).get(Cause.NO_PROVISIONING)
+    refused = dict(allocation.fit.refusals if allocation.fit else ()).get(Cause.NO_PROVISIONING)
     if refused is None:
         return []
-    return choice.columns.refs_in(refused & choice.standing.held & choice.screen.offered.surely)
+    return allocation.columns.refs_in(refused & allocation.incumbents.selected & allocation.filtered.offered.surely)
 
 
-def at_old_size(choice: Choice) -> Request:
-    request = choice.request
+def at_old_size(allocation: Allocation) -> Request:
+    request = allocation.request
     spec, demand = request.spec, None
     if request.previous.demand is not None and spec.demand is not None:
         old = Replica.model_validate_json(request.previous.demand)
         fields = {
             name: getattr(old if name in Replica.model_fields else spec.demand, name) for name in Demand.model_fields
         }
-        fields["provision"] = old.provision and not _may_not_provision(choice)
+        fields["provision"] = old.provision and not _may_not_provision(allocation)
         demand = Demand.model_construct(**fields)
     # The copy keeps the real spec's `compact`, so the status still records what the user wrote.
     return replace(request, spec=spec.model_copy(update={"demand": demand, "compact": spec.compact}))

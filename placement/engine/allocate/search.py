@@ -20,14 +20,14 @@ class Limit(NamedTuple):
 
 
 class _Tally:
-    def __init__(self, limit: Limit, cells: Sequence[Sequence[int]], seats: int) -> None:
+    def __init__(self, limit: Limit, cells: Sequence[Sequence[int]], slots: int) -> None:
         self.limit = limit
         self.domain_of = [limit.domains[cell[0]] for cell in cells]
         self.counts = list(limit.taken)
         self.undecided = [0] * len(limit.taken)
         for domain, cell in zip(self.domain_of, cells, strict=True):
             self.undecided[domain] += len(cell)
-        self._mean = (sum(limit.taken) + seats) // len(limit.taken)
+        self._mean = (sum(limit.taken) + slots) // len(limit.taken)
 
     def ceiling(self) -> int:
         """The most that any domain can end up with."""
@@ -47,7 +47,7 @@ class _Tally:
         return self.within(min(self.limit.max_per_domain, min(self.counts) + self.limit.max_skew))
 
 
-def search(limits: Sequence[Limit], seats: int, more_than: int) -> list[int]:
+def search(limits: Sequence[Limit], slots: int, more_than: int) -> list[int]:
     """The candidates of the largest set found, of at most `seats`. Empty if none has `more_than`."""
     by_domains: dict[tuple[int, ...], list[int]] = {}
     for candidate, domains in enumerate(zip(*(limit.domains for limit in limits), strict=True)):
@@ -56,7 +56,7 @@ def search(limits: Sequence[Limit], seats: int, more_than: int) -> list[int]:
     cells = list(by_domains.values())
     if not cells:
         return []
-    tallies = [_Tally(limit, cells, seats) for limit in limits]
+    tallies = [_Tally(limit, cells, slots) for limit in limits]
     shares: list[int] = []  # how many are taken from each of the first cells
     best: list[int] = []
     size = 0
@@ -71,14 +71,14 @@ def search(limits: Sequence[Limit], seats: int, more_than: int) -> list[int]:
     for _ in range(MAX_WORK // sum(len(limit.taken) + 2 for limit in limits)):
         if size > more_than and all(tally.met() for tally in tallies):
             best, more_than = shares.copy(), size
-        if more_than == seats:
+        if more_than == slots:
             break
         ceilings = [(tally, tally.ceiling()) for tally in tallies]
-        hopeful = size < seats and all(it.within(top) and size + it.room(top) > more_than for it, top in ceilings)
+        hopeful = size < slots and all(it.within(top) and size + it.room(top) > more_than for it, top in ceilings)
         if hopeful and len(shares) < len(cells):
             cell = len(shares)
             fits = min(top - tally.counts[tally.domain_of[cell]] for tally, top in ceilings)
-            shares.append(max(0, min(fits, len(cells[cell]), seats - size)))
+            shares.append(max(0, min(fits, len(cells[cell]), slots - size)))
             move(cell, shares[-1], len(cells[cell]))
             continue
         while shares and not shares[-1]:

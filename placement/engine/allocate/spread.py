@@ -49,44 +49,44 @@ class Picker:
     def axes(self) -> list[Axis]:
         return [Axis(spread, self._columns, self._usable) for spread in self._spreads]
 
-    def add(self, pool: Mask, chosen: Mask, seats: int) -> Positions:
+    def add(self, pool: Mask, chosen: Mask, slots: int) -> Positions:
         """Up to `seats` of the pool that can join the chosen without breaking a hard limit."""
         hard = sum(spread.hard for spread in self._spreads)
-        if not hard or seats <= 0:
-            return self.keep(pool, chosen, seats)
-        order = self._in_order(pool.nonzero()[0], seats)
-        picked = self._greedy(order, chosen, seats, strict=True)
+        if not hard or slots <= 0:
+            return self.keep(pool, chosen, slots)
+        order = self._in_order(pool.nonzero()[0], slots)
+        picked = self._greedy(order, chosen, slots, strict=True)
         # Under one hard limit the greedy choice is as large as any.
-        if hard > 1 and len(picked) < min(seats, len(order)):
+        if hard > 1 and len(picked) < min(slots, len(order)):
             limits = [_limit(axis, order, chosen) for axis in self.axes if axis.spread.hard]
-            if larger := search(limits, min(seats, len(order)), more_than=len(picked)):
+            if larger := search(limits, min(slots, len(order)), more_than=len(picked)):
                 return order[larger]
         return picked
 
-    def keep(self, pool: Mask, chosen: Mask, seats: int) -> Positions:
+    def keep(self, pool: Mask, chosen: Mask, slots: int) -> Positions:
         """`seats` of the pool, or all of it, breaking the limits as little as can be."""
-        if seats <= 0:
+        if slots <= 0:
             return NOBODY
         clusters = pool.nonzero()[0]
-        if seats >= len(clusters):
+        if slots >= len(clusters):
             return clusters
         if not self._spreads:
-            return self._ranking.best(clusters, seats)
-        return self._greedy(self._in_order(clusters, seats), chosen, seats, strict=False)
+            return self._ranking.best(clusters, slots)
+        return self._greedy(self._in_order(clusters, slots), chosen, slots, strict=False)
 
     def strain(self, clusters: Positions, chosen: Mask) -> tuple[Integers, Integers]:
         """By how much each, added alone to the chosen, would break the hard limits and the soft ones."""
         return self._strain(clusters, [axis.tally(chosen) for axis in self.axes])
 
-    def _in_order(self, clusters: Positions, seats: int) -> Positions:
+    def _in_order(self, clusters: Positions, slots: int) -> Positions:
         """Best first. No cell can give more than all the seats, so a large pool need not be sorted whole."""
         if len(clusters) > _SORTED_WHOLE and math.prod(axis.width for axis in self.axes) <= len(clusters):
             cells = np.zeros(len(clusters), dtype=np.intp)
             for axis in self.axes:
                 cells = cells * axis.width + axis.codes[clusters] % axis.width
             occupied = np.bincount(cells).nonzero()[0]
-            if len(occupied) * max(seats, _SORTED_WHOLE // 8) < len(clusters):
-                clusters = np.concatenate([self._ranking.best(clusters[cells == cell], seats) for cell in occupied])
+            if len(occupied) * max(slots, _SORTED_WHOLE // 8) < len(clusters):
+                clusters = np.concatenate([self._ranking.best(clusters[cells == cell], slots) for cell in occupied])
         return self._ranking.best(clusters)
 
     def _strain(self, clusters: Positions, tallies: list[Integers]) -> tuple[Integers, Integers]:
@@ -96,7 +96,7 @@ class Picker:
             total += axis.excess(tally)[axis.codes[clusters]]
         return hard, soft
 
-    def _greedy(self, order: Positions, chosen: Mask, seats: int, *, strict: bool) -> Positions:
+    def _greedy(self, order: Positions, chosen: Mask, slots: int, *, strict: bool) -> Positions:
         """Clusters in the same domains on every axis form a cell. Each step compares only the best left of each."""
         cells = np.zeros(len(order), dtype=np.intp)
         for axis in self.axes:
@@ -107,7 +107,7 @@ class Picker:
         levels = self._ranking.levels(order)
         tallies = [axis.tally(chosen) for axis in self.axes]
         picked: list[int] = []
-        while len(picked) < seats and len(heads):
+        while len(picked) < slots and len(heads):
             ranks = by_cell[heads]
             hard, soft = self._strain(order[ranks], tallies)
             cell = np.argmin((hard << 45) | (levels[ranks] << 38) | (soft << 20) | ranks)

@@ -33,12 +33,12 @@ class Ledger:
         self._books: dict[Ref, Book] = {}
         self._clusters: dict[Ref, frozenset[Ref]] = {}
         self._freed: dict[Ref, set[str]] = {}
-        self._view = View(Columns(()), self._books, {})
+        self._usage = UsageTable(Columns(()), self._books, {})
 
     def recall_ids(self, member_ids: Mapping[Ref, str]) -> None:
         """From a status, for profiles that may have gone before this process started."""
-        if unknown := {ref: it for ref, it in member_ids.items() if ref not in self._view.member_ids}:
-            self._view = View(Columns(()), self._books, self._view.member_ids | unknown)
+        if unknown := {ref: it for ref, it in member_ids.items() if ref not in self._usage.member_ids}:
+            self._usage = UsageTable(Columns(()), self._books, self._usage.member_ids | unknown)
 
     def clusters_of(self, placement: Ref) -> Collection[Ref]:
         return self._clusters.get(placement, ())
@@ -60,7 +60,7 @@ class Ledger:
             if after != before:
                 book.enter(placement, after)
                 self._books[cluster] = book
-                self._view.touch(cluster)
+                self._usage.touch(cluster)
                 for old in before:
                     if not any(claim.shape == old.shape and _covers(claim, old) for claim in after):
                         self.note_freed(cluster, old.shape)
@@ -79,9 +79,9 @@ class Ledger:
         freed, self._freed = self._freed, {}
         return freed
 
-    def over(self, columns: Columns) -> "View":
-        self._view = self._view.moved_to(columns)
-        return self._view
+    def over(self, columns: Columns) -> "UsageTable":
+        self._usage = self._usage.moved_to(columns)
+        return self._usage
 
 
 def _covers(claim: Claim | None, other: Claim) -> bool:
@@ -99,7 +99,7 @@ class _Table(NamedTuple):
     """The version of each account that its value is from."""
 
 
-class View:
+class UsageTable:
     """The ledger in the order of some columns. What it has worked out is patched where an account changes."""
 
     def __init__(self, columns: Columns, books: Mapping[Ref, Book], departed: Mapping[Ref, str]) -> None:
@@ -117,13 +117,13 @@ class View:
         self._rooms: dict[Shape, _Table] = {}
         self._classify()
 
-    def moved_to(self, columns: Columns) -> "View":
+    def moved_to(self, columns: Columns) -> "UsageTable":
         capacities = _capacities(columns)
         if capacities is self._capacities:
             return self
         same_ids = all(self.member_ids.get(each.ref) == each.member_id for each in columns.clusters)
         if columns.refs is not self._columns.refs or not same_ids:
-            return View(columns, self._books, self.member_ids)
+            return UsageTable(columns, self._books, self.member_ids)
         for ref, old, new in zip(columns.refs, self._capacities, capacities, strict=True):
             if old is not new:
                 self.touch(ref)

@@ -5,15 +5,15 @@ from typing import NamedTuple
 
 from placement.api.names import Ref
 from placement.api.placement import Affinity, PlacementSpec
-from placement.engine.board import Board
 from placement.engine.fleet.columns import Columns, Mask
 from placement.engine.fleet.fleet import Fleet
 from placement.engine.fleet.match import match_any, term_facets
 from placement.engine.fleet.taints import judge_taints
 from placement.engine.fleet.twins import Twins
+from placement.engine.index import PlacementIndex
 
 
-class Tie(NamedTuple):
+class AffinityResult(NamedTuple):
     affinity: Affinity
     may_join: Mask
     may_stay: Mask
@@ -22,39 +22,41 @@ class Tie(NamedTuple):
     peer_known: bool = True
 
 
-def judge_affinity(ref: Ref, affinities: Iterable[Affinity], fleet: Fleet, board: Board) -> Iterator[Tie]:
-    for tie in _ties(ref, affinities, fleet, board):
-        yield tie._replace(peer_known=board.spec(Ref(ref.namespace, tie.affinity.peer)) is not None)
+def judge_affinity(
+    ref: Ref, affinities: Iterable[Affinity], fleet: Fleet, index: PlacementIndex
+) -> Iterator[AffinityResult]:
+    for tie in _ties(ref, affinities, fleet, index):
+        yield tie._replace(peer_known=index.spec(Ref(ref.namespace, tie.affinity.peer)) is not None)
 
 
-def _ties(ref: Ref, affinities: Iterable[Affinity], fleet: Fleet, board: Board) -> Iterator[Tie]:
+def _ties(ref: Ref, affinities: Iterable[Affinity], fleet: Fleet, index: PlacementIndex) -> Iterator[AffinityResult]:
     columns = fleet.columns
     for affinity in affinities:
         key = affinity.key
-        holding = board.holding(Ref(ref.namespace, affinity.peer))
-        settled = columns.mask_of(holding.settled)
+        selection = index.selection(Ref(ref.namespace, affinity.peer))
+        settled = columns.mask_of(selection.settled)
         there = _around(settled, key, columns)
-        leads = board.ties(ref.namespace).leads(ref.name, affinity.peer)
+        leads = index.affinity_graph(ref.namespace).leads(ref.name, affinity.peer)
         unplaced = columns.out_of_touch & ~columns.domain(key).present if key else columns.nobody
         if affinity.away_from:
-            occupied = _around(columns.mask_of(holding.clusters), key, columns)
-            yield Tie(affinity, ~occupied, columns.everybody if leads else ~there)
+            occupied = _around(columns.mask_of(selection.clusters), key, columns)
+            yield AffinityResult(affinity, ~occupied, columns.everybody if leads else ~there)
         elif leads:
-            may_join, may_stay = _open_to_followers(ref, affinity, fleet, board)
-            yield Tie(affinity, may_join, may_stay | unplaced, near=there)
-        elif _whereabouts_known(holding.settled, key, columns):
-            yield Tie(affinity, there, there | unplaced)
+            may_join, may_stay = _open_to_followers(ref, affinity, fleet, index)
+            yield AffinityResult(affinity, may_join, may_stay | unplaced, near=there)
+        elif _whereabouts_known(selection.settled, key, columns):
+            yield AffinityResult(affinity, there, there | unplaced)
         else:
-            yield Tie(affinity, there, columns.everybody)
+            yield AffinityResult(affinity, there, columns.everybody)
 
 
-def read_through_peers(ref: Ref, spec: PlacementSpec, fleet: Fleet, board: Board) -> tuple[set[str], set[str]]:
+def read_through_peers(ref: Ref, spec: PlacementSpec, fleet: Fleet, index: PlacementIndex) -> tuple[set[str], set[str]]:
     """The facets and the inventories that `judge_affinity` reads because of other Placements."""
     facets: set[str] = set()
-    holdings = (board.holding(Ref(ref.namespace, each.peer)) for each in spec.affinity)
-    inventories = {cluster.namespace for holding in holdings for cluster in holding.clusters}
-    for name in board.ties(ref.namespace).cycle_of(ref.name):
-        if name != ref.name and (other := board.spec(Ref(ref.namespace, name))):
+    selections = (index.selection(Ref(ref.namespace, each.peer)) for each in spec.affinity)
+    inventories = {cluster.namespace for selection in selections for cluster in selection.clusters}
+    for name in index.affinity_graph(ref.namespace).cycle_of(ref.name):
+        if name != ref.name and (other := index.spec(Ref(ref.namespace, name))):
             facets.update(facet for term in other.select for facet in term_facets(term))
             inventories.update(fleet.inventories_of(ref.namespace, other.inventories))
     return facets, inventories
@@ -72,21 +74,21 @@ def _whereabouts_known(settled: list[Ref], key: str | None, columns: Columns) ->
     return bool(settled) and (key is None or len(positions) == len(settled)) and placed
 
 
-def _open_to_followers(ref: Ref, affinity: Affinity, fleet: Fleet, board: Board) -> tuple[Mask, Mask]:
+def _open_to_followers(ref: Ref, affinity: Affinity, fleet: Fleet, index: PlacementIndex) -> tuple[Mask, Mask]:
     """Where all that must follow, in a cycle, could go and could stay."""
     columns = fleet.columns
-    cycle = set(board.ties(ref.namespace).cycle_of(ref.name))
+    cycle = set(index.affinity_graph(ref.namespace).cycle_of(ref.name))
     may_join = may_stay = columns.everybody
     followers = [affinity.peer]
     for name in followers:
         follower = Ref(ref.namespace, name)
-        spec = board.spec(follower)
+        spec = index.spec(follower)
         if spec is None:
             continue
         offered, selected = fleet.offered(ref.namespace, spec.inventories), match_any(spec.select, columns)
         taints = judge_taints(spec.tolerations, columns)
         joinable = offered.surely & selected.surely & ~(taints.barred | columns.unhealthy | columns.terminating)
-        held = columns.mask_of(board.holding(follower).settled)
+        held = columns.mask_of(index.selection(follower).settled)
         keepable = held & offered.possibly & selected.possibly
         open_to_it = held if spec.suspend else joinable | (keepable & ~taints.evicting)
         may_join = may_join & _around(open_to_it, affinity.key, columns)

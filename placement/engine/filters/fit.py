@@ -7,15 +7,15 @@ import numpy as np
 
 from placement.api.demand import Demand
 from placement.api.names import Ref
-from placement.engine.board import Board
 from placement.engine.capacity.account import PLENTY, Claim
-from placement.engine.capacity.ledger import View
+from placement.engine.capacity.ledger import UsageTable
 from placement.engine.causes import Cause
 from placement.engine.filters.bookings import avoidances
 from placement.engine.fleet.columns import Integers, Mask
 from placement.engine.fleet.fleet import Fleet
 from placement.engine.fleet.resources import Shape, shape_of
 from placement.engine.fleet.twins import Twins
+from placement.engine.index import PlacementIndex
 from placement.engine.request import Avoidance, Request
 
 
@@ -23,7 +23,7 @@ from placement.engine.request import Avoidance, Request
 class Fit:
     demand: Demand
     shape: Shape
-    view: View | None
+    usage: UsageTable | None
     """None for a demand without requests, which fits anywhere."""
     current: Integers
     """The previous shares."""
@@ -45,11 +45,11 @@ class Fit:
         return max(1, min(demand.min_per_cluster, demand.replicas) if demand.divided else demand.replicas)
 
     @property
-    def bars(self) -> list[tuple[Cause, Mask]]:
+    def rejections(self) -> list[tuple[Cause, Mask]]:
         return [*self.refusals, (Cause.NO_ROOM, self.room < self.least)]
 
 
-def measure(request: Request, fleet: Fleet, board: Board, now: float) -> Fit | None:
+def measure(request: Request, fleet: Fleet, index: PlacementIndex, now: float) -> Fit | None:
     demand, columns, previous = request.spec.demand, fleet.columns, request.previous
     if demand is None:
         return None
@@ -61,18 +61,18 @@ def measure(request: Request, fleet: Fleet, board: Board, now: float) -> Fit | N
         plenty = np.full(columns.size, PLENTY)
         return Fit(demand, shape, None, current, plenty, plenty, [], [], {}, resized=False)
 
-    view = board.ledger.over(columns)
-    at_hand, room = rooms = view.rooms(shape)
-    special = columns.mask_of([*board.ledger.clusters_of(request.ref), *board.reserved_clusters()])
+    usage = index.ledger.over(columns)
+    at_hand, room = rooms = usage.rooms(shape)
+    special = columns.mask_of([*index.ledger.clusters_of(request.ref), *index.reserved_clusters()])
     for position in Twins.of(columns).widen(special).nonzero()[0].tolist():
-        reserved = reserved_against(request, position, fleet, board)
-        rooms[:, position] = view.account(position).room(shape, request.ref, reserved=reserved)
+        reserved = reserved_against(request, position, fleet, index)
+        rooms[:, position] = usage.account(position).room(shape, request.ref, reserved=reserved)
 
-    refusals = [(Cause.NO_CAPACITY, ~view.known)]
+    refusals = [(Cause.NO_CAPACITY, ~usage.known)]
     displaced = columns.nobody
-    for cluster in board.displaced_from(request.ref):
+    for cluster in index.displaced_from(request.ref):
         same = Twins.of(columns).widen(columns.mask_of([cluster]))
-        if share := board.may_keep(request.ref, cluster) * demand.divided:
+        if share := index.may_keep(request.ref, cluster) * demand.divided:
             current[same], room[same] = np.minimum(current[same], share), 0
         else:
             displaced = displaced | same
@@ -86,7 +86,7 @@ def measure(request: Request, fleet: Fleet, board: Board, now: float) -> Fit | N
     avoided = avoidances(request, columns, now)
     if failed := columns.positions(ref for ref, each in avoided.items() if now < each.until):
         # Pods that run there stay; what has not landed goes elsewhere.
-        running = np.array([view.account(position).landed_pods(request.ref) for position in failed])
+        running = np.array([usage.account(position).landed_pods(request.ref) for position in failed])
         room[failed] = 0
         current[failed] = np.minimum(current[failed], running) if demand.divided else current[failed]
         refusals.append((Cause.BOOKING_FAILED, columns.mask(failed)))
@@ -95,7 +95,7 @@ def measure(request: Request, fleet: Fleet, board: Board, now: float) -> Fit | N
     return Fit(
         demand,
         shape,
-        view,
+        usage,
         current,
         room,
         np.minimum(np.maximum(at_hand, current), room),
@@ -106,13 +106,13 @@ def measure(request: Request, fleet: Fleet, board: Board, now: float) -> Fit | N
     )
 
 
-def reserved_against(request: Request, position: int, fleet: Fleet, board: Board) -> Collection[Claim]:
+def reserved_against(request: Request, position: int, fleet: Fleet, index: PlacementIndex) -> Collection[Claim]:
     """Room that preemptors wait for is theirs, except against a Placement that is before them in line."""
     columns = fleet.columns
-    if not board.reserved_clusters():
+    if not index.reserved_clusters():
         return ()
     same = columns.refs_in(Twins.of(columns).widen(columns.mask([position])))
-    own = -fleet.priority_on(position, request.ref.namespace, request.spec.priority), board.created(request.ref)
-    waiting = (each for cluster in same for each in board.reservations(cluster))
-    places = ((-each.priority, board.created(each.claim.placement), each.claim) for each in waiting)
+    own = -fleet.priority_on(position, request.ref.namespace, request.spec.priority), index.created(request.ref)
+    waiting = (each for cluster in same for each in index.reservations(cluster))
+    places = ((-each.priority, index.created(each.claim.placement), each.claim) for each in waiting)
     return [claim for *place, claim in places if (*place, claim.placement) < (*own, request.ref)]

@@ -57,9 +57,9 @@ class Cluster:
     version: str = ""
     taints: tuple[Taint, ...] = ()
     has_status: bool = True
-    illness: str = ""
+    unhealthy_reason: str = ""
     """The condition that makes it unhealthy, such as Joined=False. Empty when healthy."""
-    ill_since: float | None = None
+    unhealthy_since: float | None = None
     terminating: bool = False
     unreadable: bool = False
     """Its Member is invalid, so nothing is known for sure."""
@@ -90,7 +90,7 @@ def _differences(old: Cluster, new: Cluster) -> Iterator[str]:
         yield VERSION
     if old.taints != new.taints:
         yield TAINTS
-    if (old.illness, old.ill_since) != (new.illness, new.ill_since):
+    if (old.unhealthy_reason, old.unhealthy_since) != (new.unhealthy_reason, new.unhealthy_since):
         yield HEALTH
     if old.capacity != new.capacity:
         yield CAPACITY

@@ -182,7 +182,7 @@ class Columns:
 
     @property
     def unhealthy(self) -> Mask:
-        return self.flag("unhealthy", [HEALTH], lambda cluster: bool(cluster.illness))
+        return self.flag("unhealthy", [HEALTH], lambda cluster: bool(cluster.unhealthy_reason))
 
     @property
     def terminating(self) -> Mask:

@@ -7,13 +7,13 @@ then those that name it, and so on. A tie to a peer that goes later is one that 
 from collections.abc import Callable, Container, Iterable, Iterator, Mapping
 
 
-class Ties:
+class AffinityGraph:
     def __init__(self) -> None:
         self._peers: dict[str, frozenset[str]] = {}
-        self._seats: dict[str, tuple[list[str], int]] = {}
+        self._places: dict[str, tuple[list[str], int]] = {}
         self._named_by: dict[str, set[str]] = {}
 
-    def tie(self, name: str, peers: Iterable[str]) -> None:
+    def set_peers(self, name: str, peers: Iterable[str]) -> None:
         old, new = self._peers.pop(name, frozenset()), frozenset(peers)
         if new:
             self._peers[name] = new
@@ -24,7 +24,7 @@ class Ties:
         for peer in new - old:
             self._named_by.setdefault(peer, set()).add(name)
         if old != new:
-            self._seats.clear()
+            self._places.clear()
 
     def __bool__(self) -> bool:
         return bool(self._peers)
@@ -34,36 +34,36 @@ class Ties:
 
     def cycle_of(self, name: str) -> list[str]:
         """All that reach each other through this one."""
-        return self._seat(name)[0] if name in self._peers and name in self._named_by else [name]
+        return self._place(name)[0] if name in self._peers and name in self._named_by else [name]
 
     def leads(self, name: str, peer: str) -> bool:
         if name not in self._named_by or name not in self._peers or peer not in self._peers:
             return False
-        (cycle, seat), (peer_cycle, peer_seat) = self._seat(name), self._seat(peer)
-        return cycle is peer_cycle and seat < peer_seat
+        (cycle, place), (peer_cycle, peer_place) = self._place(name), self._place(peer)
+        return cycle is peer_cycle and place < peer_place
 
     def followed_by(self, name: str) -> list[str]:
         """The peers that must be decided before this one."""
         return sorted(peer for peer in self._peers.get(name, ()) if peer != name and not self.leads(name, peer))
 
-    def _seat(self, name: str) -> tuple[list[str], int]:
+    def _place(self, name: str) -> tuple[list[str], int]:
         """Its strongly connected component (by Kosaraju's method) in the order of going, and its place there.
 
         Only what it leads to is searched, so that an edit does not cost a pass over the namespace.
         """
-        seats = self._seats
-        if name not in seats:
-            finished = list(_finishing_order(name, self._peers, skip=seats))
+        places = self._places
+        if name not in places:
+            finished = list(_finishing_order(name, self._peers, skip=places))
             named_by: dict[str, list[str]] = {}
             for each in sorted(finished):
                 for peer in self._peers.get(each, ()):
                     named_by.setdefault(peer, []).append(each)
             for root in reversed(finished):
-                if root not in seats:
-                    members = frozenset(_reaching(root, named_by, lambda other: other not in seats))
+                if root not in places:
+                    members = frozenset(_reaching(root, named_by, lambda other: other not in places))
                     cycle = _reaching(min(members), named_by, members.__contains__)
-                    seats.update({member: (cycle, seat) for seat, member in enumerate(cycle)})
-        return seats[name]
+                    places.update({member: (cycle, place) for place, member in enumerate(cycle)})
+        return places[name]
 
 
 def _reaching(start: str, named_by: Mapping[str, Iterable[str]], allowed: Callable[[str], bool]) -> list[str]:

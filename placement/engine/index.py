@@ -9,21 +9,21 @@ import numpy as np
 from placement.api.decision import Decision
 from placement.api.names import Ref
 from placement.api.placement import PlacementSpec
+from placement.engine.affinity_graph import AffinityGraph
 from placement.engine.capacity.account import Claim
 from placement.engine.capacity.ledger import Ledger
 from placement.engine.fleet.columns import Columns, Integers
-from placement.engine.ties import Ties
 
-_NO_TIES = Ties()
+_NO_AFFINITIES = AffinityGraph()
 _NONE_LEAVING: frozenset[Ref] = frozenset()
 
 
-class Holding(NamedTuple):
+class Selection(NamedTuple):
     clusters: tuple[Ref, ...] = ()
     leaving: frozenset[Ref] = _NONE_LEAVING
 
     @classmethod
-    def of(cls, decision: Decision, leaving: Iterable[Ref]) -> "Holding":
+    def of(cls, decision: Decision, leaving: Iterable[Ref]) -> "Selection":
         clusters = tuple(cluster for wave in decision.waves for cluster in wave.clusters)
         return cls(clusters, frozenset(leaving) or _NONE_LEAVING)
 
@@ -41,7 +41,7 @@ class Reservation(NamedTuple):
     """Each with the replicas that it may keep there."""
 
 
-class Board:
+class PlacementIndex:
     def __init__(self) -> None:
         self.ledger = Ledger()
         self._created: dict[Ref, float] = {}
@@ -49,9 +49,9 @@ class Board:
         self._reserved_on: dict[Ref, dict[Ref, Reservation]] = {}
         self._displacing: dict[Ref, Counter[Ref]] = {}  # for each victim, the clusters
         self._specs: dict[str, dict[Ref, PlacementSpec]] = {}
-        self._holdings: dict[Ref, Holding] = {}
-        self._holders: dict[Ref, set[Ref]] = {}
-        self._ties: dict[str, Ties] = {}
+        self._selections: dict[Ref, Selection] = {}
+        self._placements_on: dict[Ref, set[Ref]] = {}
+        self._affinity_graphs: dict[str, AffinityGraph] = {}
         self._counted = Columns(())
         self._counts: Integers = np.zeros(0, dtype=np.int64)
 
@@ -64,17 +64,17 @@ class Board:
     def in_namespace(self, namespace: str) -> Iterable[Ref]:
         return self._specs.get(namespace, {}).keys()
 
-    def holding(self, placement: Ref) -> Holding:
-        return self._holdings.get(placement, Holding())
+    def selection(self, placement: Ref) -> Selection:
+        return self._selections.get(placement, Selection())
 
-    def holders(self, cluster: Ref) -> Collection[Ref]:
-        return self._holders.get(cluster, ())
+    def placements_on(self, cluster: Ref) -> Collection[Ref]:
+        return self._placements_on.get(cluster, ())
 
-    def held_clusters(self) -> Collection[Ref]:
-        return self._holders.keys()
+    def selected_clusters(self) -> Collection[Ref]:
+        return self._placements_on.keys()
 
-    def ties(self, namespace: str) -> Ties:
-        return self._ties.get(namespace, _NO_TIES)
+    def affinity_graph(self, namespace: str) -> AffinityGraph:
+        return self._affinity_graphs.get(namespace, _NO_AFFINITIES)
 
     def created(self, placement: Ref) -> float:
         return self._created.get(placement, 0.0)
@@ -116,7 +116,7 @@ class Board:
         """How many Placements hold each cluster."""
         if columns.refs is not self._counted.refs:
             self._counted = columns
-            self._counts = np.array([len(self.holders(ref)) for ref in columns.refs], dtype=np.int64)
+            self._counts = np.array([len(self.placements_on(ref)) for ref in columns.refs], dtype=np.int64)
         return self._counts
 
     def set_spec(self, placement: Ref, spec: PlacementSpec | None, created: float = 0.0) -> None:
@@ -130,29 +130,29 @@ class Board:
             specs[placement] = spec
         elif not specs:
             del self._specs[placement.namespace]
-        ties = self._ties.pop(placement.namespace, None) or Ties()
-        ties.tie(placement.name, (each.peer for each in spec.affinity) if spec else ())
-        if ties:
-            self._ties[placement.namespace] = ties
+        graph = self._affinity_graphs.pop(placement.namespace, None) or AffinityGraph()
+        graph.set_peers(placement.name, (each.peer for each in spec.affinity) if spec else ())
+        if graph:
+            self._affinity_graphs[placement.namespace] = graph
 
-    def hold(self, placement: Ref, holding: Holding) -> bool:
+    def set_selection(self, placement: Ref, selection: Selection) -> bool:
         """Returns whether that is news."""
-        before = self.holding(placement)
-        if holding == before:
+        before = self.selection(placement)
+        if selection == before:
             return False
-        old, new = set(before.clusters), set(holding.clusters)
+        old, new = set(before.clusters), set(selection.clusters)
         lost, gained = old - new, new - old
         for cluster in lost:
-            self._holders[cluster].discard(placement)
-            if not self._holders[cluster]:
-                del self._holders[cluster]
+            self._placements_on[cluster].discard(placement)
+            if not self._placements_on[cluster]:
+                del self._placements_on[cluster]
         for cluster in gained:
-            self._holders.setdefault(cluster, set()).add(placement)
+            self._placements_on.setdefault(cluster, set()).add(placement)
         if self._counts.size:
             self._counts[self._counted.positions(lost)] -= 1
             self._counts[self._counted.positions(gained)] += 1
         if new:
-            self._holdings[placement] = holding
+            self._selections[placement] = selection
         else:
-            self._holdings.pop(placement, None)
+            self._selections.pop(placement, None)
         return True
