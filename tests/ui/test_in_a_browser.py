@@ -1,14 +1,30 @@
 """The page, used as a person would."""
 
+import pytest
+import pytest_asyncio
 from playwright.async_api import expect
 
 from placement.api import names
+from placement.kube.connection import connect
 from placement.ui.server import live_page
 from tests.support import objects
 from tests.support.live import Live
-from tests.support.proxy import Answer
+from tests.support.proxy import Answer, Proxy
 from tests.support.schedulers import scheduling
 from tests.ui.pages import ANY_PORT, cell, examples, large, served
+
+pytestmark = pytest.mark.asyncio(loop_scope="module")
+
+
+@pytest_asyncio.fixture(loop_scope="module")
+async def connections(hub, tmp_path):
+    """`client`, `proxy` and `proxied`, on the browser's event loop."""
+    async with (
+        connect(str(hub.kubeconfig)) as client,
+        Proxy(hub, tmp_path) as proxy,
+        connect(str(proxy.kubeconfig)) as proxied,
+    ):
+        yield client, proxy, proxied
 
 
 async def press(tab, *keys):
@@ -91,7 +107,8 @@ async def test_markup_in_data_stays_text(tab):
         assert await tab.locator("main img, main b, main i").count() == 0
 
 
-async def test_a_live_hub_is_followed_lost_and_found_and_never_written(tab, hub, client, namespace, proxy, proxied):
+async def test_a_live_hub_is_followed_lost_and_found_and_never_written(tab, hub, namespace, connections):
+    client, proxy, proxied = connections
     live, web = Live(client, namespace), f"{namespace}/web"
     await live.join("a", "b")
     outage = proxy.add(Answer(403), path="clusterprofiles")
