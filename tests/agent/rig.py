@@ -91,7 +91,7 @@ class Site:
     def agent(self, *flags):
         """Later flags take the place of the chart's."""
         own = ["--hub-kubeconfig", self.hub_kubeconfig, "--cluster", f"{self._live.namespace}/{self.name}"]
-        return AgentProcess(self._plane, *self._arguments, *own, "--debounce-seconds=0.2", "--lease-seconds=4", *flags)
+        return AgentProcess(self._plane, *self._arguments, *own, "--debounce-seconds=0.2", *flags)
 
     async def status(self):
         return (await self._live.get(names.MEMBER, self.name)).get("status", {})

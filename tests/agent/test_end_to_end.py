@@ -1,6 +1,6 @@
 """A real hub, two real members with the real kube-scheduler, and a simulated autoscaler."""
 
-import asyncio
+import contextlib
 import signal
 
 import pytest
@@ -13,7 +13,7 @@ from tests.support.commands import run_on
 from tests.support.live import Live, condition
 from tests.support.proxy import Answer
 from tests.support.schedulers import scheduling
-from tests.support.waiting import eventually, running
+from tests.support.waiting import eventually
 
 
 @pytest.fixture(scope="module")
@@ -45,8 +45,8 @@ async def scheduler(hub, namespace):
         yield started
 
 
-def nodes_of_gpus(replicas, **more):
-    return {"replicas": replicas, "requests": {GPU: 8}, "provision": True, **more}
+def nodes_of_gpus(replicas):
+    return {"replicas": replicas, "requests": {GPU: 8}, "provision": True}
 
 
 async def healthy(live, *sites):
@@ -57,23 +57,40 @@ async def healthy(live, *sites):
     await eventually(all_are)
 
 
+@contextlib.contextmanager
+def after_every_change(state, check):
+    """Calls `check` now, and whenever the scheduler has taken in an object or changed a promise."""
+
+    def checked(change):
+        def call(*arguments, **options):
+            result = change(*arguments, **options)
+            check()
+            return result
+
+        return call
+
+    check()
+    with pytest.MonkeyPatch.context() as patch:
+        for owner, method in ((state, "take"), (state.index.ledger, "promise")):
+            patch.setattr(owner, method, checked(getattr(owner, method)))
+        yield
+
+
 async def test_more_gpus_than_exist_are_booked_landed_released_and_counted_once(hub, live, scheduler, first):
     """The pool can have 4 nodes. With 3 promised, 1 is left for others at every step: never 0, never 2."""
     cluster, unpromised = names.Ref(live.namespace, "first"), set()
 
-    async def audit():
-        while True:
-            columns = scheduler.hub.inventory.columns()
-            (position,) = columns.positions([cluster])
-            unpromised.add(scheduler.hub.index.ledger.over(columns).account(position).free[GPU] // 8000)
-            await asyncio.sleep(0.005)
+    def audit():
+        columns = scheduler.hub.inventory.columns()
+        (position,) = columns.positions([cluster])
+        unpromised.add(scheduler.hub.index.ledger.over(columns).account(position).free[GPU] // 8000)
 
     with first.agent() as agent:
         await healthy(live, first)
         assert len(await first.gpu_nodes()) == 1
         await live.place("train", demand=nodes_of_gpus(3))
         await live.decided("train", ["first"])
-        async with running(audit()):
+        with after_every_change(scheduler.hub, audit):
             await first.booking("Booked", 3)
             assert (await first.requested(), len(await first.gpu_nodes())) == ([3], 3)
             await eventually(lambda: is_ready(live, "train"))
@@ -104,15 +121,20 @@ async def is_ready(live, name):
 
 
 async def test_out_of_stock_in_the_first_member_it_ends_in_the_second(live, scheduler, first, second):
-    with first.agent(), second.agent():
+    """The timeout is short only while the second agent is frozen, so its own booking races with no clock."""
+    with first.agent(), second.agent() as standing_by:
         await healthy(live, first, second)
         first.autoscaler.out_of_stock = True
-        demand = nodes_of_gpus(2, provisionTimeoutSeconds=8)
-        await live.place("train", count=1, tiers=[{"names": ["first"]}], demand=demand)
+        await live.place("train", count=1, tiers=[{"names": ["first"]}], demand=nodes_of_gpus(2))
         await live.decided("train", ["first"])
         await first.booking("Pending")
-        await live.decided("train", ["second"])
+        standing_by.signal(signal.SIGSTOP)
+        await live.edit("train", demand={"provisionTimeoutSeconds": 1})
         assert "no Ready nodes for 2 replicas" in (await first.booking("Failed"))["message"]
+        await live.decided("train", ["second"])
+        await live.edit("train", demand={"provisionTimeoutSeconds": None})
+        await live.decided("train", ["second"])
+        standing_by.signal(signal.SIGCONT)
         await second.booking("Booked")
         await second.deliver("train", 2)
         await second.booking("Landed")
