@@ -1,6 +1,7 @@
 """Each worker has one real API server. It starts when a test first needs it."""
 
 import asyncio
+import logging
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -15,6 +16,18 @@ settings.register_profile(
     "repeatable", derandomize=True, deadline=None, database=None, suppress_health_check=[HealthCheck.too_slow]
 )
 settings.load_profile("repeatable")
+
+
+@pytest.fixture(autouse=True)
+def no_unexpected_errors(caplog):
+    """Queues and informers survive a bug by logging it, which must not pass for success.
+
+    A test that causes such an error on purpose ends with `caplog.clear()`.
+    """
+    yield
+    records = [record for phase in ("setup", "call", "teardown") for record in caplog.get_records(phase)]
+    ours = [record for record in records if record.name.startswith("placement")]
+    assert [record.getMessage() for record in ours if record.levelno >= logging.ERROR] == []
 
 
 @pytest.fixture(scope="session")

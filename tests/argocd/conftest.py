@@ -1,6 +1,6 @@
 import pytest
 
-from placement.bridges.argocd import decisions, plugin
+from placement.bridges.argocd import decisions, plugin, refresher
 from tests.argocd.rig import Site, bridging, install_argocd_crds
 from tests.support.live import Live
 
@@ -17,6 +17,8 @@ def token_dir(tmp_path, namespace):
 def impatient(monkeypatch):
     monkeypatch.setattr(plugin, "HOLD_SECONDS", 0.05)
     monkeypatch.setattr(decisions, "SETTLE_SECONDS", 0)
+    monkeypatch.setattr(refresher, "_FLEET_GAP", 0)
+    monkeypatch.setattr(refresher, "_LEAST_GAP", 0)  # so that an idle queue has put off no refresh
 
 
 @pytest.fixture

@@ -30,6 +30,10 @@ class Follower:
         return before != self._seen
 
 
+async def rested(caller):
+    await eventually(lambda: caller.bridge._refresher._queue.idle)
+
+
 async def decide(live, *clusters):
     await live.join("a", "b")
     await live.place("web")
@@ -49,6 +53,7 @@ async def test_a_change_refreshes_the_sets_that_use_it_and_no_others(live, calle
             await eventually(follower.is_refreshed)
         if clusters:
             await ours(live, "web", *clusters)
+    await rested(caller)
     assert [await follower.is_refreshed() for follower in others] == [False] * 4
 
 
@@ -63,6 +68,7 @@ async def test_labels_refresh_every_set_and_properties_those_that_read_them(live
         names.PROFILE, "a", {"status": {"properties": [{"name": "n", "value": "1"}]}}, subresource="status"
     )
     await eventually(reader.is_refreshed)
+    await rested(caller)
     assert not await plain.is_refreshed()
     await live.relabel("a", env="prod")
     await eventually(plain.is_refreshed)

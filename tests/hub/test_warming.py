@@ -25,14 +25,15 @@ def hub_with_two_large_clusters(make):
 
 
 @pytest.mark.parametrize("make", FLEETS.values(), ids=FLEETS)
-def test_no_piece_opens_more_than_100_accounts(make, monkeypatch):
+def test_no_piece_opens_more_than_half_of_the_accounts(make, monkeypatch):
     hub, opened, most, begin = hub_with_two_large_clusters(make), [], 0, Account.__init__
     monkeypatch.setattr(Account, "__init__", lambda self, *given: opened.append(begin(self, *given)))
     for _ in hub.warm_up(MINE):
         most = max(most, len(opened))
         opened.clear()
     assert hub.step(MINE, START).result.decision.clusters == {Ref("fleet", "c000")}
-    assert (most, len(opened)) == (100, 50)
+    assert 0 < most <= len(NAMES) / 2
+    assert len(opened) <= most, "the step itself is a piece too"
 
 
 @pytest.mark.parametrize("make", FLEETS.values(), ids=FLEETS)

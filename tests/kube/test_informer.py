@@ -129,6 +129,7 @@ async def test_a_failing_handler_stops_nothing(client, namespace, caplog):
     async with mirrored(client, namespace) as mirror:
         assert list(mirror.objects) == ["sound"]
     assert f"failed on {namespace}/poison" in caplog.text
+    caplog.clear()
 
 
 def widget_crd(kind, served):

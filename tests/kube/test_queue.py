@@ -82,6 +82,7 @@ async def test_failures_are_logged_by_kind_and_retried(queue, caplog):
         await eventually(lambda: len(work.keys) == 4)
     logged = [(record.levelname, bool(record.exc_info)) for record in caplog.records]
     assert logged == [("ERROR", True), ("WARNING", False), ("DEBUG", False)]
+    caplog.clear()
 
 
 async def test_adding_cuts_a_backoff_short(queue, monkeypatch):

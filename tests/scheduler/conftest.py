@@ -1,5 +1,3 @@
-import logging
-
 import pytest
 
 from tests.support.live import Live
@@ -21,11 +19,3 @@ def start(proxy, namespace):
 async def scheduler(start):
     async with start() as started:
         yield started
-
-
-@pytest.fixture(autouse=True)
-def no_unexpected_errors(caplog):
-    """The queue and the informers survive a bug by logging it, which must not pass for success."""
-    yield
-    records = [record for record in caplog.get_records("call") if record.name.startswith("placement")]
-    assert [record.getMessage() for record in records if record.levelno >= logging.ERROR] == []

@@ -8,6 +8,7 @@ import pytest
 from placement.api import names
 from placement.api.names import Ref
 from placement.api.terms import LabelSelector
+from placement.kube.informer import Informer
 from placement.kube.resource import LEASE
 from placement.scheduler.scheduler import Election
 from tests.support import churn
@@ -32,6 +33,19 @@ def process(hub, namespace):
     return spawn
 
 
+@pytest.fixture
+def caught_up(monkeypatch):
+    """The informers that were asked to catch up."""
+    asked, catch_up = [], Informer.catch_up
+
+    async def noted(informer):
+        asked.append(informer)
+        await catch_up(informer)
+
+    monkeypatch.setattr(Informer, "catch_up", noted)
+    return asked
+
+
 def decision_writes(proxy):
     return [seen for seen in proxy.writes() if "leases" not in seen.path and "events" not in seen.path]
 
@@ -41,16 +55,16 @@ async def holder(live):
     return lease["spec"].get("holderIdentity")
 
 
-async def test_the_first_leader_does_not_wait_for_caches_that_cannot_lag(live, start, proxy, election):
+async def test_the_first_leader_does_not_wait_for_caches_that_cannot_lag(live, start, election, caught_up):
     await live.place("web")
     async with start(election=election):
         await live.decided("web", [])
     async with start(election=election) as scheduler:
         await rested(scheduler)
-    assert [seen for seen in proxy.requests if seen.query.get("timeoutSeconds") == "1"] == []
+    assert caught_up == []
 
 
-async def test_a_standby_whose_caches_lag_takes_over_without_a_write(live, hub, start, proxy, election):
+async def test_a_standby_whose_caches_lag_takes_over_without_a_write(live, hub, start, proxy, election, caught_up):
     await live.join("a")
     await live.place("web")
     await live.place("gone")
@@ -70,6 +84,7 @@ async def test_a_standby_whose_caches_lag_takes_over_without_a_write(live, hub, 
             await live.decided("new")
             await digested(leading, live)
         await rested(standby)
+        assert caught_up
         assert {ref.name for ref in standby.hub.placements} == {"web", "new"}
         assert Ref(live.namespace, "web") in standby.hub.index.placements_on(Ref(live.namespace, "b"))
         assert decision_writes(proxy) == []
