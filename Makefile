@@ -17,8 +17,9 @@ setup: .venv/ready ## Make .venv from the pinned versions
 demo: setup ## Schedule the examples on a real local hub
 	$(BIN)/placement demo
 
+# The tests start dozens of Python and Go programs: let those share bytecode, and collect garbage less often.
 test: setup ## Run all but the slow tests, in WORKERS processes; ARGS go to pytest
-	$(BIN)/pytest -q -n $(WORKERS) $(ARGS)
+	PYTHONDONTWRITEBYTECODE= GOGC=400 $(BIN)/pytest -q -n $(WORKERS) $(ARGS)
 
 lint: setup
 	$(BIN)/ruff check .

@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from hypothesis import HealthCheck, settings
 
+from placement.kube import informer, queue
 from placement.kube.connection import connect
 from placement.sandbox.control_plane import ControlPlane
 from tests.support.cluster import create_namespace, empty_namespace, prepare_hub
@@ -28,6 +29,14 @@ def no_unexpected_errors(caplog):
     records = [record for phase in ("setup", "call", "teardown") for record in caplog.get_records(phase)]
     ours = [record for record in records if record.name.startswith("placement")]
     assert [record.getMessage() for record in ours if record.levelno >= logging.ERROR] == []
+
+
+@pytest.fixture(autouse=True)
+def short_backoffs(monkeypatch):
+    """A few faults in a row would otherwise leave a test idle for up to 30 s, which is all that `eventually` waits."""
+    monkeypatch.setattr(informer, "_LONGEST_RETRY", 0.5)
+    monkeypatch.setattr(queue, "_CONFLICT_RETRY", (queue._CONFLICT_RETRY[0], 0.5))
+    monkeypatch.setattr(queue, "_FAILURE_RETRY", (queue._FAILURE_RETRY[0], 2.0))
 
 
 @pytest.fixture(scope="session")

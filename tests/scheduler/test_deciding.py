@@ -2,6 +2,7 @@
 
 import asyncio
 
+import pytest
 from prometheus_client import REGISTRY
 
 from placement.api import names
@@ -55,16 +56,17 @@ async def test_the_gauges_follow_the_placements(live, scheduler):
     await eventually(lambda: gauges()[3] == 1)
 
 
-async def test_300_clusters_follow_churn_with_few_writes_and_a_restart_makes_none(live, start, proxy):
-    fleet = churn.Churn(live, 300)
+@pytest.mark.parametrize(("size", "steps"), [(110, 12), pytest.param(300, 40, marks=pytest.mark.slow)])
+async def test_slices_follow_churn_with_few_writes_and_a_restart_makes_none(live, start, proxy, size, steps):
+    fleet = churn.Churn(live, size)
     await fleet.populate()
     await live.place("web", **churn.SPEC)
     async with start():
         await live.decided("web", fleet.expected)
         proxy.requests.clear()
         async with watching(live, "web", fleet.staying) as watcher:
-            await fleet.play("web", 40)
-        assert 40 <= watcher.events == len(proxy.writes("placementdecisions")) <= 1.5 * 40
+            await fleet.play("web", steps)
+        assert steps <= watcher.events == len(proxy.writes("placementdecisions")) <= 1.5 * steps
     proxy.requests.clear()
     async with start() as scheduler:
         await rested(scheduler)
@@ -119,13 +121,14 @@ async def test_an_unsatisfiable_placement_waits_for_a_cluster_and_not_for_a_retr
         await live.decided("web", ["a"])
 
 
-async def test_an_unrelated_annotation_wakes_nobody(live, start, proxy, new_namespace):
-    await live.join(*numbered(1, 50))
-    await asyncio.gather(*(live.place(f"p{number}") for number in range(100)))
+@pytest.mark.parametrize(("clusters", "placements"), [(5, 10), pytest.param(50, 100, marks=pytest.mark.slow)])
+async def test_an_unrelated_annotation_wakes_nobody(live, start, proxy, new_namespace, clusters, placements):
+    await live.join(*numbered(1, clusters))
+    await asyncio.gather(*(live.place(f"p{number}") for number in range(placements)))
     async with start() as scheduler:
         await rested(scheduler)
         await digested(scheduler, live)
-        assert len(await live.slices()) == 100
+        assert len(await live.slices()) == placements
         proxy.requests.clear()
         before = decisions_made()
         await live.patch(names.PROFILE, "c001", {"metadata": {"annotations": {"note": "hello"}}})
