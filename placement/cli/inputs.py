@@ -7,7 +7,7 @@ from placement.api import names
 from placement.api.inventory import GrantSpec
 from placement.api.names import Json, Kind, Ref
 from placement.api.placement import PlacementSpec
-from placement.engine.decide import expression_problems, spec_problems
+from placement.engine.problems import expression_problems, spec_problems
 from placement.files.checks import load
 from placement.files.reader import Document
 

@@ -1,61 +1,71 @@
-"""Why a cluster is not chosen, or leaves. The values are stored in statuses."""
+"""Why a cluster is not chosen or leaves, and what holds it back. The values are stored in statuses."""
 
 from enum import StrEnum
+from typing import NamedTuple, Self
 
 
-class Cause(StrEnum):
-    DELETED = "Deleted"
-    NOT_GRANTED = "NotGranted"
-    UNREADABLE = "InvalidMember"
-    CEL_ERROR = "CelError"
-    NO_MATCH = "NoMatch"
-    TERMINATING = "Terminating"
-    UNHEALTHY = "Unhealthy"
-    TAINTED = "Tainted"
-    AFFINITY = "Affinity"
-    NO_DOMAIN = "NoDomain"
-    NO_CAPACITY = "UnknownCapacity"
-    NO_PROVISIONING = "ProvisioningNotGranted"
-    BOOKING_FAILED = "BookingFailed"
-    NO_ROOM = "NoRoom"
-    PREEMPTED = "Preempted"
-    NO_SHARE = "NoShare"
-    TWIN = "Twin"
-    TIER = "Tier"
-    SPREAD = "Spread"
-    MIN_COUNT = "MinCount"
-    OUTRANKED = "Outranked"
-    REBALANCED = "Rebalanced"
-    SURPLUS = "Surplus"
+class _Phrased(StrEnum):
+    """A stored word, with its phrase for people. A plural form follows a `|`."""
+
+    _phrases: list[str]
+
+    def __new__(cls, value: str, phrases: str = "") -> Self:
+        word = str.__new__(cls, value)
+        word._value_, word._phrases = value, phrases.split("|")
+        return word
 
     def phrase(self, count: int = 1) -> str:
-        """To follow a cluster's name, or a number of clusters."""
-        one, _, many = _PHRASES[self].partition("|")
-        return many if many and count != 1 else one
+        return self._phrases[0 if count == 1 else -1]
 
 
-_PHRASES = {
-    Cause.DELETED: "deleted",
-    Cause.NOT_GRANTED: "no longer on offer",
-    Cause.UNREADABLE: "with an invalid Member",
-    Cause.CEL_ERROR: "with a CEL error",
-    Cause.NO_MATCH: "does not match select|do not match select",
-    Cause.TERMINATING: "terminating",
-    Cause.UNHEALTHY: "unhealthy",
-    Cause.TAINTED: "tainted",
-    Cause.AFFINITY: "ruled out by affinity",
-    Cause.NO_DOMAIN: "without a spread key",
-    Cause.NO_CAPACITY: "of unknown capacity",
-    Cause.NO_PROVISIONING: "without a grant that allows provisioning",
-    Cause.BOOKING_FAILED: "failed to provision",
-    Cause.NO_ROOM: "without room",
-    Cause.PREEMPTED: "preempted by a higher priority",
-    Cause.NO_SHARE: "left without a share",
-    Cause.TWIN: "twin of another profile|twins of other profiles",
-    Cause.TIER: "in another tier",
-    Cause.SPREAD: "would break spread",
-    Cause.MIN_COUNT: "usable but below minCount",
-    Cause.OUTRANKED: "outranked",
-    Cause.REBALANCED: "rebalanced on request",
-    Cause.SURPLUS: "beyond count",
-}
+class Cause(_Phrased):
+    """The rule that keeps a cluster out of a decision, or takes it out."""
+
+    DELETED = "Deleted", "deleted"
+    NOT_GRANTED = "NotGranted", "no longer on offer"
+    UNREADABLE = "InvalidMember", "with an invalid Member"
+    CEL_ERROR = "CelError", "with a CEL error"
+    NO_MATCH = "NoMatch", "does not match select|do not match select"
+    TERMINATING = "Terminating", "terminating"
+    UNHEALTHY = "Unhealthy", "unhealthy"
+    TAINTED = "Tainted", "tainted"
+    AFFINITY = "Affinity", "ruled out by affinity"
+    NO_DOMAIN = "NoDomain", "without a spread key"
+    NO_CAPACITY = "UnknownCapacity", "of unknown capacity"
+    NO_PROVISIONING = "ProvisioningNotGranted", "without a grant that allows provisioning"
+    BOOKING_FAILED = "BookingFailed", "failed to provision"
+    NO_ROOM = "NoRoom", "without room"
+    PREEMPTED = "Preempted", "preempted by a higher priority"
+    NO_SHARE = "NoShare", "left without a share"
+    TWIN = "Twin", "twin of another profile|twins of other profiles"
+    TIER = "Tier", "in another tier"
+    SPREAD = "Spread", "would break spread"
+    MIN_COUNT = "MinCount", "usable but below minCount"
+    OUTRANKED = "Outranked", "outranked"
+    REBALANCED = "Rebalanced", "rebalanced on request"
+    SURPLUS = "Surplus", "beyond count"
+
+
+class Hold(_Phrased):
+    """What a loss waits for. Of several, the first is the reason of the RemovalsHeld condition."""
+
+    OUTAGE = "Outage", "most of the inventory is missing or unhealthy"
+    SETTLING = "Settling", "deletions must pause"
+    RETURNING = "Returning", "the inventory is coming back from an outage"
+    BUDGET = "Budget", "disruption.maxRemovals"
+    DELAY = "Delay", "disruption.delaySeconds"
+
+
+class Wait(NamedTuple):
+    """A gate's answer for a loss that it holds."""
+
+    hold: Hold
+    until: float | None
+    """None if only a person or the fleet can end it."""
+
+
+class Waiting(NamedTuple):
+    """Why a cluster should leave, and why it has not."""
+
+    cause: Cause
+    wait: Wait

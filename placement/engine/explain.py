@@ -7,17 +7,14 @@ import numpy as np
 
 from placement.api.names import Ref
 from placement.api.placement import Preference
-from placement.api.terms import LabelRequirement, PropertyRequirement, Term
 from placement.api.times import format_time
 from placement.engine.allocate.rank import POINT
 from placement.engine.capacity_report import describe_room
 from placement.engine.causes import Cause
 from placement.engine.decide import Decided
-from placement.engine.filters.incumbents import taints_on
-from placement.engine.fleet import cel
-from placement.engine.fleet.cluster import Cluster
-from placement.engine.fleet.match import Test, tests
-from placement.engine.fleet.taints import untolerated
+from placement.engine.filters.run import FILTERS
+from placement.engine.filters.select import mismatch
+from placement.engine.filters.taints import describe_taints
 from placement.engine.fleet.twins import Twins
 from placement.engine.report import describe_wait
 
@@ -60,7 +57,6 @@ class _Explainer:
     def __init__(self, decided: Decided) -> None:
         self._decided, self._allocation = decided, decided.allocation
         self._columns, self._spec = decided.allocation.columns, decided.allocation.request.spec
-        self._tests = [(term, list(tests(term, self._columns))) for term in self._spec.select]
 
     def verdicts(self, only: Collection[Ref] | None) -> list[Verdict]:
         allocation, columns, decided = self._allocation, self._columns, self._decided
@@ -120,9 +116,9 @@ class _Explainer:
                 due = format_time(int(since + spec.failover.after_seconds))
                 yield f"{cluster.unhealthy_reason}, fails over at {due}"
         if not allocation.filtered.matching.surely[position]:
-            yield f"not judged on {self._mismatch(position)}"
+            yield f"not judged on {mismatch(allocation.filtered, position)}"
         if any(mask[position] for mask in allocation.filtered.taints):
-            yield self._taints(position)
+            yield describe_taints(allocation.filtered, position)
         if spec.rebalance and (since := allocation.outranked.get(cluster.ref)) is not None:
             yield f"outranked, moves at {format_time(int(since + spec.rebalance.after_seconds))}"
 
@@ -130,18 +126,10 @@ class _Explainer:
         if position is None:
             return "its ClusterProfile is gone"
         allocation, columns, cluster = self._allocation, self._columns, self._columns.clusters[position]
+        for each in FILTERS:
+            if sentence := each.explain(allocation.filtered, cause, position):
+                return sentence
         match cause:
-            case Cause.NO_MATCH | Cause.CEL_ERROR:
-                return self._mismatch(position)
-            case Cause.UNHEALTHY:
-                return cluster.unhealthy_reason
-            case Cause.TAINTED:
-                return self._taints(position)
-            case Cause.AFFINITY:
-                return "; ".join(self._broken_affinities(position)) or cause.phrase()
-            case Cause.NO_DOMAIN:
-                keys = [it.key for it in self._spec.spread if it.hard and not columns.domain(it.key).present[position]]
-                return f"has no label or property {', '.join(keys)} to spread by"
             case Cause.TWIN:
                 twins = Twins.of(columns).widen(columns.mask([position])) & allocation.filtered.offered.surely
                 return f"the same cluster as {', '.join(str(it) for it in columns.refs_in(twins) if it != cluster.ref)}"
@@ -153,29 +141,6 @@ class _Explainer:
                 return "no grant covers it, or spec.inventories leaves it out"
             case _:
                 return cause.phrase()
-
-    def _mismatch(self, position: int) -> str:
-        cluster = self._columns.clusters[position]
-        failures = [
-            f"select[{at}]: {_describe(term, failed, cluster)}"
-            for at, (term, term_tests) in enumerate(self._tests)
-            if (failed := next((test for test in term_tests if not test.match.surely[position]), None))
-        ]
-        return "; ".join(failures)
-
-    def _taints(self, position: int) -> str:
-        found = untolerated(taints_on(position, self._allocation.filtered, self._columns), self._spec.tolerations)
-        return ", ".join(
-            f"taint {taint}:{taint.effect}" + (f" (tolerated for {seconds} s)" if seconds else "")
-            for taint, seconds in found
-        )
-
-    def _broken_affinities(self, position: int) -> Iterator[str]:
-        for affinity, may_join, *_ in self._allocation.filtered.affinities:
-            if not may_join[position]:
-                value = self._columns.domain(affinity.key).value(position) if affinity.key else None
-                place = f"in {affinity.key}={value or '(unset)'}" if affinity.key else "here"
-                yield f"{affinity.peer} is {'not ' if affinity.with_ else ''}{place}"
 
     def _crowding(self, position: int) -> Iterator[str]:
         for axis in self._allocation.picker.axes:
@@ -221,23 +186,3 @@ def _place(verdict: Verdict) -> tuple[int, bool, tuple[str, ...]]:
         verdict.cause == Cause.NO_MATCH,
         verdict.cluster if verdict.parts is None else (),
     )
-
-
-def _describe(term: Term, test: Test, cluster: Cluster) -> str:
-    requirement = test.requirement
-    if isinstance(requirement, LabelRequirement):
-        return _wanted(f"label {requirement.key}", cluster.labels.get(requirement.key), requirement)
-    if isinstance(requirement, PropertyRequirement):
-        return _wanted(f"property {requirement.name}", cluster.properties.get(requirement.name), requirement)
-    if requirement == "names":
-        return "not among the names"
-    if requirement == "kubernetesVersion":
-        return f"version is {cluster.version or 'unknown'}, wants {term.kubernetes_version}"
-    verdict = cel.compiled(term.cel or "").on(cluster)
-    return "cel is false" if verdict is False else f"cel failed: {verdict}"
-
-
-def _wanted(what: str, value: str | None, requirement: LabelRequirement | PropertyRequirement) -> str:
-    values = ", ".join(requirement.values[:5]) + (", ..." if len(requirement.values) > 5 else "")
-    wants = f"{requirement.operator} {values}".strip()
-    return f"{what} is {'unset' if value is None else value or 'empty'}, wants {wants}"

@@ -6,7 +6,10 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from placement.api.placement import PlacementSpec
-from placement.engine.fleet.cluster import HEALTH, LIFECYCLE, TAINTS, Facets, domain_facets, property_facet
+from placement.engine.allocate.allocation import Allocation
+from placement.engine.filters.affinity import read_through_peers
+from placement.engine.filters.run import FILTERS
+from placement.engine.fleet.cluster import HEALTH, LIFECYCLE, TAINTS, Facets, property_facet
 from placement.engine.fleet.match import term_facets
 
 LOAD = "load"
@@ -33,10 +36,21 @@ class Interest(NamedTuple):
 _shared = lru_cache(maxsize=1024)(Interest)
 
 
+def interest_after(allocation: Allocation, *, satisfied: bool, waiting: bool) -> Interest:
+    """A Placement is at rest when it is satisfied, its clusters are healthy and no loss waits."""
+    filtered, ref, spec = allocation.filtered, allocation.request.ref, allocation.request.spec
+    at_rest = satisfied and not waiting and not (allocation.chosen & allocation.columns.unhealthy).any()
+    facets, beyond = read_through_peers(ref, spec, filtered.fleet, filtered.index) if spec.affinity else (set(), set())
+    if not at_rest:
+        beyond.update(allocation.incumbents.inventories)  # the outage guard goes on watching one whose grant is lost
+    if (waiting or spec.rebalance) and any(each.strategy for each in spec.prefer):
+        facets.add(LOAD)
+    return interest_of(spec, at_rest=at_rest, also=facets, beyond=beyond)
+
+
 def interest_of(
     spec: PlacementSpec, *, at_rest: bool, also: Iterable[str] = (), beyond: Iterable[str] = ()
 ) -> Interest:
-    """At rest is satisfied, with every cluster healthy and nothing waiting. `also` adds facets."""
     has_cel = any(term.cel for term in spec.terms.values())
     if not at_rest or has_cel or spec.affinity or isinstance(spec.count, str):
         reach = Reach.OFFERED
@@ -44,12 +58,11 @@ def interest_of(
         reach = Reach.MATCHING
     else:
         reach = Reach.SELECTED
-    facets = {*READ_BY_ALL, *also}
+    facets = {*also, *(facet for each in FILTERS for facet in each.facets(spec, at_rest=at_rest))}
+    # Scores move nothing at rest, so only a Placement that may still pick a cluster listens to them.
+    picks = spec.rebalance or not at_rest
     for path, term in spec.terms.items():
-        if term.cel or not path.startswith("prefer") or spec.rebalance or not at_rest:
+        if not path.startswith("select") and (picks or term.cel or not path.startswith("prefer")):
             facets.update(term_facets(term))
-    for key in (*(each.key for each in spec.spread), *(each.key for each in spec.affinity if each.key)):
-        facets |= domain_facets(key)
-    if spec.rebalance or not at_rest:
-        facets.update(property_facet(each.property) for each in spec.prefer if each.property)
+    facets.update(property_facet(each.property) for each in spec.prefer if picks and each.property)
     return _shared(reach, frozenset(facets), frozenset(beyond))

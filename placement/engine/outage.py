@@ -1,12 +1,12 @@
 """The outage guard. When most of an inventory is missing or unhealthy, the likelier fault is the hub's."""
 
 from collections.abc import Collection
-from enum import StrEnum
 from typing import NamedTuple
 
 import numpy as np
 
 from placement.api.names import Ref
+from placement.engine.causes import Hold, Wait
 from placement.engine.fleet.columns import Mask
 from placement.engine.fleet.fleet import Fleet, Losses
 from placement.engine.request import InventoryMemory, Request
@@ -16,22 +16,6 @@ SETTLE_SECONDS = 3
 """Deletions arrive one by one; the first of an outage must not leave before the rest are seen."""
 RETURN_SECONDS = 300
 """So do the returns; the last to come back get this long."""
-
-
-class Hold(StrEnum):
-    """What a removal waits for."""
-
-    OUTAGE = "Outage"
-    SETTLING = "Settling"
-    RETURNING = "Returning"
-    BUDGET = "Budget"
-    DELAY = "Delay"
-
-
-class Wait(NamedTuple):
-    hold: Hold
-    until: float | None
-    """None: until somebody acts."""
 
 
 class OutageState(NamedTuple):

@@ -14,24 +14,15 @@ from placement.api.text import clip, counted, some
 from placement.api.times import format_time
 from placement.engine.allocate.allocation import Allocation
 from placement.engine.capacity_report import failed_bookings, overdrafts, shortage, unbooked
-from placement.engine.causes import Cause
+from placement.engine.causes import Cause, Hold, Wait, Waiting
+from placement.engine.filters.fit import Fit
 from placement.engine.fleet import cel
 from placement.engine.fleet.columns import Mask
-from placement.engine.fleet.fleet import Fleet
 from placement.engine.fleet.match import match_term
 from placement.engine.fleet.taints import taint_sets, untolerated
-from placement.engine.gates.pace import Waiting
 from placement.engine.index import Reservation
-from placement.engine.outage import Hold, Wait
 
 _NAMED_TAINTS = 3
-_WAITS_FOR = {
-    Hold.OUTAGE: "most of the inventory is missing or unhealthy",
-    Hold.SETTLING: "deletions must pause",
-    Hold.RETURNING: "the inventory is coming back from an outage",
-    Hold.BUDGET: "disruption.maxRemovals",
-    Hold.DELAY: "disruption.delaySeconds",
-}
 
 
 class Condition(NamedTuple):
@@ -40,9 +31,9 @@ class Condition(NamedTuple):
     message: str
 
 
-def readiness(allocation: Allocation, fleet: Fleet, reservations: Mapping[Ref, Reservation]) -> Condition:
+def readiness(allocation: Allocation, reservations: Mapping[Ref, Reservation]) -> Condition:
     tally = _tally(allocation)
-    reason, message = next(_faults(allocation, fleet, reservations, tally), ("Satisfied", tally))
+    reason, message = next(_faults(allocation, reservations, tally), ("Satisfied", tally))
     return Condition(reason == "Satisfied", reason, clip("; ".join([message, *_remarks(allocation)])))
 
 
@@ -64,9 +55,7 @@ def _tally(allocation: Allocation) -> str:
     )
 
 
-def _faults(
-    allocation: Allocation, fleet: Fleet, reservations: Mapping[Ref, Reservation], tally: str
-) -> Iterator[tuple[str, str]]:
+def _faults(allocation: Allocation, reservations: Mapping[Ref, Reservation], tally: str) -> Iterator[tuple[str, str]]:
     """Each as a reason and a message, the gravest first."""
     fit, incumbents = allocation.fit, allocation.incumbents
     if reservations:
@@ -74,10 +63,8 @@ def _faults(
         going = counted(len(victims), "Placement") if victims else "displaced pods"
         yield "Preempting", f"{tally}: waits for {going} to leave {some(sorted(reservations))}"
     if allocation.falls_short:
-        causes = _shortfall(allocation, fleet)
-        if fit and (
-            allocation.unplaced or any((mask & _passes_the_rest(allocation)).any() for _, mask in fit.rejections)
-        ):
+        causes = _shortfall(allocation)
+        if fit and (allocation.unplaced or _lacks_only_room(allocation, fit)):
             yield "NotEnoughCapacity", f"{tally}, {shortage(allocation, fit)}: {causes}"
         yield "NotEnoughClusters", f"{tally}: {causes}"
     if allocation.wanted and (
@@ -85,7 +72,7 @@ def _faults(
     ):
         yield "Outage", f"{tally}, but {some(in_outage)} missing or unhealthy in an outage of the inventory"
     if stuck := allocation.columns.refs_in(allocation.chosen & incumbents.failing):
-        causes = f": {_shortfall(allocation, fleet)}" if allocation.target else ""
+        causes = f": {_shortfall(allocation)}" if allocation.target else ""
         yield "NoReplacement", f"{tally}, but {some(stuck)} unhealthy with no replacement{causes}"
     columns, failed = allocation.columns, allocation.filtered.matching.failed
     if failed is not None and (unjudged := columns.refs_in(allocation.chosen & failed & ~columns.out_of_touch)):
@@ -97,8 +84,10 @@ def _faults(
                 "SpreadUnmet",
                 f"{tally}, but {some(columns.refs_in(keyless))} without a label or property {spread.key}",
             )
-    ties = allocation.filtered.affinities
-    if apart := [tie.affinity.peer for tie in ties if tie.near is not None and (allocation.chosen & ~tie.near).any()]:
+    affinities = allocation.filtered.affinities
+    if apart := [
+        each.affinity.peer for each in affinities if each.near is not None and (allocation.chosen & ~each.near).any()
+    ]:
         yield "AffinityUnmet", f"{tally}, but {some(apart)} not in all the same places"
     if fit and (unbookable := failed_bookings(allocation, fit)):
         yield "BookingFailed", f"{tally}, but {some(unbookable)} could not provision for the pods that have not landed"
@@ -108,12 +97,11 @@ def _faults(
         yield "Overcommitted", f"{tally}, but capacity has fallen below what is promised on {some(overdrawn)}"
 
 
-def _passes_the_rest(allocation: Allocation) -> Mask:
-    """Clusters on offer that only capacity could keep out."""
-    left = allocation.filtered.offered.surely & ~allocation.chosen
-    for _, mask in allocation.filtered.rejections[: -len(allocation.fit.rejections) if allocation.fit else None]:
-        left = left & ~mask
-    return left
+def _lacks_only_room(allocation: Allocation, fit: Fit) -> bool:
+    """Whether some cluster is kept out by capacity alone."""
+    filtered = allocation.filtered
+    otherwise = filtered.eligible_but_for(*(cause for cause, _ in fit.rejections))
+    return bool((otherwise & ~filtered.eligible & ~allocation.chosen).any())
 
 
 def held_removals(waiting: Mapping[Ref, Waiting]) -> Condition:
@@ -131,10 +119,10 @@ def held_removals(waiting: Mapping[Ref, Waiting]) -> Condition:
 
 def describe_wait(wait: Wait) -> str:
     until = "`placement release`" if wait.until is None else format_time(int(-(-wait.until // 1)))
-    return f"held until {'they return or ' if wait.hold == Hold.OUTAGE else ''}{until}: {_WAITS_FOR[wait.hold]}"
+    return f"held until {'they return or ' if wait.hold == Hold.OUTAGE else ''}{until}: {wait.hold.phrase()}"
 
 
-def _shortfall(allocation: Allocation, fleet: Fleet) -> str:
+def _shortfall(allocation: Allocation) -> str:
     left = allocation.filtered.offered.surely & ~allocation.chosen
     parts = []
     counts: Counter[Cause] = Counter()
@@ -146,7 +134,7 @@ def _shortfall(allocation: Allocation, fleet: Fleet) -> str:
     for cause, count in (+counts).items():
         parts += _by_taint(allocation, tainted) if cause == Cause.TAINTED else [f"{count} {cause.phrase(count)}"]
     ref, asked = allocation.request.ref, allocation.request.spec.inventories
-    if refused := sorted(set(asked).difference(fleet.inventories_of(ref.namespace, asked))):
+    if refused := sorted(set(asked).difference(allocation.filtered.fleet.inventories_of(ref.namespace, asked))):
         parts.append(f"no InventoryGrant in {some(refused)} admits namespace {ref.namespace}")
     if not parts and not allocation.filtered.offered.surely.any():
         return f"no ClusterProfile is on offer; namespace {ref.namespace} needs some of its own, or an InventoryGrant"
@@ -169,6 +157,7 @@ def _by_taint(allocation: Allocation, tainted: Mask) -> list[str]:
 def _remarks(allocation: Allocation) -> Iterator[str]:
     """What does not make a decision wrong, but should not pass in silence."""
     spec, columns, filtered = allocation.request.spec, allocation.columns, allocation.filtered
+    namespace = allocation.request.ref.namespace
     for path, term in spec.terms.items():
         if term.cel:
             in_select = path.startswith("select")
@@ -178,7 +167,7 @@ def _remarks(allocation: Allocation) -> Iterator[str]:
                 error = cel.compiled(term.cel).on(columns.clusters[columns.position_of[refs[0]]])
                 yield f"{path}.cel failed on {counted(len(refs), 'cluster')}, first {refs[0]}: {error}"
                 break
-    if unknown := [tie.affinity.peer for tie in filtered.affinities if not tie.peer_known]:
+    if unknown := [it.peer for it in spec.affinity if not filtered.index.spec(Ref(namespace, it.peer))]:
         yield f"affinity names {some(unknown)}, and there is no such valid Placement"
     divided = spec.demand is not None and spec.demand.divided
     if isinstance(spec.count, int) and divided and allocation.target and allocation.target < spec.count:

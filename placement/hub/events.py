@@ -7,9 +7,8 @@ from placement.api.decision import Decision
 from placement.api.names import Json, Ref
 from placement.api.status import READY, REMOVALS_HELD, condition_of
 from placement.api.text import clip, some
-from placement.engine.causes import Cause
+from placement.engine.causes import Cause, Hold
 from placement.engine.decide import Decided, Undecided
-from placement.engine.outage import Hold
 
 
 class Event(NamedTuple):

@@ -9,11 +9,11 @@ from pydantic import BaseModel, ValidationError
 from placement.api.errors import problems
 from placement.api.inventory import GrantSpec, MemberSpec
 from placement.api.names import Json, Ref
-from placement.engine.decide import expression_problems
 from placement.engine.fleet.cluster import CAPACITY, LIFECYCLE, TAINTS, Cluster, Facets, changed_facets
 from placement.engine.fleet.columns import Columns
 from placement.engine.fleet.fleet import Fleet, Losses
 from placement.engine.fleet.match import term_facets
+from placement.engine.problems import expression_problems
 from placement.hub.members import Member, read_member
 from placement.hub.profiles import read_profile, with_history
 

@@ -9,7 +9,7 @@ from placement.api.text import some
 from placement.bridges.multikueue.kueue import Queue
 from placement.bridges.multikueue.waits import Reason, Wait
 from placement.bridges.multikueue.workload import Workload
-from placement.engine.decide import expression_problems
+from placement.engine.problems import expression_problems
 from placement.hub.inventory import read_spec
 
 

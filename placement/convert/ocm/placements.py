@@ -13,7 +13,7 @@ from placement.convert.ocm.prioritizers import prefer
 from placement.convert.ocm.sets import Sets
 from placement.convert.ocm.terms import select
 from placement.convert.ocm.tolerations import failover, tolerations
-from placement.engine.decide import spec_problems
+from placement.engine.problems import spec_problems
 from placement.files.checks import validate
 
 _LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"

@@ -18,22 +18,18 @@ from placement.engine.allocate.redivide import steady_or_fresh
 from placement.engine.allocate.spread import Picker
 from placement.engine.allocate.tiers import settle_tier
 from placement.engine.causes import Cause
-from placement.engine.filters.filtered import Filtered
+from placement.engine.filters.filtered import Filtered, Incumbents
 from placement.engine.filters.fit import Fit
-from placement.engine.filters.incumbents import Incumbents
-from placement.engine.fleet.columns import Columns, Mask
+from placement.engine.fleet.columns import Mask
 from placement.engine.fleet.twins import Twins
-from placement.engine.index import PlacementIndex
-from placement.engine.request import Request
 
 
-def allocate(
-    request: Request, columns: Columns, index: PlacementIndex, filtered: Filtered, incumbents: Incumbents, now: float
-) -> Allocation:
+def allocate(filtered: Filtered, incumbents: Incumbents) -> Allocation:
+    request, columns, now = filtered.request, filtered.columns, filtered.now
     spec, twins, fit = request.spec, Twins.of(columns), filtered.fit
     unselected = filtered.eligible & ~incumbents.selected
     newcomers = twins.once(unselected & ~twins.widen(incumbents.staying | columns.mask_of(incumbents.missing)))
-    ranking = Ranking(request, columns, index, filtered, newcomers | incumbents.staying, incumbents.selected)
+    ranking = Ranking(filtered, newcomers | incumbents.staying, incumbents.selected)
     stand_ins = incumbents.staying & columns.mask_of(request.memory.stand_ins)
 
     def begin(pool: Mask) -> Allocation:

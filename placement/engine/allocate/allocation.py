@@ -1,6 +1,7 @@
 """The clusters that a Placement wants, as they are gathered."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
@@ -8,9 +9,8 @@ from placement.api.names import Ref
 from placement.engine.allocate.rank import Ranking
 from placement.engine.allocate.spread import Picker
 from placement.engine.causes import Cause
-from placement.engine.filters.filtered import Filtered
+from placement.engine.filters.filtered import Filtered, Incumbents
 from placement.engine.filters.fit import Fit
-from placement.engine.filters.incumbents import Incumbents
 from placement.engine.fleet.columns import Columns, Integers, Mask
 from placement.engine.request import Request
 
@@ -72,6 +72,14 @@ class Allocation:
     def slots(self) -> int:
         return self.columns.size if self.target is None else self.target - self.size
 
+    @cached_property
+    def wanted_shares(self) -> dict[Ref, int]:
+        """The finished allocation by cluster. Without demand, every share is 0."""
+        chosen = self.columns.refs_in(self.chosen)
+        if self.fit is None:
+            return dict.fromkeys(chosen + self.missing, 0)
+        return self.missing_shares | dict(zip(chosen, self.shares[self.chosen].tolist(), strict=True))
+
     def keep(self, pool: Mask) -> None:
         """Fills seats with selected clusters, which no limit turns out."""
         if self.slots > 0:
@@ -91,6 +99,9 @@ class Allocation:
 
     def outranked_since(self, ref: Ref, now: float) -> float:
         return self.request.memory.timers.get((Cause.OUTRANKED, ref), now)
+
+    def cause_of_loss(self, ref: Ref) -> Cause:
+        return self.incumbents.causes.get(ref) or self.cause_of(self.columns.position_of[ref])
 
     def cause_of(self, position: int) -> Cause:
         if self.incumbents.failing[position]:

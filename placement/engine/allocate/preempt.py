@@ -16,8 +16,7 @@ from placement.engine.capacity.account import Claim
 from placement.engine.capacity.ledger import UsageTable
 from placement.engine.causes import Cause
 from placement.engine.filters.fit import Fit, reserved_against
-from placement.engine.fleet.fleet import Fleet
-from placement.engine.index import PlacementIndex, Reservation
+from placement.engine.index import Reservation
 
 VACATE_SECONDS = 600
 """How long pods that belong to no decision are expected to end by themselves."""
@@ -36,20 +35,16 @@ class _Option(NamedTuple):
     room: int
 
 
-def preempt(
-    allocation: Allocation, allocate_with: Callable[[Fit], Allocation], fleet: Fleet, index: PlacementIndex, now: float
-) -> Preemption:
-    """`choose_with` chooses again, supposing more room."""
+def preempt(allocation: Allocation, allocate_with: Callable[[Fit], Allocation]) -> Preemption:
+    """`allocate_with` allocates again, supposing more room."""
     request, fit, columns = allocation.request, allocation.fit, allocation.columns
     if request.spec.preemption == "Never" or fit is None or fit.usage is None or not allocation.falls_short:
         return Preemption()
-    since = request.memory.vacating_since
+    since, now = request.memory.vacating_since, allocation.filtered.now
     patient = since is None or now < since + VACATE_SECONDS
-    finder = _Finder(allocation, fit, fit.usage, fleet, index, count_vacating=patient)
-    barred = ~allocation.filtered.offered.surely
-    for cause, mask in allocation.filtered.rejections:
-        barred = barred if cause == Cause.NO_ROOM else barred | mask
-    contested = ~barred & columns.mask_of(index.ledger.claimed_clusters()) | (~barred & fit.usage.reporting)
+    finder = _Finder(allocation, fit, fit.usage, count_vacating=patient)
+    in_use = columns.mask_of(allocation.filtered.index.ledger.claimed_clusters()) | fit.usage.reporting
+    contested = allocation.filtered.eligible_but_for(Cause.NO_ROOM) & in_use
     found = filter(None, map(finder.option, allocation.ranking.best(contested.nonzero()[0]).tolist()))
     options = sorted(found, key=lambda option: option.cost)
 
@@ -73,17 +68,9 @@ def preempt(
 
 
 class _Finder:
-    def __init__(
-        self,
-        allocation: Allocation,
-        fit: Fit,
-        usage: UsageTable,
-        fleet: Fleet,
-        index: PlacementIndex,
-        *,
-        count_vacating: bool,
-    ) -> None:
-        self._allocation, self._fit, self._usage, self._fleet, self._index = allocation, fit, usage, fleet, index
+    def __init__(self, allocation: Allocation, fit: Fit, usage: UsageTable, *, count_vacating: bool) -> None:
+        self._allocation, self._fit, self._usage = allocation, fit, usage
+        self._fleet, self._index = allocation.filtered.fleet, allocation.filtered.index
         self._request, self._count_vacating = allocation.request, count_vacating
         self._peers = {
             Ref(self._request.ref.namespace, each.with_) for each in allocation.request.spec.affinity if each.with_

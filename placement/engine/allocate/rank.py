@@ -14,10 +14,8 @@ from placement.api.placement import Preference
 from placement.api.terms import Term
 from placement.engine.filters.filtered import Filtered
 from placement.engine.fleet.cluster import fixed_hash
-from placement.engine.fleet.columns import Columns, Integers, Mask, Positions
+from placement.engine.fleet.columns import Integers, Mask, Positions
 from placement.engine.fleet.match import match_term
-from placement.engine.index import PlacementIndex
-from placement.engine.request import Request
 
 POINT = 1_000_000
 _FULL = 100 * POINT
@@ -27,16 +25,8 @@ _Scorer = Callable[[Positions], Integers]
 
 
 class Ranking:
-    def __init__(
-        self,
-        request: Request,
-        columns: Columns,
-        index: PlacementIndex,
-        filtered: Filtered,
-        candidates: Mask,
-        selected: Mask,
-    ) -> None:
-        self._request, self._columns, self._index = request, columns, index
+    def __init__(self, filtered: Filtered, candidates: Mask, selected: Mask) -> None:
+        self._request, self._columns, self._index = filtered.request, filtered.columns, filtered.index
         self._candidates, self._selected, self._shunned, self._fit = (
             candidates,
             selected,

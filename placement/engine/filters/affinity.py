@@ -1,10 +1,12 @@
-"""Where a Placement's ties to others let it be. See `ties` for who follows whom."""
+"""The filter for `spec.affinity`. See `affinity_graph` for who follows whom."""
 
 from collections.abc import Iterable, Iterator
-from typing import NamedTuple
 
 from placement.api.names import Ref
 from placement.api.placement import Affinity, PlacementSpec
+from placement.engine.causes import Cause
+from placement.engine.filters.filtered import AffinityResult, Filter, Filtered, Incumbents, Masks
+from placement.engine.fleet.cluster import domain_facets
 from placement.engine.fleet.columns import Columns, Mask
 from placement.engine.fleet.fleet import Fleet
 from placement.engine.fleet.match import match_any, term_facets
@@ -13,23 +15,31 @@ from placement.engine.fleet.twins import Twins
 from placement.engine.index import PlacementIndex
 
 
-class AffinityResult(NamedTuple):
-    affinity: Affinity
-    may_join: Mask
-    may_stay: Mask
-    near: Mask | None = None
-    """Where a peer that will follow is now. Going there spares it a move."""
-    peer_known: bool = True
+class AffinityFilter(Filter):
+    """A Placement is only where its `with` peers are, and its `awayFrom` peers are not."""
+
+    def rejections(self, filtered: Filtered) -> Masks:
+        return ((Cause.AFFINITY, ~each.may_join) for each in filtered.affinities)
+
+    def evictions(self, filtered: Filtered, incumbents: Incumbents) -> Masks:
+        return ((Cause.AFFINITY, ~each.may_stay) for each in filtered.affinities)
+
+    def facets(self, spec: PlacementSpec, *, at_rest: bool) -> Iterable[str]:
+        return (facet for each in spec.affinity if each.key for facet in domain_facets(each.key))
+
+    def explain(self, filtered: Filtered, cause: Cause, position: int) -> str | None:
+        def broken(affinity: Affinity) -> str:
+            value = filtered.columns.domain(affinity.key).value(position) if affinity.key else None
+            place = f"in {affinity.key}={value or '(unset)'}" if affinity.key else "here"
+            return f"{affinity.peer} is {'not ' if affinity.with_ else ''}{place}"
+
+        results = filtered.affinities if cause == Cause.AFFINITY else ()
+        return "; ".join(broken(each.affinity) for each in results if not each.may_join[position]) or None
 
 
 def judge_affinity(
     ref: Ref, affinities: Iterable[Affinity], fleet: Fleet, index: PlacementIndex
 ) -> Iterator[AffinityResult]:
-    for tie in _ties(ref, affinities, fleet, index):
-        yield tie._replace(peer_known=index.spec(Ref(ref.namespace, tie.affinity.peer)) is not None)
-
-
-def _ties(ref: Ref, affinities: Iterable[Affinity], fleet: Fleet, index: PlacementIndex) -> Iterator[AffinityResult]:
     columns = fleet.columns
     for affinity in affinities:
         key = affinity.key

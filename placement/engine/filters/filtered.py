@@ -1,54 +1,103 @@
-"""The filters: which clusters may be added, and which must go. Getting in is stricter than staying."""
+"""What a filter is, and what the filters find."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import NamedTuple, TypeAlias
 
 from placement.api.names import Ref
-from placement.api.placement import PlacementSpec
-from placement.engine.causes import Cause
-from placement.engine.filters.affinity import AffinityResult, judge_affinity
+from placement.api.placement import Affinity, PlacementSpec
+from placement.api.terms import Term
+from placement.engine.causes import Cause, Wait
 from placement.engine.filters.fit import Fit
-from placement.engine.fleet.columns import Mask
+from placement.engine.fleet.columns import Columns, Mask
 from placement.engine.fleet.fleet import Fleet
-from placement.engine.fleet.match import Match, match_any
-from placement.engine.fleet.taints import Taints, judge_taints
-from placement.engine.fleet.twins import Twins
+from placement.engine.fleet.match import Match, Test, tests
+from placement.engine.fleet.taints import Taints
 from placement.engine.index import PlacementIndex
+from placement.engine.outage import OutageState
+from placement.engine.request import Request
+
+Masks: TypeAlias = Iterable[tuple[Cause, Mask]]
 
 
-@dataclass(frozen=True)
+class AffinityResult(NamedTuple):
+    """Where one entry of `spec.affinity` lets a Placement be."""
+
+    affinity: Affinity
+    may_join: Mask
+    may_stay: Mask
+    near: Mask | None = None
+    """Where a peer that will follow is now. Going there spares it a move."""
+
+
+@dataclass
 class Filtered:
+    """The fleet as one Placement sees it. A result has a field of its own only if allocation reads it."""
+
+    request: Request
+    fleet: Fleet
+    columns: Columns
+    index: PlacementIndex
+    now: float
     offered: Match
     matching: Match
     taints: Taints
     affinities: list[AffinityResult]
-    rejections: list[tuple[Cause, Mask]]
-    """What keeps newcomers out. The first that holds for a cluster is its cause."""
-    eligible: Mask
     fit: Fit | None
+    rejections: list[tuple[Cause, Mask]] = field(init=False)
+    """What keeps newcomers out. The first that holds for a cluster is its cause."""
+    eligible: Mask = field(init=False)
+
+    @cached_property
+    def select_tests(self) -> list[tuple[Term, list[Test]]]:
+        """Each requirement of `select` by itself, for `explain`."""
+        return [(term, list(tests(term, self.columns))) for term in self.request.spec.select]
+
+    def eligible_but_for(self, *causes: Cause) -> Mask:
+        """The clusters on offer that no other cause keeps out."""
+        rejected = ~self.offered.surely
+        for cause, mask in self.rejections:
+            if cause not in causes:
+                rejected |= mask
+        return ~rejected
 
 
-def run_filters(ref: Ref, spec: PlacementSpec, fleet: Fleet, index: PlacementIndex, fit: Fit | None) -> Filtered:
-    columns = fleet.columns
-    offered = fleet.offered(ref.namespace, spec.inventories)
-    matching = match_any(spec.select, columns)
-    taints = judge_taints(spec.tolerations, columns)
-    twins = Twins.of(columns)
-    if twins.any:
-        # Only among the profiles on offer, or anybody could taint a cluster by claiming its id.
-        taints = Taints(*(mask | twins.widen(mask & offered.surely) for mask in taints))
-    affinities = list(judge_affinity(ref, spec.affinity, fleet, index))
-    rejections = [
-        (Cause.UNREADABLE, columns.unreadable),
-        *([] if matching.failed is None else [(Cause.CEL_ERROR, matching.failed)]),
-        (Cause.NO_MATCH, ~matching.surely),
-        (Cause.TERMINATING, columns.terminating),
-        (Cause.UNHEALTHY, columns.unhealthy),
-        (Cause.TAINTED, taints.barred),
-        *((Cause.AFFINITY, ~tie.may_join) for tie in affinities),
-        *((Cause.NO_DOMAIN, ~columns.domain(each.key).present) for each in spec.spread if each.hard),
-        *(fit.rejections if fit else ()),
-    ]
-    barred = ~offered.surely
-    for _, mask in rejections:
-        barred |= mask
-    return Filtered(offered, matching, taints, affinities, rejections, ~barred, fit)
+@dataclass
+class Incumbents:
+    """The clusters of the previous decision, sorted by whether they may stay."""
+
+    selected: Mask
+    """All of them that still have a profile."""
+    staying: Mask
+    failing: Mask
+    """Unhealthy for long enough to go, if a replacement can be had."""
+    inventories: dict[str, OutageState]
+    causes: dict[Ref, Cause] = field(default_factory=dict)
+    """Why a cluster is neither staying nor failing."""
+    waits: dict[Ref, Wait] = field(default_factory=dict)
+    """The clusters that the outage guard does not let go."""
+    missing: list[Ref] = field(default_factory=list)
+    """Those in `waits` that are gone. They keep their slots, as they are expected back."""
+    timers: dict[tuple[str, Ref], float] = field(default_factory=dict)
+    deadlines: list[float] = field(default_factory=list)
+
+
+class Filter:
+    """One rule on where a Placement may be. Masks cover the whole fleet, and are shared: never write to one."""
+
+    def rejections(self, filtered: Filtered) -> Masks:
+        """The clusters that may not be added."""
+        return ()
+
+    def evictions(self, filtered: Filtered, incumbents: Incumbents) -> Masks:
+        """The clusters that may not stay. They leave through the gates."""
+        return ()
+
+    def facets(self, spec: PlacementSpec, *, at_rest: bool) -> Iterable[str]:
+        """What the rule reads of a cluster. No other change wakes the Placement for it."""
+        return ()
+
+    def explain(self, filtered: Filtered, cause: Cause, position: int) -> str | None:
+        """A sentence on one cluster, if the cause is this rule's and its phrase does not say enough."""
+        return None

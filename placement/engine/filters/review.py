@@ -1,0 +1,81 @@
+"""Says which clusters of the previous decision may stay, before anything new is chosen."""
+
+import math
+
+from placement.engine.causes import Cause, Hold, Wait
+from placement.engine.filters.filtered import Filtered, Incumbents
+from placement.engine.filters.run import FILTERS
+from placement.engine.fleet.columns import Columns, Mask
+from placement.engine.fleet.fleet import Fleet
+from placement.engine.fleet.twins import Twins
+from placement.engine.outage import SETTLE_SECONDS, watch_inventories
+from placement.engine.request import Request
+
+
+def review(filtered: Filtered) -> Incumbents:
+    request, fleet, now = filtered.request, filtered.fleet, filtered.now
+    columns, previous = fleet.columns, request.previous.clusters
+    if not previous:
+        return Incumbents(columns.nobody, columns.nobody, columns.nobody, {})
+    positions = columns.positions(previous)
+    selected = columns.mask(positions)
+    deleted = [] if len(positions) == len(previous) else sorted(ref for ref in previous if not columns.get(ref))
+    inventories = watch_inventories(request, fleet, selected, deleted, now)
+    incumbents = Incumbents(
+        selected, selected.copy(), columns.nobody.copy(), inventories, dict.fromkeys(deleted, Cause.DELETED)
+    )
+
+    def evict(cause: Cause, mask: Mask) -> None:
+        if (evicted := incumbents.staying & mask).any():
+            incumbents.causes.update(dict.fromkeys(columns.refs_in(evicted), cause))
+            incumbents.staying &= ~evicted
+
+    # Gone clusters come before the filters, as the outage guard may keep their slots.
+    evict(Cause.TERMINATING, columns.terminating)
+    evict(Cause.NOT_GRANTED, ~filtered.offered.possibly)
+    _keep_slots(incumbents, request, fleet, now)
+    for each in FILTERS:
+        for cause, mask in each.evictions(filtered, incumbents):
+            evict(cause, mask)
+    evict(Cause.TWIN, ~Twins.of(columns).once(incumbents.staying))
+    if request.spec.failover.enabled:
+        _time_failovers(incumbents, request, columns, now)
+    incumbents.deadlines += [it.wait.until for it in inventories.values() if it.wait and it.wait.until]
+    return incumbents
+
+
+def _keep_slots(incumbents: Incumbents, request: Request, fleet: Fleet, now: float) -> None:
+    for ref, cause in incumbents.causes.items():
+        wait = incumbents.inventories[ref.namespace].wait
+        if cause == Cause.NOT_GRANTED:
+            # A deleted grant may be about to come back, or be the first deletion of an outage.
+            until = fleet.revoked_at.get(ref.namespace, -math.inf) + SETTLE_SECONDS
+            settles = now < until and not request.release and ref not in request.memory.leaving
+            wait = Wait(Hold.SETTLING, until) if settles else None
+        if wait:
+            incumbents.waits[ref] = wait
+            if ref not in request.memory.leaving:  # else it has given its slot to a stand-in
+                incumbents.missing.append(ref)
+
+
+def _time_failovers(incumbents: Incumbents, request: Request, columns: Columns, now: float) -> None:
+    for position in (incumbents.staying & columns.unhealthy).nonzero()[0].tolist():
+        cluster = columns.clusters[position]
+        ref, timer = cluster.ref, (Cause.UNHEALTHY.value, cluster.ref)
+        inventory = incumbents.inventories[ref.namespace]
+        replaced = ref in request.memory.leaving
+        known = [
+            it for it in (request.memory.timers.get(timer), cluster.unhealthy_since) if it is not None and it <= now
+        ]
+        since = incumbents.timers[timer] = now if inventory.recovered and not replaced else max(known, default=now)
+        due = since + request.spec.failover.after_seconds
+        if now < due:
+            incumbents.deadlines.append(due)
+            continue
+        if inventory.memory.outage:
+            incumbents.waits[ref] = Wait(Hold.OUTAGE, None)
+        # One that its tier has left behind needs no replacement, and goes for that cause.
+        left_behind = replaced and request.memory.leaving[ref].cause == Cause.TIER
+        if (replaced or not inventory.memory.outage) and not left_behind:
+            incumbents.staying[position] = False
+            incumbents.failing[position] = True

@@ -1,0 +1,64 @@
+"""The filter for Members' taints."""
+
+from collections.abc import Iterable, Iterator
+
+from placement.api.placement import PlacementSpec
+from placement.api.taints import Taint
+from placement.api.times import parse_time
+from placement.engine.causes import Cause
+from placement.engine.filters.filtered import Filter, Filtered, Incumbents, Masks
+from placement.engine.fleet.cluster import TAINTS
+from placement.engine.fleet.columns import Columns, Mask
+from placement.engine.fleet.taints import Taints, judge_taints, untolerated
+from placement.engine.fleet.twins import Twins
+
+
+class TaintFilter(Filter):
+    """A taint that is not tolerated keeps newcomers out. NoExecute also evicts, once its tolerationSeconds are over."""
+
+    def rejections(self, filtered: Filtered) -> Masks:
+        yield Cause.TAINTED, filtered.taints.barred
+
+    def evictions(self, filtered: Filtered, incumbents: Incumbents) -> Masks:
+        now, evicted = filtered.now, incumbents.staying & filtered.taints.evicting
+        for position in evicted.nonzero()[0].tolist():
+            ref, ends = filtered.columns.refs[position], []
+            for taint, seconds in _untolerated_on(filtered, position):
+                if taint.effect == "NoExecute":
+                    since = parse_time(taint.time_added) if seconds else now
+                    if since is None:
+                        timer = (f"{Cause.TAINTED} {taint}", ref)
+                        since = incumbents.timers[timer] = filtered.request.memory.timers.get(timer, now)
+                    ends.append(since + seconds)
+            if now < min(ends):
+                evicted[position] = False
+                incumbents.deadlines.append(min(ends))
+        yield Cause.TAINTED, evicted
+
+    def facets(self, spec: PlacementSpec, *, at_rest: bool) -> Iterable[str]:
+        yield TAINTS
+
+    def explain(self, filtered: Filtered, cause: Cause, position: int) -> str | None:
+        return describe_taints(filtered, position) if cause == Cause.TAINTED else None
+
+
+def taints_with_twins(spec: PlacementSpec, offered: Mask, columns: Columns) -> Taints:
+    """Only twins on offer count, or anybody could taint a cluster by claiming its id."""
+    taints, twins = judge_taints(spec.tolerations, columns), Twins.of(columns)
+    return Taints(*(mask | twins.widen(mask & offered) for mask in taints)) if twins.any else taints
+
+
+def describe_taints(filtered: Filtered, position: int) -> str:
+    return ", ".join(
+        f"taint {taint}:{taint.effect}" + (f" (tolerated for {seconds} s)" if seconds else "")
+        for taint, seconds in _untolerated_on(filtered, position)
+    )
+
+
+def _untolerated_on(filtered: Filtered, position: int) -> Iterator[tuple[Taint, float]]:
+    columns, same = filtered.columns, [position]
+    if (twins := Twins.of(columns)).any:
+        own = columns.mask(same)
+        same = (own | (twins.widen(own) & filtered.offered.surely)).nonzero()[0].tolist()
+    taints = [taint for at in same for taint in columns.clusters[at].taints]
+    return untolerated(taints, filtered.request.spec.tolerations)

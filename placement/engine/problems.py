@@ -1,0 +1,25 @@
+"""What is wrong with a spec that its schema admits."""
+
+from collections.abc import Iterator, Mapping
+
+from placement.api.errors import Problem
+from placement.api.names import Ref
+from placement.api.placement import PlacementSpec
+from placement.api.terms import Term
+from placement.engine.fleet import cel
+
+
+def spec_problems(ref: Ref, spec: PlacementSpec) -> Iterator[Problem]:
+    yield from expression_problems(spec.terms)
+    for at, affinity in enumerate(spec.affinity):
+        if affinity.peer == ref.name:
+            yield Problem.at(f"spec.affinity[{at}]", "names this Placement itself")
+
+
+def expression_problems(terms: Mapping[str, Term]) -> Iterator[Problem]:
+    for path, term in terms.items():
+        try:
+            if term.cel:
+                cel.compiled(term.cel)
+        except cel.InvalidExpressionError as error:
+            yield Problem.at(f"spec.{path}.cel", str(error))

@@ -1,0 +1,45 @@
+"""What one pass leaves for the next: the memory that goes into the status, and when to look again."""
+
+from placement.api.decision import Decision
+from placement.api.names import Ref
+from placement.engine.allocate.allocation import Allocation
+from placement.engine.allocate.preempt import VACATE_SECONDS, Preemption
+from placement.engine.causes import Cause
+from placement.engine.fleet.columns import Columns
+from placement.engine.gates.run import Gated
+from placement.engine.request import InventoryMemory, Memory
+
+
+def remember(allocation: Allocation, preemption: Preemption, gated: Gated, decision: Decision) -> Memory:
+    request, incumbents, columns = allocation.request, allocation.incumbents, allocation.columns
+    timers = incumbents.timers | {(Cause.OUTRANKED.value, ref): since for ref, since in allocation.outranked.items()}
+    regulars = request.previous.clusters - request.memory.stand_ins
+    entered = {name: columns.inventory(name) for name in {ref.namespace for ref in decision.clusters}}
+    sizes = {name: InventoryMemory(span.stop - span.start) for name, span in entered.items()}
+    return Memory(
+        spec=request.spec,
+        tier=allocation.tier,
+        timers={timer: since for timer, since in timers.items() if timer[1] in decision.clusters},
+        leaving=gated.leaving,
+        stand_ins=decision.clusters - regulars if gated.leaving else frozenset(),
+        spent=gated.spent,
+        inventories=sizes | {name: state.memory for name, state in incumbents.inventories.items()},
+        avoided=allocation.fit.avoided if allocation.fit else {},
+        member_ids=_member_ids(decision, request.memory, columns) if request.spec.needs_capacity else {},
+        vacating_since=preemption.vacating_since,
+    )
+
+
+def next_deadline(allocation: Allocation, gated: Gated, memory: Memory, now: float) -> float | None:
+    """When time alone will change the result."""
+    deadlines = [*allocation.incumbents.deadlines, *(each.wait.until for each in gated.waiting.values())]
+    deadlines += [each.until for each in memory.avoided.values()]
+    deadlines.append(memory.vacating_since and memory.vacating_since + VACATE_SECONDS)
+    if rebalance := allocation.request.spec.rebalance:
+        deadlines += [since + rebalance.after_seconds for since in allocation.outranked.values()]
+    return min((moment for moment in deadlines if moment is not None and moment > now), default=None)
+
+
+def _member_ids(decision: Decision, memory: Memory, columns: Columns) -> dict[Ref, str]:
+    ids = {ref: it.member_id if (it := columns.get(ref)) else memory.member_ids.get(ref) for ref in decision.clusters}
+    return {ref: member_id for ref, member_id in ids.items() if member_id}
