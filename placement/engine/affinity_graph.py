@@ -1,13 +1,15 @@
 """The affinities among the Placements of one namespace, as a graph.
 
 A Placement follows the peers that it names. In a cycle somebody has to go first: the one with the first name,
-then those that name it, and so on. A tie to a peer that goes later is one that the Placement leads.
+then those that name it, and so on. A Placement leads the peers that go after it.
 """
 
 from collections.abc import Callable, Container, Iterable, Iterator, Mapping
 
 
 class AffinityGraph:
+    """Which Placements of one namespace name each other, and who leads in each cycle."""
+
     def __init__(self) -> None:
         self._peers: dict[str, frozenset[str]] = {}
         self._places: dict[str, tuple[list[str], int]] = {}

@@ -33,6 +33,8 @@ _ABOUT_ROOM = (Cause.NO_CAPACITY, Cause.NO_ROOM, Cause.BOOKING_FAILED)
 
 
 class Verdict(NamedTuple):
+    """What a decision made of one cluster, and why."""
+
     cluster: Ref
     outcome: Outcome
     cause: Cause | None
@@ -54,6 +56,8 @@ def preference_name(preference: Preference) -> str:
 
 
 class _Explainer:
+    """Puts the workings of one decision into words."""
+
     def __init__(self, decided: Decided) -> None:
         self._decided, self._allocation = decided, decided.allocation
         self._columns, self._spec = decided.allocation.columns, decided.allocation.request.spec

@@ -19,6 +19,8 @@ _NONE_LEAVING: frozenset[Ref] = frozenset()
 
 
 class Selection(NamedTuple):
+    """The clusters of one decision, and which of them wait to leave."""
+
     clusters: tuple[Ref, ...] = ()
     leaving: frozenset[Ref] = _NONE_LEAVING
 
@@ -42,6 +44,8 @@ class Reservation(NamedTuple):
 
 
 class PlacementIndex:
+    """Every Placement's spec, selection, promises and reservations, found by Placement or by cluster."""
+
     def __init__(self) -> None:
         self.ledger = Ledger()
         self._created: dict[Ref, float] = {}

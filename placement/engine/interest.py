@@ -18,6 +18,8 @@ READ_BY_ALL = frozenset((LIFECYCLE, HEALTH, TAINTS))
 
 
 class Reach(IntEnum):
+    """Which clusters a Placement listens to."""
+
     SELECTED = 0
     """Only the clusters that it has."""
     MATCHING = 1
@@ -27,6 +29,8 @@ class Reach(IntEnum):
 
 
 class Interest(NamedTuple):
+    """The changes that wake one Placement: these facets, on the clusters in its reach."""
+
     reach: Reach
     facets: Facets
     beyond: frozenset[str]

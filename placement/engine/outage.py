@@ -12,18 +12,21 @@ from placement.engine.fleet.fleet import Fleet, Losses
 from placement.engine.request import InventoryMemory, Request
 
 SMALLEST_GUARDED = 4
+"""The least size of a guarded inventory. In a smaller one, one or two faults would be most of it."""
 SETTLE_SECONDS = 3
-"""Deletions arrive one by one; the first of an outage must not leave before the rest are seen."""
+"""How long deletions must pause. They arrive one by one, and the first of an outage must wait for the rest."""
 RETURN_SECONDS = 300
-"""So do the returns; the last to come back get this long."""
+"""How long a cluster that is still missing is kept after an outage ends."""
 
 
 class OutageState(NamedTuple):
+    """What the outage guard makes of one inventory, for one Placement."""
+
     memory: InventoryMemory
     gone: int
-    """Missing or terminating."""
+    """How many of its clusters are missing or terminating."""
     wait: Wait | None
-    """Why those cannot leave yet."""
+    """Why the clusters that are gone cannot leave yet."""
     recovered: bool
     """The outage ended just now."""
 

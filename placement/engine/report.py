@@ -26,6 +26,8 @@ _NAMED_TAINTS = 3
 
 
 class Condition(NamedTuple):
+    """A status condition, without its times."""
+
     status: bool
     reason: str
     message: str

@@ -11,6 +11,8 @@ from placement.engine.causes import Cause
 
 
 class Leaving(NamedTuple):
+    """Why a cluster waits to leave, and since when."""
+
     cause: Cause
     since: float
 
@@ -25,13 +27,15 @@ class Spent(NamedTuple):
 
 
 class InventoryMemory(NamedTuple):
+    """What the outage guard remembers of one inventory."""
+
     size: int
     outage: bool = False
     outage_ended: float | None = None
 
 
 class Avoidance(NamedTuple):
-    """Of a cluster whose booking failed."""
+    """How long a cluster whose booking failed is left alone."""
 
     failed_at: float
     failures: int
@@ -54,11 +58,13 @@ class Memory:
     avoided: Mapping[Ref, Avoidance] = field(default_factory=dict)
     vacating_since: float | None = None
     member_ids: Mapping[Ref, str] = field(default_factory=dict)
-    """Of the clusters on which capacity is promised, so that a deleted profile still counts against its twins."""
+    """The member id of each cluster with a promise, so that a deleted profile still counts against its twins."""
 
 
 @dataclass(frozen=True)
 class Request:
+    """One Placement to decide."""
+
     ref: Ref
     spec: PlacementSpec
     previous: Decision = field(default_factory=Decision)

@@ -16,12 +16,16 @@ from placement.hub.wake import Lane
 
 
 class Precedence(NamedTuple):
+    """A place in the line for capacity. The least goes first."""
+
     negated_priority: int
     created: float
     ref: Ref
 
 
 class Agenda:
+    """The Placements that have been woken and not yet decided."""
+
     def __init__(self, ours: Callable[[Ref], Record | None], inventory: Inventory, index: PlacementIndex) -> None:
         self._ours, self._inventory, self._index = ours, inventory, index
         self._woken: dict[Ref, Lane] = {}

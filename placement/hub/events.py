@@ -12,6 +12,8 @@ from placement.engine.decide import Decided, Undecided
 
 
 class Event(NamedTuple):
+    """A Kubernetes Event on a Placement."""
+
     type: str
     reason: str
     message: str

@@ -11,6 +11,8 @@ from placement.hub.step import Step
 
 
 class Explanation(NamedTuple):
+    """A Placement's Ready condition, with a verdict for each cluster."""
+
     placement: Ref
     ready: Json
     decided: bool

@@ -26,13 +26,15 @@ Model = TypeVar("Model", bound=BaseModel)
 
 
 class Change(NamedTuple):
+    """One cluster before and after, with the facets that differ."""
+
     old: Cluster | None
     new: Cluster | None
     facets: Facets
 
 
 class Inventory:
-    """Methods take `now` for a change that is seen as it happens, and None for a state that is loaded."""
+    """The clusters of all inventories. `now` is given for a change seen as it happens, and None for a loaded state."""
 
     def __init__(self) -> None:
         self.clusters: dict[Ref, Cluster] = {}
@@ -152,7 +154,7 @@ class Inventory:
         return bool(self._unreported)
 
     def take_changes(self) -> Iterator[Change]:
-        """Since the last call. What happens to a profile also happens to its twins."""
+        """The changes since the last call. What happens to a profile also happens to its twins."""
         unreported, self._unreported = self._unreported, {}
         read_by_grants = {name: set(self._read_by_grants(name)) for name in {ref.namespace for ref in unreported}}
         for ref, (old, facets) in unreported.items():

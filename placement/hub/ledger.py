@@ -13,12 +13,16 @@ Source = Literal["unknown", "stated", "reported", "stale"]
 
 
 class Balance(NamedTuple):
+    """One resource of one cluster, in thousandths."""
+
     promised: int
     free: int
     """On the nodes that are there. Negative where more is promised than they have."""
 
 
 class ClusterLedger(NamedTuple):
+    """What is promised and free on one cluster."""
+
     cluster: Cluster
     placements: int
     source: Source

@@ -15,6 +15,8 @@ from placement.engine.fleet.resources import Booking, Capacity, Landed, Nodes, P
 
 
 class Member(NamedTuple):
+    """What a Member object adds to its profile."""
+
     spec: MemberSpec | None
     """None if it cannot be read."""
     capacity: Capacity | None = None

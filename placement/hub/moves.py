@@ -12,6 +12,8 @@ from placement.hub.step import Step
 
 
 class Move(NamedTuple):
+    """One change to one cluster of a decision."""
+
     placement: Ref
     change: str
     cluster: Ref

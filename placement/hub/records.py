@@ -15,6 +15,8 @@ from placement.hub.inventory import read_spec
 
 @dataclass(frozen=True, slots=True)
 class Record:
+    """A Placement object, reduced to what scheduling reads."""
+
     ref: Ref
     uid: str
     resource_version: str
@@ -28,12 +30,12 @@ class Record:
     release: str | None
     """The latest request of each kind. It is open until the status repeats it."""
     stored_status: bytes
-    """As JSON. Empty if there is none."""
+    """The status as JSON. Empty if there is none."""
     observed_generation: int | None
     ready: bool
     leaving: int
     size: int
-    """Roughly, in bytes, without the status."""
+    """The object's rough size in bytes, without the status."""
 
     @classmethod
     def read(cls, obj: Json) -> "Record":

@@ -7,6 +7,8 @@ from placement.decisions.slices import Slice
 
 
 class SliceIndex:
+    """The stored slices, by name and by Placement."""
+
     def __init__(self) -> None:
         self._slices: dict[Ref, Slice] = {}
         self._by_placement: dict[Ref, tuple[Slice, ...]] = {}

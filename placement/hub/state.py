@@ -25,15 +25,17 @@ from placement.hub.inventory import Inventory
 from placement.hub.memory import member_ids_of
 from placement.hub.records import Record
 from placement.hub.slices import SliceIndex
+from placement.hub.spec_fields import differ_in_claim, differ_only_in_pace
 from placement.hub.step import Step, Stored, orphaned_claims
 from placement.hub.tally import Tally
 from placement.hub.wake import Lane, Waker, Waking, freed_room, in_trouble, overdrawn_by
 
 _MOST_READ_AHEAD = 16
-_PACING = {"failover", "disruption", "groups", "group_size"}
 
 
 class HubState:
+    """All that the scheduler knows of a hub, with no I/O. `take` feeds it, and `step` decides one Placement."""
+
     def __init__(self, selector: LabelSelector | None = None) -> None:
         """Placements that the selector leaves out are known, but are another scheduler's to decide."""
         self.inventory = Inventory()
@@ -80,13 +82,13 @@ class HubState:
         return None
 
     def wrote_slice(self, ref: Ref, obj: Json | None) -> None:
-        """Our own write, which wakes nobody."""
+        """Takes in our own write, which wakes nobody."""
         for placement in self._set_slice(ref, obj):
             if placement not in self.placements:
                 self.recheck(placement)
 
     def wrote_slices(self, step: Step) -> None:
-        """Only now is what the step gives up free for others."""
+        """Confirms a step's slices. Only now is what it gives up free for others."""
         self._unconfirmed.discard(step.record.ref)
         self.index.ledger.promise(step.record.ref, _claims(step), confirmed=True)
 
@@ -96,12 +98,12 @@ class HubState:
             self._count(step.record.ref)
 
     def take_woken(self) -> dict[Ref, Lane]:
-        """Since the last call. A name with slices and no Placement is woken too."""
+        """The Placements woken since the last call. A name with slices and no Placement is woken too."""
         self._wake_affected()
         return self.take_woken_so_far()
 
     def take_woken_so_far(self) -> dict[Ref, Lane]:
-        """Without looking at the changes that wait."""
+        """`take_woken`, without first looking at the clusters' changes that wait."""
         if self._load_changed:
             self._agenda.wake(self._waker.watching_load(), Lane.RECHECK)
         self._load_changed = False
@@ -118,7 +120,7 @@ class HubState:
         yield from self._go_on_waking()
 
     def recheck(self, ref: Ref) -> None:
-        """For a Placement whose stored state may not be what its last step made of it."""
+        """Wakes a Placement whose stored state may not be what its last step made of it."""
         self._not_indexed.add(ref)
         self._agenda.wake([ref], Lane.URGENT)
 
@@ -127,8 +129,8 @@ class HubState:
 
     def recheck_each(self) -> Iterator[None]:
         """`recheck_all`, one Placement a piece."""
-        for placements_on in in_trouble(self.inventory, self.index):
-            self._agenda.wake(placements_on, Lane.URGENT)
+        for selecting in in_trouble(self.inventory, self.index):
+            self._agenda.wake(selecting, Lane.URGENT)
             yield
         for ref in [*self.placements, *(ref for ref in self.slices.placements() if ref not in self.placements)]:
             record = self.placements.get(ref)
@@ -180,7 +182,7 @@ class HubState:
                     yield from cel.compiled(term.cel).warm(self.inventory.fleet(now).columns)
 
     def catch_up(self) -> Iterator[None]:
-        """Puts the stored decisions on the board, one a piece."""
+        """Puts the stored decisions into the index, one Placement a piece."""
         while self._not_indexed:
             ref = self._not_indexed.pop()
             stored = self._stored(ref) if ref in self.placements else None
@@ -233,7 +235,7 @@ class HubState:
         return self._stored(ref).step(self.inventory.fleet(now), self.index, now, is_taken)
 
     def refusal(self, ref: Ref, why: Undecided, now: float) -> Step:
-        """For a step whose slices the API server would not take."""
+        """The step that reports why the API server would not take a Placement's slices."""
         self._not_indexed.add(ref)
         self._unconfirmed.discard(ref)
         return self._stored(ref).refusal(why, now)
@@ -277,7 +279,7 @@ class HubState:
         asked = old and new and (old.rebalance, old.release) != (new.rebalance, new.release)
         lane = Lane.URGENT if asked or not new else Lane.EDIT if new.stored_status else Lane.NEW
         self._agenda.wake([ref], lane, has_tried=not asked and self._waker.knows(ref) and _wants_the_same(old, new))
-        if old and new and old.spec and new.spec and _standing(old.spec) != _standing(new.spec):
+        if old and new and old.spec and new.spec and differ_in_claim(old.spec, new.spec):
             self._agenda.join_line(ref)
             # It may have become a victim that a preemptor can use.
             shape = shape_of(old.spec.demand.per_replica if old.spec.demand else None)
@@ -337,13 +339,8 @@ def _claims(step: Step) -> dict[Ref, Claim]:
     return claims_of(step.record.ref, shorten(step.owner.key), step.layout.decision) if step.layout else {}
 
 
-def _standing(spec: PlacementSpec) -> object:
-    """What decides how much it wants, and whether it can be displaced."""
-    return spec.demand, spec.count, spec.priority, spec.suspend, spec.disruption.max_removals
-
-
 def _wants_the_same(old: Record | None, new: Record | None) -> bool:
     """Whether an edit is only to the pace and order of changes."""
     if not (old and new and old.spec and new.spec) or (old.uid, old.stored_status) != (new.uid, new.stored_status):
         return False
-    return all(getattr(old.spec, it) == getattr(new.spec, it) for it in PlacementSpec.model_fields.keys() - _PACING)
+    return differ_only_in_pace(old.spec, new.spec)

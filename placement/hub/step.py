@@ -28,7 +28,7 @@ MAX_OBJECT_BYTES = 1_400_000
 
 @dataclass(frozen=True)
 class Step:
-    """Slices are written first, in this order, and the status last."""
+    """One decision, and how to store it: `writes` to the slices in their order, then the status."""
 
     record: Record
     owner: Owner

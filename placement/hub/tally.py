@@ -8,6 +8,8 @@ from placement.hub.records import Record
 
 
 class Totals(NamedTuple):
+    """The values of the scheduler's gauges."""
+
     placements: int = 0
     unsatisfied_placements: int = 0
     held_removals: int = 0
@@ -16,6 +18,8 @@ class Totals(NamedTuple):
 
 
 class Tally:
+    """Running totals, with what each Placement adds to them."""
+
     def __init__(self) -> None:
         self.totals = Totals()
         self._shares: dict[Ref, Totals] = {}

@@ -13,10 +13,11 @@ from placement.engine.fleet.match import match_any
 from placement.engine.index import PlacementIndex
 from placement.engine.interest import LOAD, READ_BY_ALL, Interest, Reach
 from placement.hub.inventory import Change, Inventory
+from placement.hub.spec_fields import needs_open_clusters
 
 
 class Lane(IntEnum):
-    """Who goes first."""
+    """A lane of the work queue, by what woke the Placement. Lower lanes are served first."""
 
     URGENT = 0
     """One of its clusters, slices or timers."""
@@ -28,14 +29,16 @@ class Lane(IntEnum):
 
 
 class Waking(NamedTuple):
+    """Placements to wake, and in which lane."""
+
     refs: Iterable[Ref]
     lane: Lane
     has_tried: bool = False
-    """They have looked for the room that they lack, and this brings them none."""
+    """The change frees no room for these Placements, so they need no place in the line for capacity."""
 
 
 class _Outlook(NamedTuple):
-    """Placements that look at the fleet alike are tested as one."""
+    """What a Placement listens to. Those with an equal outlook are tested against a change as one."""
 
     namespace: str
     inventories: tuple[str, ...]
@@ -46,6 +49,8 @@ class _Outlook(NamedTuple):
 
 
 class Waker:
+    """Holds each Placement's interest, and matches the clusters' changes against them."""
+
     def __init__(self, inventory: Inventory, index: PlacementIndex) -> None:
         self._inventory, self._index = inventory, index
         self._facets: dict[Ref, Facets] = {}
@@ -89,9 +94,9 @@ class Waker:
                 if cluster:
                     states[cluster.ref] = cluster
         for facets, (olds, news) in alike.items():
-            placements_on = {ref for cluster in {*olds, *news} for ref in self._index.placements_on(cluster)}
+            selecting = {ref for cluster in {*olds, *news} for ref in self._index.placements_on(cluster)}
             # One that a restart has not rechecked yet has no facets, and must fail over all the same.
-            readers = [ref for ref in placements_on if not facets.isdisjoint(self._facets.get(ref, READ_BY_ALL))]
+            readers = [ref for ref in selecting if not facets.isdisjoint(self._facets.get(ref, READ_BY_ALL))]
             yield Waking(readers, Lane.URGENT)
             all_closed = all(map(_is_closed, news.values()))
             outlooks = [outlook for outlook in self._watchers if not facets.isdisjoint(outlook.facets)]
@@ -115,7 +120,7 @@ class Waker:
 
 
 def _wakings_of(watchers: dict[Ref, PlacementSpec], *, all_closed: bool) -> Iterator[Waking]:
-    no_gain = {ref for ref, spec in watchers.items() if all_closed and _needs_open_clusters(spec)}
+    no_gain = {ref for ref, spec in watchers.items() if all_closed and needs_open_clusters(spec)}
     yield Waking([ref for ref in watchers if ref not in no_gain], Lane.FLEET)
     if no_gain:
         yield Waking(sorted(no_gain), Lane.FLEET, has_tried=True)
@@ -123,12 +128,6 @@ def _wakings_of(watchers: dict[Ref, PlacementSpec], *, all_closed: bool) -> Iter
 
 def _is_closed(cluster: Cluster) -> bool:
     return bool(cluster.unhealthy_reason) or any(taint.effect != "PreferNoSchedule" for taint in cluster.taints)
-
-
-def _needs_open_clusters(spec: PlacementSpec) -> bool:
-    """Whether it wants room, and can win none by what happens on clusters that are closed or gone."""
-    shifts = spec.spread or spec.affinity or spec.tiers or spec.rebalance or isinstance(spec.count, str)
-    return spec.needs_capacity and not (spec.tolerations or shifts or spec.preemption != "Never")
 
 
 def freed_room(inventory: Inventory, index: PlacementIndex) -> Iterator[Change]:
@@ -153,7 +152,7 @@ def overdrawn_by(change: Change, inventory: Inventory, index: PlacementIndex) ->
 
 
 def in_trouble(inventory: Inventory, index: PlacementIndex) -> Iterator[Iterable[Ref]]:
-    """The holders of each cluster that is gone, unhealthy or being drained."""
+    """The Placements on each cluster that is gone, unhealthy or being drained."""
     for ref in list(index.selected_clusters()):
         cluster = inventory.clusters.get(ref)
         if not cluster or cluster.unhealthy_reason or any(taint.effect == "NoExecute" for taint in cluster.taints):

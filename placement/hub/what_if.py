@@ -6,7 +6,7 @@ from collections.abc import Collection
 from placement.api import names
 from placement.api.names import Ref
 from placement.hub.offline import MAX_STEPS_EACH, joined, take_step
-from placement.hub.records import Record
+from placement.hub.spec_fields import looks_beyond_its_clusters
 from placement.hub.state import HubState
 from placement.hub.step import Step
 
@@ -16,7 +16,9 @@ def suppose_gone(hub: HubState, clusters: Collection[Ref], now: float) -> dict[R
     hub.catch_up_at_once()
     hub.take_woken()
     reached = {holder for cluster in clusters for holder in hub.index.placements_on(cluster)}
-    reached.update(ref for ref, record in hub.placements.items() if _looks_beyond_its_clusters(record))
+    for ref, record in hub.placements.items():
+        if record.spec and (not record.ready or record.leaving or looks_beyond_its_clusters(record.spec)):
+            reached.add(ref)
     for cluster in clusters:
         hub.take(names.PROFILE, cluster, None)
     for ref in reached:
@@ -34,12 +36,3 @@ def suppose_gone(hub: HubState, clusters: Collection[Ref], now: float) -> dict[R
                 taken[ref] += 1
                 last[ref] = joined(last[ref], step) if ref in last else step
     return dict(sorted(last.items()))
-
-
-def _looks_beyond_its_clusters(record: Record) -> bool:
-    """Whether it may move though it loses no cluster: the fleet shrinks, a domain empties, or room is freed."""
-    if (spec := record.spec) is None:
-        return False
-    if not record.ready or record.leaving or spec.rebalance or isinstance(spec.count, str):
-        return True
-    return bool(spec.affinity or (spec.count is None and (spec.spread or spec.demand)))

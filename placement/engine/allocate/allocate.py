@@ -1,6 +1,6 @@
-"""Chooses the clusters that a Placement wants now. What it stops wanting is `pace`'s business.
+"""Chooses the clusters that a Placement wants now. What it stops wanting must still pass the gates.
 
-Selected clusters are seated first, then newcomers, and last the failing ones: so health alone shrinks nothing.
+Selected clusters get slots first, then newcomers, and last the failing ones: so health alone shrinks nothing.
 """
 
 from collections.abc import Callable
@@ -25,7 +25,7 @@ from placement.engine.fleet.twins import Twins
 
 
 def allocate(filtered: Filtered, incumbents: Incumbents) -> Allocation:
-    request, columns, now = filtered.request, filtered.columns, filtered.now
+    request, columns = filtered.request, filtered.columns
     spec, twins, fit = request.spec, Twins.of(columns), filtered.fit
     unselected = filtered.eligible & ~incumbents.selected
     newcomers = twins.once(unselected & ~twins.widen(incumbents.staying | columns.mask_of(incumbents.missing)))
@@ -41,16 +41,16 @@ def allocate(filtered: Filtered, incumbents: Incumbents) -> Allocation:
         return allocation
 
     if fit and fit.demand.divided:
-        return _choose_divided(begin, fit, newcomers, now)
+        return _choose_divided(begin, fit, newcomers)
 
     def attempt(pool: Mask, *, afresh: bool) -> Allocation:
         allocation = begin(pool)
         if fit and not fit.demand.replicas:
-            _choose_some(allocation, 0, now, afresh=False)
+            _choose_some(allocation, 0, afresh=False)
         elif spec.count is None:
-            _choose_all(allocation, now, afresh=afresh)
+            _choose_all(allocation, afresh=afresh)
         else:
-            _choose_some(allocation, spec.count, now, afresh=afresh)
+            _choose_some(allocation, spec.count, afresh=afresh)
         return allocation
 
     allocation = attempt(newcomers, afresh=request.ranking_edited)
@@ -67,7 +67,7 @@ def allocate(filtered: Filtered, incumbents: Incumbents) -> Allocation:
     return allocation
 
 
-def _choose_divided(begin: Callable[[Mask], Allocation], fit: Fit, newcomers: Mask, now: float) -> Allocation:
+def _choose_divided(begin: Callable[[Mask], Allocation], fit: Fit, newcomers: Mask) -> Allocation:
     first = begin(newcomers)
     spec, before, incumbents = first.request.spec, first.request.memory.spec, first.incumbents
     too_few = np.count_nonzero(newcomers | incumbents.staying) + len(incumbents.missing) < spec.min_count
@@ -90,10 +90,10 @@ def _choose_divided(begin: Callable[[Mask], Allocation], fit: Fit, newcomers: Ma
 
     keyless = any((incumbents.staying & ~first.columns.domain(each.key).present).any() for each in spec.spread)
     tightened = before is not None and not _hard_limits(spec) <= _hard_limits(before) and not keyless
-    return steady_or_fresh(divide, fit, now, tightened=tightened)
+    return steady_or_fresh(divide, fit, tightened=tightened)
 
 
-def _choose_some(allocation: Allocation, count: int | str, now: float, *, afresh: bool) -> None:
+def _choose_some(allocation: Allocation, count: int | str, *, afresh: bool) -> None:
     incumbents, unhealthy = allocation.incumbents, allocation.columns.unhealthy
     allocation.target = count if isinstance(count, int) else _percentage(allocation, count)
     if afresh:
@@ -110,7 +110,7 @@ def _choose_some(allocation: Allocation, count: int | str, now: float, *, afresh
         allocation.keep(allocation.stand_ins & ~surplus & ~unhealthy)
         allocation.keep(allocation.stand_ins)
         allocation.add(allocation.newcomers)
-    rebalance(allocation, now)
+    rebalance(allocation)
     allocation.passed_over.append((Cause.SPREAD if allocation.slots > 0 else Cause.OUTRANKED, allocation.newcomers))
 
 
@@ -125,14 +125,14 @@ def _percentage(allocation: Allocation, percent: str) -> int:
     expected = sum(inventory.gone for inventory in incumbents.inventories.values() if inventory.wait)
     least = share(filtered.offered.surely & filtered.matching.surely)
     most = share(filtered.offered.possibly & filtered.matching.possibly, expected)
-    seated = int(np.count_nonzero((incumbents.staying | incumbents.failing) & ~allocation.leaving_for()))
-    return max(least, min(most, seated + len(incumbents.missing)))
+    placed = int(np.count_nonzero((incumbents.staying | incumbents.failing) & ~allocation.leaving_for()))
+    return max(least, min(most, placed + len(incumbents.missing)))
 
 
-def _choose_all(allocation: Allocation, now: float, *, afresh: bool) -> None:
+def _choose_all(allocation: Allocation, *, afresh: bool) -> None:
     spec, incumbents = allocation.request.spec, allocation.incumbents
     allocation.missing = incumbents.missing
-    staying = settle_tier(allocation, now, afresh=afresh) if spec.tiers else incumbents.staying
+    staying = settle_tier(allocation, afresh=afresh) if spec.tiers else incumbents.staying
     limited = _hard_limits(spec)
     if limited and allocation.missing:
         # The domain of a missing cluster is unknown, and would look empty.
@@ -147,7 +147,7 @@ def _choose_all(allocation: Allocation, now: float, *, afresh: bool) -> None:
         allocation.add(on_trial)
         allocation.add(allocation.newcomers)
     if limited:
-        rebalance(allocation, now)
+        rebalance(allocation)
     allocation.passed_over.append((Cause.SPREAD, allocation.newcomers | staying))
 
 

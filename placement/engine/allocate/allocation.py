@@ -1,5 +1,6 @@
 """The clusters that a Placement wants, as they are gathered."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -17,6 +18,8 @@ from placement.engine.request import Request
 
 @dataclass
 class Allocation:
+    """The clusters and shares that a Placement wants now, before any gate. `allocate` fills it."""
+
     request: Request
     columns: Columns
     filtered: Filtered
@@ -24,12 +27,14 @@ class Allocation:
     ranking: Ranking
     picker: Picker
     newcomers: Mask
-    """May be added."""
+    """The clusters that may be added."""
     stand_ins: Mask
+    """Added while others wait to leave, and the first to go if those stay after all."""
     chosen: Mask
     missing: list[Ref] = field(default_factory=list)
-    """Gone, and wanted all the same."""
+    """Clusters that are gone and expected back, and keep their slots."""
     target: int | None = None
+    """The number of slots, which `count` sets."""
     tier: int | None = None
     passed_over: list[tuple[Cause, Mask]] = field(default_factory=list)
     """Why clusters that pass the filters are not chosen. The first that holds for a cluster is its cause."""
@@ -70,6 +75,7 @@ class Allocation:
 
     @property
     def slots(self) -> int:
+        """How many more clusters may be chosen."""
         return self.columns.size if self.target is None else self.target - self.size
 
     @cached_property
@@ -81,13 +87,13 @@ class Allocation:
         return self.missing_shares | dict(zip(chosen, self.shares[self.chosen].tolist(), strict=True))
 
     def keep(self, pool: Mask) -> None:
-        """Fills seats with selected clusters, which no limit turns out."""
+        """Fills slots with selected clusters, which no limit turns out."""
         if self.slots > 0:
             self.chosen[self.picker.keep(pool & ~self.chosen, self.chosen, self.slots)] = True
 
     def add(self, pool: Mask) -> None:
-        """Fills seats within the hard limits, first where a peer that follows is already."""
-        near = [tie.near for tie in self.filtered.affinities if tie.near is not None]
+        """Fills slots within the hard limits, first where a peer that follows is already."""
+        near = [each.near for each in self.filtered.affinities if each.near is not None]
         for wanted in [np.logical_and.reduce([pool, *near]), pool] if near else [pool]:
             if self.slots > 0:
                 self.chosen[self.picker.add(wanted & ~self.chosen, self.chosen, self.slots)] = True
@@ -97,8 +103,14 @@ class Allocation:
         leaving = self.request.memory.leaving
         return self.columns.mask_of(ref for ref in leaving if not causes or leaving[ref].cause in causes)
 
-    def outranked_since(self, ref: Ref, now: float) -> float:
-        return self.request.memory.timers.get((Cause.OUTRANKED, ref), now)
+    def outranked_since(self, losers: Iterable[Ref]) -> float:
+        """The rebalance timer of clusters that give way together: the earliest of their own."""
+        timers, now = self.request.memory.timers, self.filtered.now
+        return min((timers.get((Cause.OUTRANKED, ref), now) for ref in losers), default=now)
+
+    def rebalance_is_due(self, since: float) -> bool:
+        policy = self.request.spec.rebalance
+        return policy is not None and self.filtered.now >= since + policy.after_seconds
 
     def cause_of_loss(self, ref: Ref) -> Cause:
         return self.incumbents.causes.get(ref) or self.cause_of(self.columns.position_of[ref])

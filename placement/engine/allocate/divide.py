@@ -1,7 +1,7 @@
 """Shares replicas among clusters.
 
 Shares stay as they are: a larger total only adds, a smaller one only takes away, and the replicas of a cluster that
-leaves go to the others. All are dealt afresh only on an edit of how they are dealt, or on a rebalance.
+leaves go to the others. All are divided afresh only on an edit of how they are divided, or on a rebalance.
 """
 
 from collections.abc import Iterator
@@ -27,7 +27,7 @@ def weights_of(allocation: Allocation, fit: Fit) -> Integers:
 
 
 class Division:
-    """Fills a choice's clusters and shares. `limit` is the most clusters that it may have."""
+    """Fills an allocation's clusters and shares. `limit` is the most clusters that it may have."""
 
     def __init__(self, allocation: Allocation, fit: Fit, limit: int | None) -> None:
         spec, demand = allocation.request.spec, fit.demand
@@ -50,7 +50,7 @@ class Division:
         if self._packs:
             self._pack(pool)
         else:
-            self._seat(pool)
+            self._fill_slots(pool)
         self._keep_failing()
         allocation.chosen &= self._shares > 0
         allocation.shares = self._shares
@@ -109,24 +109,24 @@ class Division:
                 self._fill(tier, current)
         allocation.chosen &= self._shares > 0
 
-    def _seat(self, pool: Mask) -> None:
-        allocation, seated = self._allocation, self._allocation.chosen.copy()
+    def _fill_slots(self, pool: Mask) -> None:
+        allocation, placed = self._allocation, self._allocation.chosen.copy()
         if self._limit is not None:
             # With a floor of one, a count is met even if that takes replicas from the others.
             affordable = self._total if self._floor <= 1 else self._spare // self._floor
             self._add_covering(
                 pool, min(self._slots_in_all - allocation.size, affordable), self._lacking(allocation.chosen)
             )
-            if np.count_nonzero(allocation.chosen & ~seated) > self._spare:
+            if np.count_nonzero(allocation.chosen & ~placed) > self._spare:
                 self._shares[:] = 0
         else:
             earlier = allocation.columns.nobody
-            for tier in self._tiers(pool | seated):
+            for tier in self._tiers(pool | placed):
                 if self._lacking(earlier & allocation.chosen) > 0:
-                    unfloored = self._spare - self._floor * int(np.count_nonzero(allocation.chosen & ~seated))
-                    overflow = min(unfloored, self._lacking(earlier & allocation.chosen))
+                    beyond_floors = self._spare - self._floor * int(np.count_nonzero(allocation.chosen & ~placed))
+                    overflow = min(beyond_floors, self._lacking(earlier & allocation.chosen))
                     slots = (
-                        min(unfloored // self._floor, -(-overflow // self._floor))
+                        min(beyond_floors // self._floor, -(-overflow // self._floor))
                         if self._floor
                         else allocation.columns.size
                     )
@@ -138,7 +138,7 @@ class Division:
     def _pack(self, pool: Mask) -> None:
         allocation, start = self._allocation, (self._allocation.chosen.copy(), self._shares.copy())
         tiers = list(self._tiers(pool | allocation.chosen))
-        # A count may leave too few seats to go tier by tier; then larger clusters of later tiers are taken.
+        # A count may leave too few slots to go tier by tier; then larger clusters of later tiers are taken.
         for stages in [tiers, [allocation.columns.everybody]] if self._limit and len(tiers) > 1 else [tiers]:
             allocation.chosen, self._shares = start[0].copy(), start[1].copy()
             for stage in stages:

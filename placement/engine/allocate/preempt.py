@@ -25,11 +25,15 @@ _MAX_SETS_TRIED = 200
 
 @dataclass(frozen=True)
 class Preemption:
+    """The room that a preemptor waits for, by cluster."""
+
     reservations: dict[Ref, Reservation] = field(default_factory=dict)
     vacating_since: float | None = None
 
 
 class _Option(NamedTuple):
+    """The room that displacing others would give on one cluster, and at what cost."""
+
     cost: tuple[int, ...]
     position: int
     room: int
@@ -68,6 +72,8 @@ def preempt(allocation: Allocation, allocate_with: Callable[[Fit], Allocation]) 
 
 
 class _Finder:
+    """Finds one preemptor's victims, cluster by cluster."""
+
     def __init__(self, allocation: Allocation, fit: Fit, usage: UsageTable, *, count_vacating: bool) -> None:
         self._allocation, self._fit, self._usage = allocation, fit, usage
         self._fleet, self._index = allocation.filtered.fleet, allocation.filtered.index

@@ -25,6 +25,8 @@ _Scorer = Callable[[Positions], Integers]
 
 
 class Ranking:
+    """The order of merit for one Placement."""
+
     def __init__(self, filtered: Filtered, candidates: Mask, selected: Mask) -> None:
         self._request, self._columns, self._index = filtered.request, filtered.columns, filtered.index
         self._candidates, self._selected, self._shunned, self._fit = (

@@ -10,7 +10,7 @@ from placement.engine.causes import Cause
 from placement.engine.fleet.columns import Mask, Positions
 
 
-def rebalance(allocation: Allocation, now: float) -> None:
+def rebalance(allocation: Allocation) -> None:
     request, columns, policy = allocation.request, allocation.columns, allocation.request.spec.rebalance
     asked = columns.everybody if request.rebalance else allocation.leaving_for(Cause.REBALANCED)
     if asked.any():
@@ -18,14 +18,12 @@ def rebalance(allocation: Allocation, now: float) -> None:
     if policy is None:
         return
     timers = request.memory.timers.items()
-    overdue = (
-        ref for (state, ref), since in timers if state == Cause.OUTRANKED and now >= since + policy.after_seconds
-    )
+    overdue = (ref for (state, ref), since in timers if state == Cause.OUTRANKED and allocation.rebalance_is_due(since))
     due = columns.mask_of(overdue) if policy.after_seconds else columns.everybody
     swapped = _swap(allocation, due, policy.margin, Cause.OUTRANKED)
     waiting = list(_outranked(allocation, allocation.chosen.copy(), ~due, policy.margin))
     for ref in map(columns.refs.__getitem__, swapped + waiting):
-        allocation.outranked[ref] = allocation.outranked_since(ref, now)
+        allocation.outranked[ref] = allocation.outranked_since([ref])
 
 
 def _swap(allocation: Allocation, due: Mask, margin: int, cause: Cause) -> list[int]:
@@ -60,12 +58,14 @@ def _outranked(allocation: Allocation, chosen: Mask, among: Mask, margin: int) -
 
 
 class _Rivals:
+    """Clusters that could take a selected one's place, best first."""
+
     def __init__(self, allocation: Allocation, best_first: Positions) -> None:
         self._picker, self._clusters = allocation.picker, best_first
         self._levels, self._scores = allocation.ranking.levels(best_first), allocation.ranking.scores(best_first)
 
     def beating(self, incumbent: int, level: int, score_to_reach: int, others: Mask) -> int | None:
-        """The best that could take the incumbent's seat, if it is better: by hard spread, tier, soft spread, score."""
+        """The best that could take the incumbent's slot, if it is better: by hard spread, tier, soft spread, score."""
         hard, soft = self._picker.strain(np.append(self._clusters, incumbent), others)
         free = ((hard[:-1] == 0) & ~others[self._clusters]).nonzero()[0]
         if not len(free):

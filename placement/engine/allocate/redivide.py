@@ -1,4 +1,4 @@
-"""Decides whether divided replicas stay as they are or are dealt afresh."""
+"""Decides whether divided replicas stay as they are or are divided afresh."""
 
 from collections.abc import Callable
 
@@ -11,8 +11,8 @@ from placement.engine.causes import Cause
 from placement.engine.filters.fit import Fit
 
 
-def steady_or_fresh(divide: Callable[[bool], Allocation], fit: Fit, now: float, *, tightened: bool) -> Allocation:
-    """`deal(afresh)` makes either. A fresh deal never places fewer, unless a hard spread has been tightened."""
+def steady_or_fresh(divide: Callable[[bool], Allocation], fit: Fit, *, tightened: bool) -> Allocation:
+    """`divide(afresh)` makes either. A fresh division never places fewer, unless a hard spread has been tightened."""
     steady = divide(False)
     request, policy = steady.request, steady.request.spec.rebalance
     asked = request.rebalance or bool(steady.leaving_for(Cause.REBALANCED).any())
@@ -30,8 +30,8 @@ def steady_or_fresh(divide: Callable[[bool], Allocation], fit: Fit, now: float, 
     if policy is None or not _is_better(fresh, steady, fit, policy.margin):
         return steady
     losers = steady.columns.refs_in((fresh.shares < steady.shares) & steady.incumbents.selected)
-    since = min((steady.outranked_since(ref, now) for ref in losers), default=now)
-    allocation = fresh if now >= since + policy.after_seconds else steady
+    since = steady.outranked_since(losers)
+    allocation = fresh if steady.rebalance_is_due(since) else steady
     allocation.outranked.update(dict.fromkeys(losers, since))
     return allocation
 

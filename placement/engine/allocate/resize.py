@@ -26,8 +26,8 @@ def too_tight(allocation: Allocation, leaving: Collection[Ref]) -> list[Ref]:
         return position is None or too_small or bool(fit.room[position] < previous.replicas.get(ref, fit.least))
 
     replaced = not allocation.falls_short and (allocation.target is not None or fit.demand.divided)
-    seated = [ref for ref in previous.clusters if allocation.incumbents.causes.get(ref, Cause.NO_ROOM) == Cause.NO_ROOM]
-    pinned = filter(_is_pinned(allocation), seated) if replaced else seated
+    placed = [ref for ref in previous.clusters if allocation.incumbents.causes.get(ref, Cause.NO_ROOM) == Cause.NO_ROOM]
+    pinned = filter(_is_pinned(allocation), placed) if replaced else placed
     return sorted(filter(lacks_room, {*leaving, *allocation.missing, *pinned}))
 
 

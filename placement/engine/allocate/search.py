@@ -11,6 +11,8 @@ MAX_WORK = 100_000
 
 
 class Limit(NamedTuple):
+    """One hard spread, with its domains as numbers."""
+
     domains: list[int]
     """The domain of each candidate, best candidate first. Negative where it has none."""
     taken: list[int]
@@ -20,6 +22,8 @@ class Limit(NamedTuple):
 
 
 class _Tally:
+    """How full one limit's domains are, as the search goes on."""
+
     def __init__(self, limit: Limit, cells: Sequence[Sequence[int]], slots: int) -> None:
         self.limit = limit
         self.domain_of = [limit.domains[cell[0]] for cell in cells]
@@ -48,7 +52,7 @@ class _Tally:
 
 
 def search(limits: Sequence[Limit], slots: int, more_than: int) -> list[int]:
-    """The candidates of the largest set found, of at most `seats`. Empty if none has `more_than`."""
+    """The candidates of the largest set found, of at most `slots`. Empty if none has `more_than`."""
     by_domains: dict[tuple[int, ...], list[int]] = {}
     for candidate, domains in enumerate(zip(*(limit.domains for limit in limits), strict=True)):
         if min(domains) >= 0:

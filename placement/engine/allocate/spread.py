@@ -42,6 +42,8 @@ class Axis:
 
 
 class Picker:
+    """Takes the best clusters of a pool that the spreads allow."""
+
     def __init__(self, spreads: Sequence[Spread], columns: Columns, usable: Mask, ranking: Ranking) -> None:
         self._spreads, self._columns, self._usable, self._ranking = spreads, columns, usable, ranking
 
@@ -50,7 +52,7 @@ class Picker:
         return [Axis(spread, self._columns, self._usable) for spread in self._spreads]
 
     def add(self, pool: Mask, chosen: Mask, slots: int) -> Positions:
-        """Up to `seats` of the pool that can join the chosen without breaking a hard limit."""
+        """Up to `slots` of the pool that can join the chosen without breaking a hard limit."""
         hard = sum(spread.hard for spread in self._spreads)
         if not hard or slots <= 0:
             return self.keep(pool, chosen, slots)
@@ -64,7 +66,7 @@ class Picker:
         return picked
 
     def keep(self, pool: Mask, chosen: Mask, slots: int) -> Positions:
-        """`seats` of the pool, or all of it, breaking the limits as little as can be."""
+        """`slots` of the pool, or all of it, breaking the limits as little as can be."""
         if slots <= 0:
             return NOBODY
         clusters = pool.nonzero()[0]
@@ -79,7 +81,7 @@ class Picker:
         return self._strain(clusters, [axis.tally(chosen) for axis in self.axes])
 
     def _in_order(self, clusters: Positions, slots: int) -> Positions:
-        """Best first. No cell can give more than all the seats, so a large pool need not be sorted whole."""
+        """Best first. No cell can give more than all the slots, so a large pool need not be sorted whole."""
         if len(clusters) > _SORTED_WHOLE and math.prod(axis.width for axis in self.axes) <= len(clusters):
             cells = np.zeros(len(clusters), dtype=np.intp)
             for axis in self.axes:

@@ -8,7 +8,7 @@ from placement.engine.causes import Cause
 from placement.engine.fleet.columns import Integers, Mask
 
 
-def settle_tier(allocation: Allocation, now: float, *, afresh: bool) -> Mask:
+def settle_tier(allocation: Allocation, *, afresh: bool) -> Mask:
     """Limits the newcomers to that tier, and returns the selected clusters that stay with it.
 
     Those of an earlier tier do stay: they were failing, and too few took their place.
@@ -24,7 +24,7 @@ def settle_tier(allocation: Allocation, now: float, *, afresh: bool) -> Mask:
     if tier is None:
         allocation.tier = request.memory.tier
         return staying
-    allocation.tier = tier = _fail_back(allocation, tiers, tier, now)
+    allocation.tier = tier = _fail_back(allocation, tiers, tier)
     kept = staying & (tiers <= tier)
     allocation.passed_over.append((Cause.TIER, (allocation.newcomers | staying) & (tiers != tier)))
     allocation.newcomers = allocation.newcomers & (tiers == tier)
@@ -55,7 +55,7 @@ def _tier_in_use(allocation: Allocation, tiers: Integers) -> int | None:
     return tier if allocation.missing else None
 
 
-def _fail_back(allocation: Allocation, tiers: Integers, tier: int, now: float) -> int:
+def _fail_back(allocation: Allocation, tiers: Integers, tier: int) -> int:
     request, staying = allocation.request, allocation.incumbents.staying
     healthy = (allocation.newcomers | staying) & ~allocation.columns.unhealthy
     better = _first(tiers, healthy, request.spec.min_count)
@@ -66,8 +66,8 @@ def _fail_back(allocation: Allocation, tiers: Integers, tier: int, now: float) -
     if request.spec.rebalance is None:
         return tier
     later = allocation.columns.refs_in(staying & (tiers > better))
-    since = min((allocation.outranked_since(ref, now) for ref in later), default=now)
-    if now >= since + request.spec.rebalance.after_seconds:
+    since = allocation.outranked_since(later)
+    if allocation.rebalance_is_due(since):
         return better
     allocation.outranked.update(dict.fromkeys(later, since))
     return tier

@@ -19,6 +19,8 @@ PLENTY = 2**40
 
 
 class Claim(NamedTuple):
+    """The replicas promised to one Placement on one cluster."""
+
     placement: Ref
     key: str
     shape: Shape
@@ -30,11 +32,11 @@ class Claim(NamedTuple):
 
 
 class Room(NamedTuple):
-    """In replicas."""
+    """How many replicas fit on one cluster."""
 
     at_hand: int
     in_all: int
-    """With the headroom, for a shape that may provision."""
+    """The room with the headroom, for a shape that may provision."""
 
 
 class Book:
@@ -61,15 +63,17 @@ class Book:
 
 
 class _Balance(NamedTuple):
+    """What is left of a cluster after its promises."""
+
     promised: Counter[str]
     free: dict[str, int]
-    """Of each resource in all, after the promises. Negative where too much is promised."""
+    """What is free of each resource after the promises. Negative where too much is promised."""
     nodes: list[Nodes]
-    """With the promised replicas seated."""
+    """The nodes, with the promised replicas packed onto them."""
 
 
 class Account:
-    """A view of one moment. Twin profiles share one, with a book each."""
+    """One cluster's capacity and claims at one moment. Twin profiles share an account, with a book each."""
 
     def __init__(self, capacity: Capacity | None, books: Sequence[Book]) -> None:
         self.capacity, self._books = capacity, books
@@ -88,7 +92,7 @@ class Account:
 
     @property
     def free_at_hand(self) -> Amounts:
-        """Without the headroom."""
+        """What is free on the nodes that exist, without the headroom."""
         to_come = _room_in(group for group in self._nodes or () if group.to_come)
         return {name: amount - to_come[name] for name, amount in self.free.items()}
 

@@ -29,6 +29,8 @@ def claims_of(placement: Ref, key: str, decision: Decision) -> dict[Ref, Claim]:
 
 
 class Ledger:
+    """Every Placement's claims, by cluster."""
+
     def __init__(self) -> None:
         self._books: dict[Ref, Book] = {}
         self._clusters: dict[Ref, frozenset[Ref]] = {}
@@ -94,6 +96,8 @@ def _stated_requests(shape: Shape) -> Sequence[tuple[str, int]]:
 
 
 class _Table(NamedTuple):
+    """A cached number for each cluster."""
+
     values: Integers
     seen: Integers
     """The version of each account that its value is from."""

@@ -21,6 +21,8 @@ from placement.engine.request import Avoidance, Request
 
 @dataclass(frozen=True)
 class Fit:
+    """One demand measured against every cluster, in replicas."""
+
     demand: Demand
     shape: Shape
     usage: UsageTable | None
@@ -28,9 +30,9 @@ class Fit:
     current: Integers
     """The previous shares."""
     room: Integers
-    """What it may have in all, its own share included. Never less than a share that stays promised."""
+    """The replicas that the Placement may have, its own included. Never less than a share that stays promised."""
     at_hand: Integers
-    """Without provisioning."""
+    """The part of `room` that needs no provisioning."""
     refusals: list[tuple[Cause, Mask]]
     """Why a cluster has no room for a newcomer."""
     evictions: list[tuple[Cause, Mask]]

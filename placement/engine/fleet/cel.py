@@ -39,7 +39,7 @@ _READ = re.compile(
 
 
 class InvalidExpressionError(ValueError):
-    pass
+    """An expression does not compile, or would cost too much."""
 
 
 @cache
@@ -54,6 +54,8 @@ def _environment() -> Any:
 
 
 class Expression:
+    """A compiled expression, with the results that it has given."""
+
     def __init__(self, source: str) -> None:
         try:
             self._program = _environment().compile(source)

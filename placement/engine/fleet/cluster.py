@@ -66,7 +66,7 @@ class Cluster:
     created: float = 0.0
     capacity: Capacity | None = None
     bookings: Mapping[Ref, Booking] = field(default_factory=dict)
-    """By Placement."""
+    """Its agent's bookings, by Placement."""
 
     @property
     def member_id(self) -> str | None:

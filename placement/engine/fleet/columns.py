@@ -82,6 +82,8 @@ def _number(text: str) -> Fraction | int | None:
 
 
 class Columns:
+    """Every cluster, in sorted order, with a cache of the columns and masks built from them."""
+
     def __init__(self, clusters: Iterable[Cluster]) -> None:
         self.clusters = sorted(clusters, key=lambda cluster: cluster.ref)
         self.size = len(self.clusters)
@@ -127,7 +129,7 @@ class Columns:
         return mask
 
     def positions(self, refs: Iterable[Ref]) -> list[int]:
-        """Of those that exist."""
+        """The positions of those that exist."""
         return [position for position in map(self.position_of.get, refs) if position is not None]
 
     def mask_of(self, refs: Iterable[Ref]) -> Mask:

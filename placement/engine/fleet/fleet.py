@@ -18,6 +18,8 @@ class Losses(NamedTuple):
 
 @dataclass(frozen=True)
 class Fleet:
+    """The clusters and grants of a hub. It never changes; the next state is a new one."""
+
     columns: Columns
     grants: Mapping[str, Sequence[GrantSpec | None]] = field(default_factory=dict)
     """By inventory. None is a grant that cannot be read: it admits nobody new and turns nobody out."""

@@ -18,6 +18,8 @@ from placement.engine.fleet.columns import ABSENT, Column, Columns, Mask
 
 
 class Match(NamedTuple):
+    """The clusters that match for certain, and those that might."""
+
     surely: Mask
     possibly: Mask
     """Holds wherever `surely` does."""

@@ -29,6 +29,8 @@ def describe(needs: Amounts, times: int = 1) -> str:
 
 
 class Pool(NamedTuple):
+    """Nodes with the same labels and taints."""
+
     name: str
     labels: Mapping[str, str]
     taints: tuple[tuple[str, str, str], ...]
@@ -55,10 +57,12 @@ class Landed(NamedTuple):
 
 @dataclass(frozen=True)
 class Capacity:
+    """What one cluster has to offer."""
+
     stated: Amounts = field(default_factory=dict)
-    """By the administrator."""
+    """The totals that the administrator states."""
     nodes: tuple[Nodes, ...] | None = None
-    """By the agent. None if there is no report."""
+    """The nodes that the agent reports. None if there is no report."""
     landed: Mapping[UsageKey, tuple[Landed, ...]] = field(default_factory=dict)
     stale: bool = False
 
@@ -68,6 +72,8 @@ class Capacity:
 
 
 class Booking(NamedTuple):
+    """An agent's word on the nodes that it has asked for, for one Placement."""
+
     state: str
     replicas: int
     since: float
@@ -107,7 +113,7 @@ WEIGHTLESS = Shape(())
 
 @lru_cache(maxsize=4096)
 def shape_of(per_replica: str | None) -> Shape:
-    """From the JSON that slices carry."""
+    """Reads the JSON that slices carry."""
     try:
         replica = Replica.model_validate_json(per_replica or "{}")
     except ValidationError:  # edited by hand, where no status could say what it was

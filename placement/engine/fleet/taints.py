@@ -12,6 +12,8 @@ from placement.engine.fleet.columns import Column, Columns, Mask
 
 
 class Taints(NamedTuple):
+    """The clusters whose taints one Placement does not tolerate, by effect."""
+
     barred: Mask
     """May not be added."""
     evicting: Mask

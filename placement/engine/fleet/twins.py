@@ -6,6 +6,8 @@ from placement.engine.fleet.columns import Column, Columns, Mask, Positions
 
 
 class Twins:
+    """Which profiles of a fleet stand for the same cluster."""
+
     def __init__(self, columns: Columns) -> None:
         ids = Column([cluster.member_id for cluster in columns.clusters])
         shared = ids.present & (np.bincount(ids.codes + 1, minlength=1)[ids.codes + 1] > 1)
