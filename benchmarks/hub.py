@@ -152,9 +152,8 @@ class Bench:
         informer = Informer(
             self.client,
             names.PLACEMENT,
+            lambda change: "status" in (change.obj or ()) and decided.set(),
             namespace="other",
-            on_update=lambda obj: "status" in obj and decided.set(),
-            on_delete=lambda *_: None,
         )
         async with running(informer.run()):
             await eventually(lambda: informer.synced)

@@ -16,11 +16,11 @@ from placement.agent.debouncer import Debouncer
 from placement.agent.publisher import Publisher
 from placement.agent.registration import keep_profile
 from placement.api import names
-from placement.api.names import Json, Ref
+from placement.api.names import Json, Kind, Ref
 from placement.kube.backoff import backoff
 from placement.kube.client import Client
 from placement.kube.errors import KubeError, NotFound
-from placement.kube.informer import Informer
+from placement.kube.informer import Change, Informer
 from placement.kube.lease import Lease
 
 log = logging.getLogger(__name__)
@@ -50,13 +50,9 @@ class Agent:
         self._booker = booker.Booker(
             member, settings.cluster, self._capacity, settings.bookings, on_change=self._debouncer.trigger
         )
+        label = names.provision_label(settings.cluster)
         self._decisions = Informer(
-            hub,
-            names.DECISION,
-            label_selector=names.provision_label(settings.cluster),
-            on_update=self._take_slice,
-            on_delete=self._drop_slice,
-            on_sync=self._hub_came_or_went,
+            hub, names.DECISION, self._take_slice, on_sync=self._hub_came_or_went, label_selector=label
         )
         self._publisher = Publisher(
             hub,
@@ -141,12 +137,11 @@ class Agent:
         if self._settings.register:
             await keep_profile(self._hub, self._member, self._settings.cluster, time.time())
 
-    def _take_slice(self, obj: Json) -> None:
-        self._booker.wants.take(obj)
-        self._debouncer.trigger()
-
-    def _drop_slice(self, namespace: str, name: str, _: Json | None) -> None:
-        self._booker.wants.drop(Ref(namespace, name))
+    def _take_slice(self, change: Change[Kind]) -> None:
+        if change.obj:
+            self._booker.wants.take(change.obj)
+        else:
+            self._booker.wants.drop(Ref(*change.key))
         self._debouncer.trigger()
 
     def _hub_came_or_went(self) -> None:

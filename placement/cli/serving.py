@@ -1,24 +1,29 @@
-"""What the long-running commands share: flags, logs, probes, and a check of permissions at the start."""
+"""What the long-running commands share: flags, logs, and the steps from start to work."""
 
 import asyncio
 import gc
 import logging
-from collections.abc import Iterable, Sequence
+import ssl
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from enum import StrEnum
 from typing import Annotated, NamedTuple
 
 import typer
+from aiohttp import web
 
 from placement.cli.errors import FailedError
+from placement.cli.session import stop_on_signals
 from placement.kube import logs
 from placement.kube.client import Client
 from placement.kube.errors import NotInstalled, qualified
 from placement.kube.resource import LEASE, KindLike
+from placement.kube.serving import serve
 
 log = logging.getLogger("placement")
 
 READ = ("list", "watch")
+INSTALL = "with `placement install`"
 _CRD_POLL_SECONDS = 0.5
 
 
@@ -82,25 +87,41 @@ async def check_permissions(client: Client, needs: Iterable[Need]) -> None:
         raise FailedError(f"this identity may not {listed}: grant that, as the chart's roles do")
 
 
-class Startup:
-    """Waits for CRDs that are installed late, and says so in one line and on /readyz."""
-
-    def __init__(self) -> None:
-        self.problem: str | None = "starting"
-
-    async def wait_for_crds(self, client: Client, kinds: Sequence[KindLike], stop: asyncio.Event, fix: str) -> bool:
-        """False if told to stop first."""
-        while not stop.is_set():
-            try:
-                for kind in kinds:
-                    await client.api_version(kind)
-            except NotInstalled as error:
-                if self.problem == "starting":
-                    log.warning("%s %s; waiting for it", error, fix)
-                self.problem = str(error)
+async def run(
+    client: Client,
+    work: Callable[[asyncio.Event], Awaitable[None]],
+    problem: Callable[[], str | None],
+    listen: str,
+    needs: Iterable[Need],
+    crds: Mapping[str, Sequence[KindLike]],
+    *,
+    routes: Iterable[web.RouteDef] = (),
+    ssl_context: ssl.SSLContext | None = None,
+) -> None:
+    """Checks permissions, listens, waits for CRDs and works until a signal. `crds` is keyed by how to get them."""
+    stop = stop_on_signals()
+    awaited: str | None = "starting"
+    await check_permissions(client, needs)
+    async with serve(listen, lambda: awaited or problem(), routes=routes, ssl_context=ssl_context) as address:
+        log.info("listening on %s", address)
+        for fix, kinds in crds.items():
+            if awaited := await _missing(client, kinds):
+                log.warning("%s %s; waiting for it", awaited, fix)
+            while awaited:
                 with suppress(TimeoutError):
                     await asyncio.wait_for(stop.wait(), _CRD_POLL_SECONDS)
-            else:
-                self.problem = None
-                return True
-        return False
+                    return
+                awaited = await _missing(client, kinds)
+            awaited = "starting"
+        awaited = None
+        if not stop.is_set():
+            await work(stop)
+
+
+async def _missing(client: Client, kinds: Sequence[KindLike]) -> str | None:
+    try:
+        for kind in kinds:
+            await client.api_version(kind)
+    except NotInstalled as error:
+        return str(error)
+    return None

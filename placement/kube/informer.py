@@ -1,4 +1,4 @@
-"""Tells handlers of every change to the objects of one kind.
+"""Tells a handler of every change to the objects of one kind.
 
 It remembers only each object's uid and resourceVersion. Two invariants:
 
@@ -14,7 +14,7 @@ import time
 from collections import defaultdict
 from collections.abc import AsyncGenerator, Callable
 from contextlib import aclosing, suppress
-from typing import NoReturn
+from typing import Any, Generic, NamedTuple, NoReturn, TypeVar
 
 from prometheus_client import Counter, Gauge
 
@@ -25,9 +25,11 @@ from placement.kube.resource import Json, KindLike
 
 log = logging.getLogger(__name__)
 
+K = TypeVar("K", bound=KindLike)
+
 _ERRORS = Counter("placement_informer_errors_total", "Failed lists, watches and handlers.", ["resource"])
 _SYNCED = Gauge("placement_informer_synced", "1 while the cache follows the API server.", ["resource"])
-_running: defaultdict[str, set["Informer"]] = defaultdict(set)  # informers of one resource share a gauge
+_running: defaultdict[str, set["Informer[Any]"]] = defaultdict(set)  # informers of one resource share a gauge
 
 # Yielding after every object would let busy workers starve the informer; it yields after this long instead.
 _TURN_SECONDS = 0.005
@@ -37,17 +39,29 @@ _FIRST_RETRY, _LONGEST_RETRY = 0.1, 8.0
 _BRIEF_SECONDS, _QUIET_AFTER = 1, 0.75
 
 
-class Informer:
-    """`on_delete` gets the namespace, the name, and the last state unless a list found the object gone."""
+class Change(NamedTuple, Generic[K]):
+    """One object's new state."""
+
+    kind: K
+    key: tuple[str, str]
+    """Its namespace and name."""
+    obj: Json | None
+    """None: it was deleted."""
+    version: int | None
+    """Its resourceVersion. None: a list found the object gone."""
+
+
+class Informer(Generic[K]):
+    """Follows one kind. `on_sync` is called when `synced` changes, and `on_error` when only `error` does."""
 
     def __init__(
         self,
         client: Client,
-        kind: KindLike,
+        kind: K,
+        on_change: Callable[[Change[K]], object],
         *,
-        on_update: Callable[[Json], None],
-        on_delete: Callable[[str, str, Json | None], None],
         on_sync: Callable[[], None] | None = None,
+        on_error: Callable[[], None] | None = None,
         namespace: str = "",
         label_selector: str = "",
         field_selector: str = "",
@@ -57,11 +71,9 @@ class Informer:
         self.synced = False
         self.error: KubeError | None = None
         self._client = client.direct()
-        self._kind = kind
-        self._on_update = on_update
-        self._on_delete = on_delete
-        self._on_sync = on_sync
-        self._namespace = namespace
+        self.kind = kind
+        self._on_change, self._on_sync, self._on_error = on_change, on_sync, on_error
+        self.namespace = namespace
         self._labels = label_selector
         self._fields = field_selector
         self._page_size = page_size
@@ -92,9 +104,9 @@ class Informer:
         await done.wait()
 
     async def run(self) -> NoReturn:
-        peers = _running[self._kind.plural]
+        peers = _running[self.kind.plural]
         peers.add(self)
-        _SYNCED.labels(self._kind.plural).set_function(lambda: bool(peers) and all(peer.synced for peer in peers))
+        _SYNCED.labels(self.kind.plural).set_function(lambda: bool(peers) and all(peer.synced for peer in peers))
         try:
             while True:
                 try:
@@ -104,14 +116,14 @@ class Informer:
                     await self._follow()
                 except KubeError as error:
                     self._fail(error)
-                self._client.forget_version(self._kind)
+                self._client.forget_version(self.kind)
                 await asyncio.sleep(backoff(self._failures, _FIRST_RETRY, _LONGEST_RETRY))
         finally:
             peers.discard(self)
 
     def _pages(self, size: int) -> AsyncGenerator[Json, None]:
         return self._client.pages(
-            self._kind, self._namespace, label_selector=self._labels, field_selector=self._fields, size=size
+            self.kind, self.namespace, label_selector=self._labels, field_selector=self._fields, size=size
         )
 
     async def _list(self) -> None:
@@ -175,11 +187,11 @@ class Informer:
 
     async def _watch(self, seconds: int, silence: float, on_event: Callable[[], None] | None = None) -> bool:
         """Returns whether the server ended it, as opposed to the connection breaking."""
-        if await self._client.api_version(self._kind) != self._api_version:
+        if await self._client.api_version(self.kind) != self._api_version:
             raise Gone(410, "Expired", "the served version has changed")
         async with self._client.watch(
-            self._kind,
-            self._namespace,
+            self.kind,
+            self.namespace,
             self._resource_version,
             seconds=seconds,
             silence=silence,
@@ -197,7 +209,7 @@ class Informer:
                 raise Unreachable(f"the watch was silent for {silence:g} s: check the network") from None
             except Unreachable as error:
                 self._errors.inc()
-                log.info("resuming the watch of %s: %s", self._kind.plural, error)
+                log.info("resuming the watch of %s: %s", self.kind.plural, error)
                 return False
         return True
 
@@ -205,7 +217,7 @@ class Informer:
         self._resource_version = obj["metadata"]["resourceVersion"]
         self._failures = 0
         if type_ == "DELETED":
-            self._delete(_key(obj), obj)
+            self._delete(_key(obj), self.position)
         elif type_ != "BOOKMARK":
             self._update(obj)
 
@@ -217,42 +229,42 @@ class Informer:
             if before and before[0] != state[0]:
                 self._delete(key, None)
             self._known[key] = state
-            try:
-                self._on_update(obj)
-            except Exception:
-                self._handler_failed("/".join(key))
+            self._deliver(key, obj, int(state[1]))
         return key
 
-    def _delete(self, key: tuple[str, str], last: Json | None) -> None:
+    def _delete(self, key: tuple[str, str], version: int | None) -> None:
         if self._known.pop(key, None):
-            try:
-                self._on_delete(*key, last)
-            except Exception:
-                self._handler_failed("/".join(key))
+            self._deliver(key, None, version)
+
+    def _deliver(self, key: tuple[str, str], obj: Json | None, version: int | None) -> None:
+        try:
+            self._on_change(Change(self.kind, key, obj, version))
+        except Exception:
+            self._handler_failed("/".join(key))
 
     def _fail(self, error: KubeError) -> None:
         self._failures += 1
         self._errors.inc()
         if str(error) != str(self.error):
             level = logging.INFO if isinstance(error, Gone) else logging.WARNING
-            log.log(level, "cannot follow %s, and will list them again: %s", self._kind.plural, error)
+            log.log(level, "cannot follow %s, and will list them again: %s", self.kind.plural, error)
         self._set_synced(error)
 
     def _set_synced(self, error: KubeError | None) -> None:
         if self.error and not error:
-            log.info("following %s again", self._kind.plural)
-        self.error = error
-        if self.synced != (error is None):
-            self.synced = error is None
-            try:
-                if self._on_sync:
-                    self._on_sync()
-            except Exception:
-                self._handler_failed("a change of sync")
+            log.info("following %s again", self.kind.plural)
+        before, self.error = (self.synced, str(self.error)), error
+        self.synced = error is None
+        handler = self._on_error if self.synced == before[0] else self._on_sync
+        try:
+            if handler and (self.synced, str(error)) != before:
+                handler()
+        except Exception:
+            self._handler_failed("a change of sync")
 
     def _handler_failed(self, subject: str) -> None:
         self._errors.inc()
-        log.exception("the handler of %s failed on %s", self._kind.plural, subject)
+        log.exception("the handler of %s failed on %s", self.kind.plural, subject)
 
     async def _share_loop(self) -> None:
         if time.monotonic() >= self._turn_ends:

@@ -21,8 +21,8 @@ from prometheus_client import Gauge
 
 from placement.kube.client import Client
 from placement.kube.errors import Conflict, KubeError, NotFound, NotLeader
-from placement.kube.informer import Informer
-from placement.kube.resource import LEASE, Json
+from placement.kube.informer import Change, Informer
+from placement.kube.resource import LEASE, BuiltIn, Json
 
 log = logging.getLogger(__name__)
 
@@ -87,14 +87,8 @@ class Lease:
                 self._vacancy = _vacancy(await self._read())
 
     async def run(self) -> NoReturn:
-        informer = Informer(
-            self._client,
-            LEASE,
-            namespace=self._namespace,
-            field_selector=f"metadata.name={self._name}",
-            on_update=self._notice,
-            on_delete=lambda *_: self._look.set(),
-        )
+        ours = f"metadata.name={self._name}"
+        informer = Informer(self._client, LEASE, self._notice, namespace=self._namespace, field_selector=ours)
         watching = asyncio.create_task(informer.run(), name="watch the lease")
         try:
             while True:
@@ -123,8 +117,8 @@ class Lease:
         except (KubeError, TimeoutError) as error:
             log.warning("the lease was not released and will run out: %s", str(error) or "no answer in time")
 
-    def _notice(self, record: Json) -> None:
-        if not self._is_ours(record):
+    def _notice(self, change: Change[BuiltIn]) -> None:
+        if not (change.obj and self._is_ours(change.obj)):
             self._look.set()
 
     async def _campaign(self) -> float:

@@ -11,7 +11,8 @@ from placement.api.names import Json, Ref
 from placement.api.times import format_time
 from placement.kube.client import Client
 from placement.kube.errors import Conflict, KubeError, NotFound
-from placement.kube.informer import Informer
+from placement.kube.informer import Change, Informer
+from placement.kube.resource import BuiltIn
 from placement.sandbox.fake_nodes import NOT_READY_TAINT, is_fake, readiness, taints_of
 from placement.sandbox.kinds import NODE, POD
 
@@ -31,10 +32,8 @@ class FakeKubelet:
         """Fake nodes that were deleted and may have left pods."""
 
     async def run(self) -> NoReturn:
-        nodes = Informer(self._client, NODE, on_update=self._on_node, on_delete=self._on_node_deleted)
-        pods = Informer(
-            self._client, POD, on_update=self._on_pod, on_delete=self._on_pod_deleted, field_selector="spec.nodeName!="
-        )
+        nodes = Informer(self._client, NODE, self._on_node)
+        pods = Informer(self._client, POD, self._on_pod, field_selector="spec.nodeName!=")
         async with asyncio.TaskGroup() as tasks:
             tasks.create_task(nodes.run())
             tasks.create_task(pods.run())
@@ -43,22 +42,20 @@ class FakeKubelet:
                 await asyncio.sleep(_PASS_SECONDS)
         raise AssertionError("the loop never ends")
 
-    def _on_node(self, node: Json) -> None:
-        name = node["metadata"]["name"]
-        self._gone.discard(name)
-        self._nodes.pop(name, None)
-        if is_fake(node):
-            self._nodes[name] = node
-
-    def _on_node_deleted(self, _: str, name: str, __: Json | None) -> None:
-        if self._nodes.pop(name, None):
+    def _on_node(self, change: Change[BuiltIn]) -> None:
+        (_, name), node = change.key, change.obj
+        if self._nodes.pop(name, None) and not node:
             self._gone.add(name)
+        if node:
+            self._gone.discard(name)
+            if is_fake(node):
+                self._nodes[name] = node
 
-    def _on_pod(self, pod: Json) -> None:
-        self._pods[Ref.of(pod)] = pod
-
-    def _on_pod_deleted(self, namespace: str, name: str, _: Json | None) -> None:
-        del self._pods[Ref(namespace, name)]
+    def _on_pod(self, change: Change[BuiltIn]) -> None:
+        if change.obj:
+            self._pods[Ref(*change.key)] = change.obj
+        else:
+            del self._pods[Ref(*change.key)]
 
     def _chores(self) -> list[Awaitable[object]]:
         """Every write names the version that it was worked out from, so a stale cache does no harm."""

@@ -4,7 +4,6 @@ An informer may lag behind what an answer has told us. So an event no newer than
 events of a Placement that is being written wait until its writes are done.
 """
 
-import asyncio
 import logging
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -18,8 +17,9 @@ from placement.hub.slices import placement_of
 from placement.hub.state import HubState
 from placement.hub.step import Step
 from placement.kube.client import Client
-from placement.kube.errors import KubeError, NotFound
-from placement.kube.informer import Informer
+from placement.kube.errors import NotFound
+from placement.kube.informer import Change, Informer
+from placement.kube.informer_group import InformerGroup
 
 log = logging.getLogger(__name__)
 
@@ -27,6 +27,8 @@ _WRITTEN = (names.PLACEMENT, names.DECISION)
 
 
 class Mirror:
+    """The informers of the scheduler, and what its own requests have shown ahead of them."""
+
     def __init__(
         self,
         client: Client,
@@ -44,30 +46,10 @@ class Mirror:
         self._stale: dict[Ref, set[str]] = {}
         self.arrivals: dict[Ref, float] = {}
         """When slices turned up without their Placement, as during a restore."""
-        self.first_loaded = asyncio.Event()
-        self.informers = {
-            (kind, namespace): Informer(
-                client,
-                kind,
-                namespace=namespace,
-                on_update=partial(self._on_update, kind),
-                on_delete=partial(self._on_delete, kind),
-                on_sync=partial(self._on_sync, kind, namespace),
-            )
-            for kind in names.HUB_KINDS
-            for namespace in (namespaces if namespaces and kind in _WRITTEN else [""])
-        }
-
-    @property
-    def synced(self) -> bool:
-        return all(informer.synced for informer in self.informers.values())
-
-    @property
-    def error(self) -> KubeError | None:
-        return next((informer.error for informer in self.informers.values() if informer.error), None)
-
-    async def catch_up(self) -> None:
-        await asyncio.gather(*(informer.catch_up() for informer in self.informers.values()))
+        self.informers = InformerGroup(client, self._on_event, self._on_state)
+        for kind in names.HUB_KINDS:
+            for namespace in namespaces if namespaces and kind in _WRITTEN else [""]:
+                self.informers.add(kind, namespace=namespace)
 
     @contextmanager
     def writing(self, placement: Ref) -> Iterator[None]:
@@ -116,17 +98,12 @@ class Mirror:
             self._ahead[kind, ref] = _version(obj) if obj else known_version
             self._take(kind, ref, obj)
 
-    def _on_update(self, kind: Kind, obj: Json) -> None:
-        self._on_event(kind, Ref.of(obj), obj, _version(obj))
-
-    def _on_delete(self, kind: Kind, namespace: str, name: str, last: Json | None) -> None:
-        self._on_event(kind, Ref(namespace, name), None, _version(last) if last else None)
-
-    def _on_event(self, kind: Kind, ref: Ref, obj: Json | None, version: int | None) -> None:
+    def _on_event(self, change: Change[Kind]) -> None:
+        kind, ref, obj, version = change.kind, Ref(*change.key), change.obj, change.version
         if kind in _WRITTEN:
             placement = ref if kind == names.PLACEMENT else _named_after(ref, obj)
             if placement in self._deferred:
-                self._deferred[placement].append(partial(self._on_event, kind, ref, obj, version))
+                self._deferred[placement].append(partial(self._on_event, change))
                 return
             if (ahead := self._ahead.get((kind, ref))) is not None:
                 if version is None:
@@ -137,30 +114,29 @@ class Mirror:
                     return
             if kind == names.PLACEMENT:
                 self.arrivals.pop(ref, None)
-            elif obj and self.first_loaded.is_set() and placement not in self._hub.placements and _is_ours(obj):
+            elif obj and self.informers.loaded.is_set() and placement not in self._hub.placements and _is_ours(obj):
                 self.arrivals.setdefault(placement, time.time())
         self._take(kind, ref, obj)
 
     def _take(self, kind: Kind, ref: Ref, obj: Json | None) -> None:
-        problem = self._hub.take(kind, ref, obj, clock() if self.first_loaded.is_set() else None)
+        problem = self._hub.take(kind, ref, obj, clock() if self.informers.loaded.is_set() else None)
         if problem and obj:
             log.warning("%s %s is invalid, and changes no decision: %s", kind.kind, ref, problem)
             self._on_invalid(obj, problem)
         self._on_object(kind, ref, obj)
         self._on_change()
 
-    def _on_sync(self, kind: Kind, namespace: str) -> None:
-        if (informer := self.informers[kind, namespace]).synced:
-            self._mark_unseen_stale(kind, namespace, informer.position)
-        if self.synced:
-            self.first_loaded.set()
+    def _on_state(self, informer: Informer[Kind]) -> None:
+        if informer.synced:
+            self._mark_unseen_stale(informer)
+        if self.informers.synced:
             self._hub.inventory.start_watching(clock())
         self._on_change()
 
-    def _mark_unseen_stale(self, listed: Kind, namespace: str, position: int) -> None:
+    def _mark_unseen_stale(self, listed: Informer[Kind]) -> None:
         """A list says nothing of what was made and deleted while no watch was open."""
         for (kind, ref), version in list(self._ahead.items()):
-            if kind == listed and namespace in ("", ref.namespace) and version <= position:
+            if kind == listed.kind and listed.namespace in ("", ref.namespace) and version <= listed.position:
                 del self._ahead[kind, ref]
                 if kind == names.PLACEMENT:
                     placement, slice_names = ref, []

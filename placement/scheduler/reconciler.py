@@ -57,7 +57,7 @@ class Reconciler:
         await self._mirror.reread_stale(ref)
         await self.turns.run(self._hub.warm_up(ref))
         await self._work_off_changes()
-        if not self._mirror.synced or not self._prepared(ref):
+        if not self._mirror.informers.synced or not self._prepared(ref):
             self._turns_taken[ref] += 1
             if self._turns_taken[ref] < _TURNS_IN_LANE:
                 self._queue.add_again(ref)

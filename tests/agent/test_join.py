@@ -101,7 +101,7 @@ async def test_a_silent_agents_profile_turns_unknown_and_heartbeats_schedule_not
         installed(hub, client, await new_namespace(), {"scheduler": {"namespaces": [live.namespace]}}) as release,
         scheduling(await release.kubeconfig("scheduler"), live.namespace) as scheduler,
     ):
-        await eventually(lambda: scheduler.at_rest)
+        await eventually(lambda: scheduler.manager.at_rest)
         before = scheduler.hub.inventory.clusters[cluster]
         await beat("own", 300)
         await live.patch(names.MEMBER, "managed", {"spec": {"labels": {"seen": "after"}}})

@@ -16,20 +16,17 @@ class Auditor:
 
     def __init__(self, live):
         self.slices, self.most = {}, Counter()
-        self.informer = Informer(
-            live.client,
-            names.DECISION,
-            namespace=live.namespace,
-            on_update=self._count,
-            on_delete=lambda _, name, __: self.slices.pop(name),
-        )
+        self.informer = Informer(live.client, names.DECISION, self._count, namespace=live.namespace)
 
     @property
     def promised(self):
         return Counter(ref.name for each in self.slices.values() for ref in each.clusters)
 
-    def _count(self, obj):
-        self.slices[obj["metadata"]["name"]] = Slice.read(obj)
+    def _count(self, change):
+        if change.obj:
+            self.slices[change.key[1]] = Slice.read(change.obj)
+        else:
+            del self.slices[change.key[1]]
         self.most |= self.promised
 
 

@@ -17,20 +17,18 @@ class Mirror:
 
     def __init__(self, client, kind, **options):
         self.objects, self.calls, self.syncs = {}, [], []
-        self.informer = Informer(
-            client, kind, on_update=self.update, on_delete=self.delete, on_sync=self.sync, **options
-        )
+        self.informer = Informer(client, kind, self.take, on_sync=self.sync, **options)
 
-    def update(self, obj):
-        name = obj["metadata"]["name"]
-        if name == "poison":
+    def take(self, change):
+        _, name = change.key
+        if change.obj is None:
+            del self.objects[name]
+            self.calls.append(f"delete {name}" if change.version else f"missing {name}")
+        elif name == "poison":
             raise ValueError("cannot digest this")
-        self.objects[name] = obj
-        self.calls.append(f"update {name}")
-
-    def delete(self, namespace, name, last):
-        del self.objects[name]
-        self.calls.append(f"delete {name}" if last else f"missing {name}")
+        else:
+            self.objects[name] = change.obj
+            self.calls.append(f"update {name}")
 
     def sync(self):
         self.syncs.append(self.informer.synced)

@@ -9,6 +9,7 @@ from placement.bridges.multikueue.dispatcher import Dispatcher
 from placement.bridges.multikueue.kueue import KINDS, WORKER, WORKLOAD
 from placement.bridges.multikueue.step import Policy
 from placement.kube.connection import connect
+from placement.kube.manager import Election
 from tests.multikueue import kueue
 from tests.support import objects
 from tests.support.live import Live
@@ -107,9 +108,12 @@ class Kueue:
     @contextlib.asynccontextmanager
     async def dispatching(self, kubeconfig, lease=None):
         async with connect(str(kubeconfig)) as client:
-            dispatcher, stop = Dispatcher(client, Policy(self.fleet.namespace), lease), asyncio.Event()
+            dispatcher, stop = (
+                Dispatcher(client, Policy(self.fleet.namespace), lease and Election(lease)),
+                asyncio.Event(),
+            )
             async with running(dispatcher.run(stop)) as task:
-                await eventually(lambda: dispatcher.problem() is None)
+                await eventually(lambda: dispatcher.manager.problem() is None)
                 yield
                 stop.set()
                 await asyncio.wait([task])

@@ -35,7 +35,7 @@ async def site(client, new_namespace):
     site, seen = Kueue(client, await new_namespace(), await new_namespace()), []
     await site.set_up()
     watcher = Informer(
-        client, WORKLOAD, namespace=site.team.namespace, on_update=seen.append, on_delete=lambda *_: None
+        client, WORKLOAD, lambda change: change.obj and seen.append(change.obj), namespace=site.team.namespace
     )
     async with running(watcher.run()):
         await eventually(lambda: watcher.synced)

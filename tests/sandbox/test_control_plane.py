@@ -30,9 +30,8 @@ async def test_a_second_plane_has_its_own_token_and_survives_a_restart(control_p
             informer = Informer(
                 client,
                 CONFIG_MAP,
+                lambda change: calls.append(change.key[1] if change.obj else "deleted"),
                 namespace="default",
-                on_update=lambda obj: calls.append(obj["metadata"]["name"]),
-                on_delete=lambda *_: calls.append("deleted"),
             )
             await client.create(CONFIG_MAP, {"metadata": {"name": "before"}})
             async with running(informer.run()):

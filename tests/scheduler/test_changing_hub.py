@@ -39,7 +39,7 @@ async def uninstall(client, crd):
 async def test_profiles_are_installed_late_and_at_v1alpha2_only(live, start, proxy, profile_crd):
     await live.place("web")
     async with start() as scheduler:
-        await eventually(lambda: "install its CRD" in scheduler.problem())
+        await eventually(lambda: "install its CRD" in scheduler.manager.problem())
         assert proxy.writes() == []
         newer = copy.deepcopy(profile_crd)
         newer["spec"]["versions"] = [newer["spec"]["versions"][0] | {"name": "v1alpha2"}]
@@ -59,7 +59,7 @@ async def test_a_restart_of_the_api_server(live, hub):
             await fleet.step()
             restart = asyncio.create_task(asyncio.to_thread(hub.restart_api_server))
             try:
-                await eventually(scheduler.problem)
+                await eventually(scheduler.manager.problem)
             finally:
                 await restart
             await fleet.play("web", 3)

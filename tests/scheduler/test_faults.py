@@ -68,7 +68,7 @@ async def test_a_failed_list_writes_nothing_and_shows(live, start, proxy, new_na
     await Live(live.client, await new_namespace()).join(*numbered(1, 500))  # fills the first page
     proxy.requests.clear()
     first_page = proxy.add(Answer(500), path="clusterprofiles")
-    async with start() as scheduler, serve("127.0.0.1:0", scheduler.problem) as address:
+    async with start() as scheduler, serve("127.0.0.1:0", scheduler.manager.problem) as address:
 
         async def shows(rule):
             errors = REGISTRY.get_sample_value("placement_informer_errors_total", {"resource": "clusterprofiles"})
@@ -103,7 +103,7 @@ async def test_profiles_that_load_late_cause_no_write(live, start, proxy):
         await eventually(lambda: len(proxy.open_watches(live.namespace)) >= 2 and scheduler.hub.placements)
         await live.patch(names.PLACEMENT, "web", {"metadata": {"annotations": {"seen": "yes"}}})
         await eventually(lambda: all(each.size > len("{}") for each in scheduler.hub.placements.values()))
-        assert scheduler.problem() == "the caches are filling"
+        assert scheduler.manager.problem() == "the caches are filling"
         proxy.remove(slow)
         await rested(scheduler)
     assert proxy.writes() == []
@@ -205,7 +205,7 @@ async def test_placements_leave_a_drained_cluster_while_a_fifth_of_writes_confli
     await live.join("a")
     await asyncio.gather(*(live.place(f"p{number}", count=1) for number in range(size)))
     async with scheduling(hub.kubeconfig, live.namespace) as scheduler:
-        await eventually(lambda: scheduler.at_rest, timeout=120)
+        await eventually(lambda: scheduler.manager.at_rest, timeout=120)
     await live.join("b")
     conflicts = proxy.add(Answer(409), when=lambda seen: seen.is_write, probability=0.2)
     async with start() as scheduler:

@@ -9,8 +9,8 @@ from placement.api import names
 from placement.api.names import Ref
 from placement.api.terms import LabelSelector
 from placement.kube.informer import Informer
+from placement.kube.manager import Election
 from placement.kube.resource import LEASE
-from placement.scheduler.scheduler import Election
 from tests.support import churn
 from tests.support.live import Live
 from tests.support.proxy import Hold, Proxy
@@ -74,7 +74,7 @@ async def test_a_standby_whose_caches_lag_takes_over_without_a_write(live, hub, 
     await live.decided("gone", ["a"])
     async with start(election=election) as standby:
         async with first:
-            await eventually(lambda: standby.problem() is None and proxy.open_watches("leases"))
+            await eventually(lambda: standby.manager.problem() is None and proxy.open_watches("leases"))
             proxy.stall_watches("multicluster")
             await live.join("b")
             await live.decided("gone", ["a", "b"])

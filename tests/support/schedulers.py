@@ -28,7 +28,7 @@ async def scheduling(kubeconfig, *namespaces, **settings):
 
 
 async def rested(scheduler):
-    await eventually(lambda: scheduler.at_rest)
+    await eventually(lambda: scheduler.manager.at_rest)
 
 
 async def known(scheduler, live, *clusters):

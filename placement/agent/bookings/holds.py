@@ -143,16 +143,8 @@ class CapacityRequests:
 
         while kind == REQUEST and not await self._has_request_api():  # noqa: ASYNC110 (discovery has no watch)
             await asyncio.sleep(_DISCOVER_SECONDS)
-        informer = Informer(
-            self._client,
-            kind,
-            namespace=self._style.namespace,
-            label_selector=self._selector,
-            on_update=changed,
-            on_delete=changed,
-            on_sync=changed,
-        )
-        await informer.run()
+        namespace, ours = self._style.namespace, self._selector
+        await Informer(self._client, kind, changed, on_sync=changed, namespace=namespace, label_selector=ours).run()
 
     async def _has_request_api(self) -> bool:
         """Many clusters never have the API, which is nothing to warn of."""

@@ -7,10 +7,11 @@ from collections.abc import Callable
 from contextlib import aclosing
 from typing import Generic, NoReturn, TypeVar
 
-from placement.api.names import Json, Kind
+from placement.api.names import Json
 from placement.kube.client import Client
 from placement.kube.errors import Forbidden, KubeError, NotFound, NotInstalled
-from placement.kube.informer import Informer
+from placement.kube.informer import Change, Informer
+from placement.kube.resource import KindLike
 
 log = logging.getLogger(__name__)
 
@@ -28,7 +29,7 @@ class OptionalWatch(Generic[T]):
     def __init__(
         self,
         client: Client,
-        kind: Kind,
+        kind: KindLike,
         read: Callable[[Json], T | None],
         on_change: Callable[[], None],
         *,
@@ -57,8 +58,8 @@ class OptionalWatch(Generic[T]):
                 if str(error) != logged:
                     level = logging.DEBUG if isinstance(error, NotInstalled) else logging.INFO
                     log.log(level, "no headroom is counted from %s: %s", self._kind.plural, logged := str(error))
-            for namespace, name in list(self._held):
-                self._set(namespace, name, None)
+            for key in list(self._held):
+                self._set(key, None)
             self.answered.set()
             await asyncio.sleep(LOOK_AGAIN_SECONDS)
 
@@ -72,8 +73,7 @@ class OptionalWatch(Generic[T]):
         informer = Informer(
             self._client,
             self._kind,
-            on_update=self._update,
-            on_delete=lambda namespace, name, _: self._set(namespace, name, None),
+            self._take,
             on_sync=self.answered.set,
             namespace=self._namespace,
             field_selector=self._fields,
@@ -94,13 +94,14 @@ class OptionalWatch(Generic[T]):
             following.cancel()
             await asyncio.wait([following])
 
-    def _update(self, obj: Json) -> None:
-        self.heard_at = time.monotonic()
-        self._set(obj["metadata"].get("namespace", ""), obj["metadata"]["name"], self._read(obj))
+    def _take(self, change: Change[KindLike]) -> None:
+        if change.obj:
+            self.heard_at = time.monotonic()
+        self._set(change.key, self._read(change.obj) if change.obj else None)
 
-    def _set(self, namespace: str, name: str, value: T | None) -> None:
-        before = self._held.pop((namespace, name), None)
+    def _set(self, key: tuple[str, str], value: T | None) -> None:
+        before = self._held.pop(key, None)
         if value is not None:
-            self._held[namespace, name] = value
+            self._held[key] = value
         if value != before:
             self._on_change()

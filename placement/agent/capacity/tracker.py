@@ -12,11 +12,12 @@ from placement.agent.capacity.settings import Settings
 from placement.agent.capacity.sources import Sources
 from placement.api import names
 from placement.api.demand import Replica
-from placement.api.names import Json, Ref
+from placement.api.names import Json
 from placement.engine.fleet.resources import shape_of
 from placement.kube.client import Client
 from placement.kube.errors import KubeError
-from placement.kube.informer import Informer
+from placement.kube.informer import Change
+from placement.kube.informer_group import InformerGroup
 from placement.kube.resource import BuiltIn
 
 PLACEHOLDER_LABEL = f"{names.GROUP}/placeholder"
@@ -35,42 +36,28 @@ class Capacity:
         self, member: Client, management: Client | None, settings: Settings, *, on_change: Callable[[], None]
     ) -> None:
         self._settings, self._on_change = settings, on_change
-        self._census = census = Census()
-        self._sources = Sources(member, management or member, settings, census, on_change)
+        self._census = Census()
+        self._sources = Sources(member, management or member, settings, self._census, on_change)
         self._nodes_known = asyncio.Event()
-        self._nodes = Informer(
-            member,
-            NODE,
-            on_update=lambda obj: self._note(census.set_node(obj["metadata"]["name"], read_node(obj, settings))),
-            on_delete=lambda _, name, __: self._note(census.set_node(name, None)),
-            on_sync=self._on_sync,
-            page_size=_PAGE_SIZE,
-        )
-        self._pods = Informer(
-            member,
-            POD,
-            on_update=lambda obj: self._note(census.set_pod(*Ref.of(obj), read_pod(obj))),
-            on_delete=lambda namespace, name, _: self._note(census.set_pod(namespace, name, None)),
-            on_sync=self._on_sync,
-            label_selector=f"!{PLACEHOLDER_LABEL}",
-            field_selector=_BOUND_AND_UNFINISHED,
-            page_size=_PAGE_SIZE,
+        self._informers = InformerGroup(member, self._take, self._on_state)
+        self._nodes = self._informers.add(NODE, page_size=_PAGE_SIZE)
+        self._informers.add(
+            POD, label_selector=f"!{PLACEHOLDER_LABEL}", field_selector=_BOUND_AND_UNFINISHED, page_size=_PAGE_SIZE
         )
 
     @property
     def synced(self) -> bool:
         """Until it is, the answers may be incomplete."""
-        return self._nodes.synced and self._pods.synced and self._sources.answered
+        return self._informers.synced and self._sources.answered
 
     @property
     def error(self) -> KubeError | None:
         """Why the Nodes or the Pods cannot be followed."""
-        return self._nodes.error or self._pods.error
+        return next(iter(self._informers.errors), None)
 
     async def run(self) -> NoReturn:
         async with asyncio.TaskGroup() as tasks:
-            tasks.create_task(self._nodes.run(), name="nodes")
-            tasks.create_task(self._pods.run(), name="pods")
+            tasks.create_task(self._informers.run())
             tasks.create_task(self._sources.run(self._nodes_known), name="headroom")
         raise AssertionError("the watches never end")
 
@@ -86,11 +73,16 @@ class Capacity:
         """How many fit on the Ready nodes now."""
         return self._census.room_for(shape_of(replica.per_replica))
 
-    def _note(self, changed: bool) -> None:
+    def _take(self, change: Change[BuiltIn]) -> None:
+        (namespace, name), obj = change.key, change.obj
+        if change.kind is NODE:
+            changed = self._census.set_node(name, read_node(obj, self._settings) if obj else None)
+        else:
+            changed = self._census.set_pod(namespace, name, read_pod(obj) if obj else None)
         if changed:
             self._on_change()
 
-    def _on_sync(self) -> None:
+    def _on_state(self, _: object) -> None:
         if self._nodes.synced:
             self._nodes_known.set()
         self._on_change()

@@ -2,19 +2,19 @@
 
 import asyncio
 from collections.abc import Callable
-from functools import partial
 from typing import NoReturn
 
 from placement.api import names
-from placement.api.names import Json, Kind, Ref
+from placement.api.names import Kind, Ref
 from placement.bridges.argocd.clusters import Clusters
 from placement.bridges.argocd.decisions import Decisions
 from placement.bridges.argocd.query import Subject
 from placement.kube.client import Client
-from placement.kube.informer import Informer
+from placement.kube.informer import Change
+from placement.kube.informer_group import InformerGroup
 
 # A replica that is cut off from the hub serves old decisions until it notices.
-_SILENCE_SECONDS = {names.DECISION: 8}
+_SLICE_SILENCE_SECONDS = 8
 _SWEEP_SECONDS = 30
 
 
@@ -27,36 +27,27 @@ class Cache:
         self.newest_slice = 0
         """The resourceVersion of the last change to any slice."""
         self._stopped = False
-        self._informers = {
-            kind: Informer(
-                client,
-                kind,
-                on_update=partial(self._on_update, kind),
-                on_delete=partial(self._on_delete, kind),
-                on_sync=lambda: self.on_sync(),
-                silence_seconds=_SILENCE_SECONDS.get(kind, 45),
-            )
-            for kind in names.HUB_KINDS
-        }
+        self._informers = InformerGroup(client, self._take, lambda _: self.on_sync())
+        self._slices = self._informers.add(names.DECISION, silence_seconds=_SLICE_SILENCE_SECONDS)
+        for kind in names.HUB_KINDS:
+            if kind != names.DECISION:
+                self._informers.add(kind)
 
     def problem(self) -> str | None:
         """Why it cannot be believed."""
         if self._stopped:
             return "this replica is stopping"
-        behind = [informer for informer in self._informers.values() if not informer.synced]
-        if not behind:
-            return None
-        return next((f"cannot follow the hub: {each.error}" for each in behind if each.error), "the caches are filling")
+        problem = self._informers.problem()
+        return f"cannot follow the hub: {problem}" if self._informers.errors else problem
 
     async def reach(self, slice_version: int) -> None:
         """Returns once the slices are no older than this resourceVersion, or are as new as the hub's."""
-        if self._informers[names.DECISION].position < slice_version:
-            await self._informers[names.DECISION].catch_up()
+        if self._slices.position < slice_version:
+            await self._slices.catch_up()
 
     async def run(self) -> NoReturn:
         async with asyncio.TaskGroup() as group:
-            for kind, informer in self._informers.items():
-                group.create_task(informer.run(), name=f"{kind.plural} informer")
+            group.create_task(self._informers.run())
             try:
                 await self._sweep()
             finally:
@@ -68,16 +59,10 @@ class Cache:
             if self.clusters.any_deleted and not self.problem():
                 self.clusters.forget_deleted(but=self.decisions.named_clusters())
 
-    def _on_update(self, kind: Kind, obj: Json) -> None:
-        self._take(kind, Ref.of(obj), obj, obj)
-
-    def _on_delete(self, kind: Kind, namespace: str, name: str, last: Json | None) -> None:
-        self._take(kind, Ref(namespace, name), None, last)
-
-    def _take(self, kind: Kind, ref: Ref, obj: Json | None, last: Json | None) -> None:
+    def _take(self, change: Change[Kind]) -> None:
+        kind, ref, obj = change.kind, Ref(*change.key), change.obj
         if kind == names.DECISION:
-            if last:
-                self.newest_slice = max(self.newest_slice, int(last["metadata"]["resourceVersion"]))
+            self.newest_slice = max(self.newest_slice, change.version or 0)
             self.on_decision(self.decisions.set_slice(ref, obj))
         elif kind == names.PLACEMENT:
             self.on_decision(self.decisions.set_placement(ref, obj))

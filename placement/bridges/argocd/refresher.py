@@ -15,7 +15,7 @@ from typing import NoReturn
 import orjson
 from prometheus_client import Counter
 
-from placement.api.names import Json, Ref
+from placement.api.names import Kind, Ref
 from placement.bridges.argocd.appsets import ANY, APPLICATION_SET, AppSet, patterns_matching, refresh_patch
 from placement.bridges.argocd.cache import Cache
 from placement.bridges.argocd.errors import Refusal, Unsettled
@@ -23,7 +23,8 @@ from placement.bridges.argocd.parameters import DEFAULT_NAME_FORMAT, parameters,
 from placement.bridges.argocd.query import By, Subject
 from placement.kube.client import Client
 from placement.kube.errors import NotFound
-from placement.kube.informer import Informer
+from placement.kube.informer import Change
+from placement.kube.informer_group import InformerGroup
 from placement.kube.queue import WorkQueue
 
 log = logging.getLogger(__name__)
@@ -62,16 +63,14 @@ class Refresher:
         self._by_pattern: dict[Subject, set[Ref]] = {}
         self._announced: dict[Subject, int] = {}
         self._queue: WorkQueue[Ref] = WorkQueue("applicationsets", tenant=lambda ref: ref.namespace)
-        self._informers = [
-            Informer(client, APPLICATION_SET, namespace=each, on_update=self._on_update, on_delete=self._on_delete)
-            for each in namespaces or [""]
-        ]
+        self._informers = InformerGroup(client, self._take)
+        for namespace in namespaces or [""]:
+            self._informers.add(APPLICATION_SET, namespace=namespace)
         cache.on_decision, cache.on_sync = self._on_decision, self.look_at_all
 
     async def run(self) -> NoReturn:
         async with asyncio.TaskGroup() as group:
-            for informer in self._informers:
-                group.create_task(informer.run(), name="applicationsets informer")
+            group.create_task(self._informers.run())
             group.create_task(self._queue.run(self._reconcile, _WORKERS), name="refreshes")
             while True:
                 await self._cache.fleet_changed.wait()
@@ -93,13 +92,13 @@ class Refresher:
             follower.retry_after = _FIRST_RETRY
             self._queue.add(ref)
 
-    def _on_update(self, obj: Json) -> None:
-        ref, app_set = Ref.of(obj), AppSet.read(obj, self._argocd_namespace)
+    def _take(self, change: Change[Kind]) -> None:
+        ref, app_set = Ref(*change.key), AppSet.read(change.obj, self._argocd_namespace) if change.obj else None
         follower = self._followers.get(ref)
-        if follower and follower.app_set.patterns != app_set.patterns:
-            self._on_delete(*ref, None)
+        if follower and (not app_set or follower.app_set.patterns != app_set.patterns):
+            self._forget(ref)
             follower = None
-        if not app_set.patterns:
+        if not app_set or not app_set.patterns:
             return
         if not follower or follower.app_set._replace(announced=0) != app_set._replace(announced=0):
             self._queue.add(ref)
@@ -109,15 +108,13 @@ class Refresher:
             if app_set.announced > self._announced.get(pattern, 0):
                 self._announced[pattern] = app_set.announced
 
-    def _on_delete(self, namespace: str, name: str, _: Json | None) -> None:
-        ref = Ref(namespace, name)
-        if follower := self._followers.pop(ref, None):
-            self._queue.forget(ref)
-            for pattern in follower.app_set.patterns:
-                self._by_pattern[pattern].remove(ref)
-                if not self._by_pattern[pattern]:
-                    del self._by_pattern[pattern]
-                    self._announced.pop(pattern, None)
+    def _forget(self, ref: Ref) -> None:
+        self._queue.forget(ref)
+        for pattern in self._followers.pop(ref).app_set.patterns:
+            self._by_pattern[pattern].remove(ref)
+            if not self._by_pattern[pattern]:
+                del self._by_pattern[pattern]
+                self._announced.pop(pattern, None)
 
     def _on_decision(self, subjects: set[Subject]) -> None:
         for subject in subjects:

@@ -1,3 +1,4 @@
+import asyncio
 from collections.abc import Iterator, Sequence
 from contextlib import AsyncExitStack, suppress
 from typing import Annotated, Any
@@ -17,11 +18,10 @@ from placement.cli import options, serving
 from placement.cli.commands.join import cluster_ref
 from placement.cli.errors import BadInputError, FailedError
 from placement.cli.serving import READ, Need
-from placement.cli.session import on_hub, stop_on_signals
+from placement.cli.session import on_hub
 from placement.kube.client import Client
 from placement.kube.connection import connect
 from placement.kube.errors import ApiError, Forbidden, NotInstalled, Unreachable
-from placement.kube.serving import serve
 
 _NODE = Kind("", "Node", "nodes", ("v1",))
 _MAX_PARAMETERS, _MAX_PARAMETER_LENGTH = 100, 255
@@ -120,12 +120,13 @@ def agent(
             hub, management = await stack.enter_async_context(connect(hub_kubeconfig)), None
             if management_kubeconfig:
                 management = await stack.enter_async_context(connect(management_kubeconfig))
-            stop, running = stop_on_signals(), Agent(hub, member, management, settings)
-            await serving.check_permissions(member, _needs(settings))
-            address = await stack.enter_async_context(serve(listen, running.problem))
-            serving.log.info("listening on %s", address)
-            await _check_identity(hub, settings)
-            await running.run(stop)
+            running = Agent(hub, member, management, settings)
+
+            async def work(stop: asyncio.Event) -> None:
+                await _check_identity(hub, settings)
+                await running.run(stop)
+
+            await serving.run(member, work, running.problem, listen, _needs(settings), crds={})
 
     on_hub(kubeconfig, context, run)
 

@@ -13,9 +13,8 @@ from placement.bridges.argocd.tokens import Tokens
 from placement.cli import options, serving
 from placement.cli.errors import BadInputError
 from placement.cli.serving import READ, Need
-from placement.cli.session import on_hub, stop_on_signals
+from placement.cli.session import on_hub
 from placement.kube.client import Client
-from placement.kube.serving import serve
 
 
 def argocd(
@@ -63,17 +62,11 @@ def argocd(
     serving.set_up(log_format, log_level)
 
     async def run(client: Client) -> None:
-        stop, startup, bridge = stop_on_signals(), serving.Startup(), Bridge(client, settings)
-        await serving.check_permissions(client, _needs(settings))
-        async with serve(
-            listen,
-            lambda: startup.problem or bridge.cache.problem(),
-            routes=bridge.routes,
-            ssl_context=certificate.context if certificate else None,
-        ) as address:
-            serving.log.info("listening on %s", address)
-            if await startup.wait_for_crds(client, names.HUB_KINDS, stop, "with `placement install`"):
-                await bridge.run(stop)
+        bridge, needs, crds = Bridge(client, settings), _needs(settings), {serving.INSTALL: names.HUB_KINDS}
+        tls = certificate.context if certificate else None
+        await serving.run(
+            client, bridge.run, bridge.cache.problem, listen, needs, crds, routes=bridge.routes, ssl_context=tls
+        )
 
     on_hub(kubeconfig, context, run)
 

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from placement.api import names
-from placement.api.names import Json, Ref
+from placement.api.names import Kind, Ref
 from placement.api.status import READY, condition_of
 from placement.api.text import counted, some
 from placement.cli import options
@@ -24,7 +24,7 @@ from placement.hub.moves import is_unsatisfied
 from placement.hub.offline import hub_of, settle
 from placement.hub.step import Step
 from placement.kube.client import Client
-from placement.kube.informer import Informer
+from placement.kube.informer import Change, Informer
 
 
 def drain(
@@ -87,18 +87,16 @@ async def _follow(client: Client, cluster: Ref, placements: Collection[Ref], tim
         if not left:
             done.set()
 
-    def on_update(placement: Json) -> None:
-        seen.add(Ref.of(placement))
-        if cluster not in decided_clusters(placement):
-            has_left(Ref.of(placement))
+    def on_change(change: Change[Kind]) -> None:
+        seen.add(ref := Ref(*change.key))
+        if not change.obj or cluster not in decided_clusters(change.obj):
+            has_left(ref)
 
     def on_sync() -> None:
         for deleted in left - seen if informer.synced else ():
             has_left(deleted)
 
-    informer = Informer(
-        client, names.PLACEMENT, on_update=on_update, on_delete=lambda *ref: has_left(Ref(*ref[:2])), on_sync=on_sync
-    )
+    informer = Informer(client, names.PLACEMENT, on_change, on_sync=on_sync)
     following = asyncio.create_task(informer.run())
     try:
         if left:

@@ -15,10 +15,10 @@ from placement.bridges.multikueue.step import Policy
 from placement.cli import options, serving
 from placement.cli.errors import BadInputError
 from placement.cli.serving import READ, Need
-from placement.cli.session import on_hub, stop_on_signals
+from placement.cli.session import on_hub
 from placement.kube.client import Client
+from placement.kube.manager import Election
 from placement.kube.resource import EVENT
-from placement.kube.serving import serve
 
 
 def multikueue(
@@ -52,15 +52,10 @@ def multikueue(
 
     async def run(client: Client) -> None:
         lease = Ref(lease_namespace or client.namespace, "placement-multikueue") if leader_elect else None
-        stop, ours, kueues = stop_on_signals(), serving.Startup(), serving.Startup()
-        dispatcher = Dispatcher(client, policy, lease, lease_seconds)
-        await serving.check_permissions(client, _needs(lease))
-        async with serve(listen, lambda: ours.problem or kueues.problem or dispatcher.problem()) as address:
-            serving.log.info("listening on %s", address)
-            own_kinds = [kind for kind in KINDS if kind not in kueue.KINDS]
-            await ours.wait_for_crds(client, own_kinds, stop, "with `placement install`")
-            if await kueues.wait_for_crds(client, kueue.KINDS, stop, "with Kueue 0.15 or later"):
-                await dispatcher.run(stop)
+        dispatcher = Dispatcher(client, policy, Election(lease, lease_seconds) if lease else None)
+        own_kinds = [kind for kind in KINDS if kind not in kueue.KINDS]
+        crds = {serving.INSTALL: own_kinds, "with Kueue 0.15 or later": kueue.KINDS}
+        await serving.run(client, dispatcher.run, dispatcher.manager.problem, listen, _needs(lease), crds)
 
     on_hub(kubeconfig, context, run)
 

@@ -11,10 +11,10 @@ from placement.api.terms import Term
 from placement.cli import options, serving
 from placement.cli.errors import BadInputError
 from placement.cli.serving import READ, Need
-from placement.cli.session import on_hub, stop_on_signals
+from placement.cli.session import on_hub
 from placement.kube.client import Client
-from placement.kube.serving import serve
-from placement.scheduler.scheduler import WORKERS, Election, Scheduler, Settings
+from placement.kube.manager import Election
+from placement.scheduler.scheduler import WORKERS, Scheduler, Settings
 
 
 def scheduler(
@@ -48,12 +48,8 @@ def scheduler(
         suffix = f"-{hashlib.sha256(shard).hexdigest()[:10]}" if namespaces or labels else ""
         lease = Ref(lease_namespace or client.namespace, f"placement-scheduler{suffix}")
         settings = Settings(namespaces, labels, Election(lease, lease_seconds) if leader_elect else None, workers)
-        stop, startup, running = stop_on_signals(), serving.Startup(), Scheduler(client, settings)
-        await serving.check_permissions(client, _needs(settings))
-        async with serve(listen, lambda: startup.problem or running.problem()) as address:
-            serving.log.info("listening on %s", address)
-            if await startup.wait_for_crds(client, names.HUB_KINDS, stop, "with `placement install`"):
-                await running.run(stop)
+        running, crds = Scheduler(client, settings), {serving.INSTALL: names.HUB_KINDS}
+        await serving.run(client, running.run, running.manager.problem, listen, _needs(settings), crds)
 
     on_hub(kubeconfig, context, run)
 
@@ -65,4 +61,4 @@ def _needs(settings: Settings) -> Iterator[Need]:
         yield Need(("update",), names.PLACEMENT, namespace, "status")
         yield Need(("get", *READ, "create", "update", "delete"), names.DECISION, namespace)
     if settings.election:
-        yield serving.lease_need(settings.election.lease.namespace)
+        yield serving.lease_need(settings.election.lease[0])

@@ -4,7 +4,7 @@ from typing import Annotated
 import typer
 
 from placement.api import names
-from placement.api.names import Json, Ref
+from placement.api.names import Json, Kind, Ref
 from placement.cli import options
 from placement.cli.errors import BadInputError
 from placement.cli.ledger import show_ledger
@@ -13,7 +13,7 @@ from placement.cli.output import GrowingTable, as_list, dump, say, warn
 from placement.cli.session import on_hub, stop_on_signals
 from placement.cli.summary import HEADER, show_details, show_summary, summary_row
 from placement.kube.client import Client
-from placement.kube.informer import Informer
+from placement.kube.informer import Change, Informer
 
 
 def status(
@@ -73,19 +73,18 @@ async def _follow(client: Client, namespace: str, name: str | None, first: list[
             say("---")
         dump(_tidy(placement), output)
 
-    def deleted(namespace: str, name: str, _: Json | None) -> None:
-        printed.pop(Ref(namespace, name), None)
-        if output == Format.TABLE:
-            rows.add((namespace, name, "-", "-", "deleted"))
+    def on_change(change: Change[Kind]) -> None:
+        if change.obj:
+            show(change.obj)
+        elif printed.pop(Ref(*change.key), None) and output == Format.TABLE:
+            rows.add((*change.key, "-", "-", "deleted"))
 
     if output == Format.TABLE:
         rows.add_header()
     for placement in first:
         show(placement)
     only = f"metadata.name={name}" if name else ""
-    informer = Informer(
-        client, names.PLACEMENT, namespace=namespace, field_selector=only, on_update=show, on_delete=deleted
-    )
+    informer = Informer(client, names.PLACEMENT, on_change, namespace=namespace, field_selector=only)
     following = asyncio.create_task(informer.run())
     await stop_on_signals().wait()
     following.cancel()
