@@ -14,8 +14,8 @@ import orjson
 from benchmarks.usage import cpu_seconds, memory_mib
 from placement.api import names
 from placement.kube.connection import connect
+from placement.kube.resource import NODE, POD
 from placement.sandbox.control_plane import ControlPlane, free_port
-from placement.sandbox.kinds import NODE, POD
 from tests.support.cluster import prepare_hub
 
 WRITERS, PLACEMENTS = 16, 200

@@ -12,7 +12,13 @@ REMOVALS_HELD = "RemovalsHeld"
 
 
 def condition_of(status: Json, type_: str) -> Json:
-    return next((condition for condition in status.get("conditions", ()) if condition["type"] == type_), {})
+    return next((condition for condition in status.get("conditions") or () if condition.get("type") == type_), {})
+
+
+def true_condition(obj: Json, type_: str) -> Json:
+    """The object's condition of this type if it is True, and otherwise empty."""
+    condition = condition_of(obj.get("status") or {}, type_)
+    return condition if condition.get("status") == "True" else {}
 
 
 class Condition(Lenient):

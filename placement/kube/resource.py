@@ -35,9 +35,13 @@ class BuiltIn:
 
 
 ACCESS_REVIEW = BuiltIn("authorization.k8s.io", "SelfSubjectAccessReview", "selfsubjectaccessreviews")
+CONFIG_MAP = BuiltIn("", "ConfigMap", "configmaps")
 CRD = BuiltIn("apiextensions.k8s.io", "CustomResourceDefinition", "customresourcedefinitions")
 EVENT = BuiltIn("", "Event", "events")
 LEASE = BuiltIn("coordination.k8s.io", "Lease", "leases")
+NODE = BuiltIn("", "Node", "nodes")
+POD = BuiltIn("", "Pod", "pods")
+POD_TEMPLATE = BuiltIn("", "PodTemplate", "podtemplates")
 
 
 class Resource(NamedTuple):
@@ -53,6 +57,11 @@ class Resource(NamedTuple):
         if name is not None:
             path += f"/{_segment(name)}"
         return f"{path}/{_segment(subresource)}" if subresource else path
+
+
+def without_managed_fields(obj: Json) -> Json:
+    """They are often most of an object, and nothing here reads them."""
+    return obj | {"metadata": {key: value for key, value in obj["metadata"].items() if key != "managedFields"}}
 
 
 def root(api_version: str) -> str:

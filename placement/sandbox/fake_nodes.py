@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from placement.api.names import Json
+from placement.api.status import condition_of
 
 FAKE_ANNOTATION = "kwok.x-k8s.io/node"
 POOL_ANNOTATION = "cluster-autoscaler.kwok.nodegroup/name"
@@ -100,8 +101,7 @@ def pool_of(node: Json) -> str | None:
 
 def readiness(node: Json) -> str | None:
     """None until a kubelet has spoken for it."""
-    conditions = node.get("status", {}).get("conditions") or ()
-    return next((each["status"] for each in conditions if each["type"] == "Ready"), None)
+    return condition_of(node.get("status", {}), "Ready").get("status")
 
 
 def taints_of(node: Json) -> list[Json]:

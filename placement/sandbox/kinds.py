@@ -1,12 +1,7 @@
 """The kinds that a member of the sandbox works with."""
 
 from placement.api.names import Json, Kind
-from placement.kube.resource import BuiltIn
 
-CONFIG_MAP = BuiltIn("", "ConfigMap", "configmaps")
-NODE = BuiltIn("", "Node", "nodes")
-POD = BuiltIn("", "Pod", "pods")
-POD_TEMPLATE = BuiltIn("", "PodTemplate", "podtemplates")
 PROVISIONING_REQUEST = Kind("autoscaling.x-k8s.io", "ProvisioningRequest", "provisioningrequests", ("v1", "v1beta1"))
 
 

@@ -12,9 +12,8 @@ from placement.api.times import format_time
 from placement.kube.client import Client
 from placement.kube.errors import Conflict, KubeError, NotFound
 from placement.kube.informer import Change, Informer
-from placement.kube.resource import BuiltIn
+from placement.kube.resource import NODE, POD, BuiltIn
 from placement.sandbox.fake_nodes import NOT_READY_TAINT, is_fake, readiness, taints_of
-from placement.sandbox.kinds import NODE, POD
 
 log = logging.getLogger(__name__)
 

@@ -10,13 +10,13 @@ from placement.api.names import Json
 from placement.kube.client import Client
 from placement.kube.connection import connect
 from placement.kube.errors import NotFound, NotInstalled
-from placement.kube.resource import CRD
+from placement.kube.resource import CRD, NODE
 from placement.sandbox.autoscaler import SimulatedAutoscaler
 from placement.sandbox.control_plane import ControlPlane
 from placement.sandbox.errors import SandboxError
 from placement.sandbox.fake_nodes import NOT_READY_TAINT, default_templates, node_pools, taints_of
 from placement.sandbox.keeper import Child
-from placement.sandbox.kinds import NODE, PROVISIONING_REQUEST, provisioning_crd
+from placement.sandbox.kinds import PROVISIONING_REQUEST, provisioning_crd
 from placement.sandbox.kubelet import FakeKubelet
 from placement.sandbox.programs import find
 

@@ -11,10 +11,10 @@ from pathlib import Path
 
 import yaml
 
-from placement.agent.bookings.manifests import POD, REQUEST, TEMPLATE
+from placement.agent.bookings.manifests import REQUEST
 from placement.api import names
 from placement.kube.connection import connect
-from placement.sandbox.kinds import NODE
+from placement.kube.resource import NODE, POD, POD_TEMPLATE
 from placement.sandbox.members import member_cluster
 from tests.support.chart import CHART, Release
 from tests.support.commands import ROOT, run_on
@@ -106,7 +106,7 @@ class Site:
         return await eventually(reached)
 
     async def objects(self, *kinds):
-        return [each for kind in kinds or (REQUEST, POD, TEMPLATE) for each in await self.client.list(kind, SYSTEM)]
+        return [each for kind in kinds or (REQUEST, POD, POD_TEMPLATE) for each in await self.client.list(kind, SYSTEM)]
 
     async def requested(self):
         return sorted(each["spec"]["podSets"][0]["count"] for each in await self.objects(REQUEST))
@@ -130,7 +130,7 @@ class Site:
 
     async def reset(self):
         self.autoscaler.out_of_stock = self.autoscaler.ignores_requests = False
-        for kind, namespace in ((REQUEST, SYSTEM), (TEMPLATE, SYSTEM), (POD, SYSTEM), (POD, "default")):
+        for kind, namespace in ((REQUEST, SYSTEM), (POD_TEMPLATE, SYSTEM), (POD, SYSTEM), (POD, "default")):
             for each in await self.client.list(kind, namespace):
                 await self.client.delete(kind, namespace, each["metadata"]["name"], grace_seconds=0)
         for node in (await self.gpu_nodes())[1:]:

@@ -6,11 +6,11 @@ from types import SimpleNamespace
 import pytest
 
 from placement.agent.bookings.booker import Booker, Method, Settings
-from placement.agent.bookings.manifests import POD, REQUEST, TEMPLATE, Style
+from placement.agent.bookings.manifests import REQUEST, Style
 from placement.api.demand import Replica
 from placement.api.names import Ref
 from placement.decisions.slices import Owner, Part, Position, render
-from placement.kube.resource import CRD
+from placement.kube.resource import CRD, POD, POD_TEMPLATE
 from placement.sandbox.kinds import provisioning_crd
 from tests.support.cluster import apply_crds
 
@@ -49,7 +49,11 @@ async def test_without_the_api_it_makes_placeholders_at_once(client, namespace):
 )
 async def test_what_the_cluster_refuses_fails_with_the_cause_and_leaves_nothing(client, namespace, options, cause):
     entry = await booking(client, namespace, **options)
-    assert (entry["state"], cause in entry["message"], await client.list(TEMPLATE, namespace)) == ("Failed", True, [])
+    assert (entry["state"], cause in entry["message"], await client.list(POD_TEMPLATE, namespace)) == (
+        "Failed",
+        True,
+        [],
+    )
 
 
 async def test_it_speaks_v1beta1_with_the_class_and_parameters_given(client, namespace):

@@ -6,8 +6,9 @@ import signal
 import pytest
 import yaml
 
-from placement.agent.bookings.manifests import POD, REQUEST, TEMPLATE
+from placement.agent.bookings.manifests import REQUEST
 from placement.api import names
+from placement.kube.resource import POD, POD_TEMPLATE
 from tests.agent.rig import GPU, SYSTEM, charted_members, site
 from tests.support.commands import run_on
 from tests.support.live import Live, condition
@@ -204,9 +205,9 @@ async def test_it_changes_nothing_while_the_hub_is_away_and_deletes_only_its_own
         assert {seen.query["labelSelector"] for seen in watches} == {
             names.provision_label(names.Ref(live.namespace, "first"))
         }
-        (template,) = await first.objects(TEMPLATE)
+        (template,) = await first.objects(POD_TEMPLATE)
         metadata = {"namespace": SYSTEM, "name": "a-copy", "labels": template["metadata"]["labels"]}
-        await first.client.create(TEMPLATE, {"metadata": metadata, "template": template["template"]})
+        await first.client.create(POD_TEMPLATE, {"metadata": metadata, "template": template["template"]})
 
         outage = proxy.add(Answer(502))
         proxy.break_watches()
@@ -215,7 +216,7 @@ async def test_it_changes_nothing_while_the_hub_is_away_and_deletes_only_its_own
         await eventually(lambda: first.client.list(POD, "default", field_selector="spec.nodeName!="))
         refused = outage.hits
         await eventually(lambda: outage.hits > refused)
-        assert ((await agent.get("/readyz"))[0], len(await first.objects(REQUEST, TEMPLATE))) == (503, 3)
+        assert ((await agent.get("/readyz"))[0], len(await first.objects(REQUEST, POD_TEMPLATE))) == (503, 3)
 
         proxy.clear()
         await first.booking("Landed")

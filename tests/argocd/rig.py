@@ -17,12 +17,12 @@ from placement.bridges.argocd.appsets import APPLICATION_SET
 from placement.bridges.argocd.bridge import Bridge, Settings
 from placement.bridges.argocd.plugin import PATH
 from placement.bridges.argocd.tokens import Tokens
-from placement.kube.resource import BuiltIn
+from placement.kube.resource import CONFIG_MAP, BuiltIn
 from placement.kube.serving import serve
 from placement.sandbox.control_plane import free_port
 from placement.sandbox.programs import find
 from tests.support.chart import installed
-from tests.support.cluster import CONFIG_MAP, SERVICE_ACCOUNT, apply_crds, new_account
+from tests.support.cluster import SERVICE_ACCOUNT, apply_crds, new_account
 from tests.support.commands import EXAMPLES, ROOT
 from tests.support.live import Live
 from tests.support.schedulers import SchedulerProcess

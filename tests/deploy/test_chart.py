@@ -5,9 +5,8 @@ import pytest
 from placement import __version__
 from placement.api import names
 from placement.api.crds import standard_crds
-from placement.api.names import Kind
 from placement.kube.connection import connect
-from placement.kube.resource import CRD
+from placement.kube.resource import CRD, POD
 from placement.sandbox.control_plane import ControlPlane
 from tests.support.chart import CHART, helm, installed, rendered
 from tests.support.cluster import apply_crds
@@ -15,8 +14,6 @@ from tests.support.commands import ROOT, run_on
 from tests.support.live import Live, numbered
 from tests.support.schedulers import SchedulerProcess
 from tests.support.waiting import eventually
-
-POD = Kind("", "Pod", "pods", ("v1",))
 
 
 async def test_the_scheduler_does_all_its_work_with_the_charts_account_alone(hub, client, namespace, new_namespace):

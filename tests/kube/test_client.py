@@ -7,8 +7,8 @@ from placement import __version__
 from placement.api.names import MEMBER, NAMESPACE, Kind
 from placement.kube.connection import connect
 from placement.kube.errors import ApiError, Conflict, Forbidden, Invalid, NotFound, NotInstalled, NotLeader, Unreachable
-from placement.kube.resource import LEASE
-from tests.support.cluster import CONFIG_MAP, new_account
+from placement.kube.resource import CONFIG_MAP, LEASE
+from tests.support.cluster import new_account
 from tests.support.proxy import Answer, CutBody, Hold, LoseResponse
 from tests.support.waiting import eventually, running
 

@@ -6,8 +6,8 @@ from prometheus_client import REGISTRY
 from placement.api.names import Kind
 from placement.kube.errors import Forbidden, NotInstalled
 from placement.kube.informer import Informer
-from placement.kube.resource import CRD
-from tests.support.cluster import CONFIG_MAP, apply_crds
+from placement.kube.resource import CONFIG_MAP, CRD
+from tests.support.cluster import apply_crds
 from tests.support.proxy import Answer
 from tests.support.waiting import eventually, running
 

@@ -6,8 +6,8 @@ from placement.kube import lease as lease_module
 from placement.kube.connection import connect
 from placement.kube.errors import NotLeader
 from placement.kube.lease import Lease
-from placement.kube.resource import LEASE
-from tests.support.cluster import CONFIG_MAP, new_account
+from placement.kube.resource import CONFIG_MAP, LEASE
+from tests.support.cluster import new_account
 from tests.support.proxy import Hold, LoseResponse
 from tests.support.waiting import eventually, running
 

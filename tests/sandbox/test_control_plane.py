@@ -7,9 +7,9 @@ import pytest
 from placement.kube.connection import connect
 from placement.kube.errors import Unauthorized
 from placement.kube.informer import Informer
+from placement.kube.resource import CONFIG_MAP
 from placement.sandbox.control_plane import ControlPlane
 from placement.sandbox.errors import SandboxError
-from tests.support.cluster import CONFIG_MAP
 from tests.support.waiting import eventually, running
 
 

@@ -9,12 +9,12 @@ import yaml
 
 from placement.api.names import Ref
 from placement.kube.errors import Forbidden
-from placement.kube.resource import BuiltIn
+from placement.kube.resource import CONFIG_MAP, NODE, POD, POD_TEMPLATE, BuiltIn
 from placement.sandbox.autoscaler import CONTROLS, SimulatedAutoscaler, Spelling
 from placement.sandbox.autoscaler.requests import ATOMIC, CHECK
 from placement.sandbox.autoscaler.status import STATUS
 from placement.sandbox.fake_nodes import POOL_ANNOTATION, default_templates, node_pools, pool_of, readiness, taints_of
-from placement.sandbox.kinds import CONFIG_MAP, NODE, POD, POD_TEMPLATE, PROVISIONING_REQUEST
+from placement.sandbox.kinds import PROVISIONING_REQUEST
 from placement.sandbox.members import member_cluster
 from tests.support.waiting import eventually
 

@@ -12,7 +12,6 @@ from placement.kube.errors import NotInstalled, NotServed
 from placement.kube.resource import CRD, BuiltIn
 from tests.support.waiting import eventually
 
-CONFIG_MAP = BuiltIn("", "ConfigMap", "configmaps")
 SERVICE_ACCOUNT = BuiltIn("", "ServiceAccount", "serviceaccounts")
 ROLE = BuiltIn("rbac.authorization.k8s.io", "Role", "roles")
 ROLE_BINDING = BuiltIn("rbac.authorization.k8s.io", "RoleBinding", "rolebindings")

@@ -12,16 +12,18 @@ from functools import partial
 from typing import NamedTuple, NoReturn
 
 from placement.agent.bookings import manifests
-from placement.agent.bookings.manifests import POD, REQUEST, TEMPLATE, Style
+from placement.agent.bookings.manifests import REQUEST, Style
 from placement.agent.bookings.phases import Phase, read_phase
 from placement.agent.bookings.rules import CapacityRequest
 from placement.api.demand import Replica
-from placement.api.names import Json, Kind, Ref
+from placement.api.names import Json, Ref
 from placement.kube.client import Client
 from placement.kube.errors import KubeError, NotFound, NotInstalled
 from placement.kube.informer import Informer
+from placement.kube.resource import POD, POD_TEMPLATE, KindLike
 
-_KINDS = (REQUEST, POD, TEMPLATE)  # in the order of deletion: a request fails if its template goes first
+# In the order of deletion: a request fails if its template goes first.
+_KINDS: tuple[KindLike, ...] = (REQUEST, POD, POD_TEMPLATE)
 _DISCOVER_SECONDS = 30
 _AT_ONCE = 16
 
@@ -43,7 +45,7 @@ class CapacityRequests:
         self._selector = f"{manifests.AGENT_LABEL}={manifests.agent_id(cluster)}"
         self._stale = set(_KINDS)
         self._records: list[CapacityRequest] = []
-        self._parts: dict[Kind, dict[str, list[_Part]]] = {kind: {} for kind in _KINDS}
+        self._parts: dict[KindLike, dict[str, list[_Part]]] = {kind: {} for kind in _KINDS}
 
     async def run(self) -> None:
         async with asyncio.TaskGroup() as group:
@@ -78,7 +80,7 @@ class CapacityRequests:
     async def make(self, hold: CapacityRequest, replica: Replica, lifetime: float) -> None:
         self.mark_stale()
         where = self._cluster, self._style
-        await self._client.create(TEMPLATE, manifests.template(hold, replica, *where))
+        await self._client.create(POD_TEMPLATE, manifests.template(hold, replica, *where))
         if not hold.placeholders:
             await self._client.create(REQUEST, manifests.request(hold, *where))
             return
@@ -98,13 +100,13 @@ class CapacityRequests:
         live = [part for part in self._parts[POD].get(hold.name, ()) if part.replicas]
         await self._delete(POD, sorted(live, key=lambda part: part.phase is Phase.PROVISIONED)[:number])
 
-    async def _delete(self, kind: Kind, parts: Iterable[_Part]) -> None:
+    async def _delete(self, kind: KindLike, parts: Iterable[_Part]) -> None:
         for part in parts:
             self._stale.add(kind)
             with suppress(NotFound):
                 await self._client.delete(kind, self._style.namespace, part.name, uid=part.uid, grace_seconds=0)
 
-    async def _list(self, kind: Kind) -> None:
+    async def _list(self, kind: KindLike) -> None:
         parts, records = defaultdict(list), []
         try:
             async for page in self._client.pages(kind, self._style.namespace, label_selector=self._selector):
@@ -116,7 +118,7 @@ class CapacityRequests:
                     if stem != name or metadata.get("deletionTimestamp"):
                         continue
                     parts[name].append(_Part(metadata["name"], metadata["uid"], *_standing(kind, obj)))
-                    if kind == TEMPLATE and (record := manifests.read_template(obj)):
+                    if kind == POD_TEMPLATE and (record := manifests.read_template(obj)):
                         records.append(record)
             served = True
         except NotInstalled:
@@ -126,7 +128,7 @@ class CapacityRequests:
         self._parts[kind] = dict(parts)
         if kind == REQUEST:
             self.requests_served = served
-        elif kind == TEMPLATE:
+        elif kind == POD_TEMPLATE:
             self._records = records
 
     def _with_parts(self, record: CapacityRequest) -> CapacityRequest:
@@ -136,7 +138,7 @@ class CapacityRequests:
         slowest = next((part for part in parts if part.phase is not Phase.PROVISIONED), parts[0])
         return replace(record, count=sum(part.replicas for part in parts), phase=slowest.phase, detail=slowest.detail)
 
-    async def _watch(self, kind: Kind) -> NoReturn:
+    async def _watch(self, kind: KindLike) -> NoReturn:
         def changed(*_: object) -> None:
             self._stale.add(kind)
             self._on_change()
@@ -155,10 +157,10 @@ class CapacityRequests:
         return True
 
 
-def _standing(kind: Kind, obj: Json) -> tuple[int, Phase, str]:
+def _standing(kind: KindLike, obj: Json) -> tuple[int, Phase, str]:
     """For how many replicas it holds room, and how far that has got."""
     if kind == REQUEST:
         return sum(each["count"] for each in obj["spec"]["podSets"]), *read_phase(obj)
-    if kind == TEMPLATE or obj.get("status", {}).get("phase") in ("Failed", "Succeeded"):
+    if kind == POD_TEMPLATE or obj.get("status", {}).get("phase") in ("Failed", "Succeeded"):
         return 0, Phase.LAPSED, ""
     return 1, Phase.PROVISIONED if obj["spec"].get("nodeName") else Phase.WAITING, ""

@@ -13,8 +13,6 @@ from placement.api import names
 from placement.api.demand import Replica
 from placement.api.names import Json, Kind, Ref
 
-TEMPLATE = Kind("", "PodTemplate", "podtemplates", ("v1",))
-POD = Kind("", "Pod", "pods", ("v1",))
 REQUEST = Kind("autoscaling.x-k8s.io", "ProvisioningRequest", "provisioningrequests", ("v1", "v1beta1"))
 
 AGENT_LABEL = f"{names.GROUP}/agent"

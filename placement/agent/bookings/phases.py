@@ -3,6 +3,7 @@
 from enum import Enum, auto
 
 from placement.api.names import Json
+from placement.api.status import condition_of, true_condition
 
 
 class Phase(Enum):
@@ -17,15 +18,14 @@ class Phase(Enum):
 
 def read_phase(request: Json) -> tuple[Phase, str]:
     """With the autoscaler's own words. Provisioned stays True beside what follows it, so it is looked at last."""
-    conditions = {each.get("type"): each for each in (request.get("status") or {}).get("conditions") or ()}
-    true = {type_: each for type_, each in conditions.items() if each.get("status") == "True"}
-    if ended := true.get("Failed") or true.get("CapacityRevoked"):
+    if ended := true_condition(request, "Failed") or true_condition(request, "CapacityRevoked"):
         return Phase.FAILED, _words(ended)
-    if expired := true.get("BookingExpired"):
+    if expired := true_condition(request, "BookingExpired"):
         return Phase.CONSUMED if expired.get("reason") == "CapacityBookingConsumed" else Phase.LAPSED, ""
-    if "Provisioned" in true:
+    if true_condition(request, "Provisioned"):
         return Phase.PROVISIONED, ""
-    return Phase.WAITING if conditions else Phase.UNANSWERED, _words(conditions.get("Provisioned", {}))
+    status = request.get("status") or {}
+    return Phase.WAITING if status.get("conditions") else Phase.UNANSWERED, _words(condition_of(status, "Provisioned"))
 
 
 def _words(condition: Json) -> str:

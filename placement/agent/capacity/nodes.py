@@ -9,6 +9,7 @@ from typing import NamedTuple, TypeAlias
 from placement.agent.capacity import amounts
 from placement.agent.capacity.settings import Settings
 from placement.api.names import Json, Ref
+from placement.api.status import condition_of
 from placement.api.times import parse_time
 from placement.engine.fleet.resources import Amounts
 
@@ -114,7 +115,7 @@ def _name_stem(name: str, groups: Sequence[str]) -> Iterator[str]:
 def _state(obj: Json, unusable_taints: Sequence[str]) -> State:
     metadata, spec, status = obj["metadata"], obj.get("spec") or {}, obj.get("status") or {}
     keys = [taint["key"] for taint in spec.get("taints") or ()]
-    ready: Json = next((each for each in status.get("conditions") or () if each.get("type") == "Ready"), {})
+    ready = condition_of(status, "Ready")
     leaving = any(_among(key, (*_LEAVING_TAINTS, *unusable_taints)) for key in keys)
     if leaving or spec.get("unschedulable") or metadata.get("deletionTimestamp") or ready.get("status") == "Unknown":
         return State.UNUSABLE

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from placement.agent.capacity import amounts
 from placement.api import names
 from placement.api.names import Json
+from placement.api.status import condition_of
 from placement.engine.fleet.resources import ONE, PODS, Amounts, UsageKey
 
 NAMESPACE_LABEL = f"{names.GROUP}/namespace"
@@ -47,10 +48,7 @@ def pod_request(pod: Json) -> Amounts:
     spec, status = pod["spec"], pod.get("status") or {}
     statuses = [*(status.get("containerStatuses") or ()), *(status.get("initContainerStatuses") or ())]
     granted = {each.get("name"): each for each in statuses}
-    refused = any(
-        (each.get("type"), each.get("reason")) == ("PodResizePending", "Infeasible")
-        for each in status.get("conditions") or ()
-    )
+    refused = condition_of(status, "PodResizePending").get("reason") == "Infeasible"
 
     def running(container: Json) -> Amounts:
         return _while_resizing(container, granted.get(container.get("name"), {}), refused=refused)

@@ -15,14 +15,14 @@ from placement.agent.capacity.lenient import at, mapping_at
 from placement.agent.capacity.optional import OptionalWatch
 from placement.agent.capacity.settings import Settings
 from placement.agent.capacity.status_map import read_status
-from placement.api.names import Json, Kind, Ref
+from placement.api.names import Json, Ref
 from placement.engine.fleet.resources import Amounts
 from placement.kube.client import Client
 from placement.kube.errors import Forbidden, KubeError, NotFound, NotInstalled
+from placement.kube.resource import CONFIG_MAP
 
 log = logging.getLogger(__name__)
 
-CONFIG_MAP = Kind("", "ConfigMap", "configmaps", ("v1",))
 STATUS_VALID_SECONDS = 900.0
 """A running autoscaler rewrites its status on every loop. One that has crashed leaves it behind."""
 _FIRST_ANSWER_SECONDS = 10

@@ -18,13 +18,11 @@ from placement.kube.client import Client
 from placement.kube.errors import KubeError
 from placement.kube.informer import Change
 from placement.kube.informer_group import InformerGroup
-from placement.kube.resource import BuiltIn
+from placement.kube.resource import NODE, POD, BuiltIn
 
 PLACEHOLDER_LABEL = f"{names.GROUP}/placeholder"
 """Pods with it do not count as using room."""
 
-NODE = BuiltIn("", "Node", "nodes")
-POD = BuiltIn("", "Pod", "pods")
 _BOUND_AND_UNFINISHED = "spec.nodeName!=,status.phase!=Succeeded,status.phase!=Failed"
 _PAGE_SIZE = 250  # a decoded page is the peak of the agent's memory
 

@@ -4,9 +4,9 @@ No earlier decision is kept to fall back on: another replica may have served a l
 """
 
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from http import HTTPStatus
-from typing import Generic, NamedTuple, TypeVar
+from typing import NamedTuple, TypeVar
 
 import orjson
 
@@ -18,6 +18,8 @@ from placement.bridges.argocd.errors import Refusal, Unsettled
 from placement.bridges.argocd.query import By, Query, Subject
 from placement.decisions import Incomplete, Selected, assemble
 from placement.decisions.slices import Slice, read_group
+from placement.kube.index import Index
+from placement.kube.resource import without_managed_fields
 
 SETTLE_SECONDS = 1.0
 """Another scheduler's slices need not show that a rewrite is under way, so they must be still for this long."""
@@ -43,39 +45,12 @@ class _Placement(NamedTuple):
     may_be_empty: bool
 
 
-class _Index(Generic[T]):
-    def __init__(self) -> None:
-        self.items: dict[Ref, T] = {}
-        self.refs: dict[Subject, set[Ref]] = {}
-        self._subjects: dict[Ref, set[Subject]] = {}
-
-    def of(self, subject: Subject) -> list[T]:
-        return [self.items[ref] for ref in sorted(self.refs.get(subject, ()))]
-
-    def put(self, ref: Ref, item: T, subjects: Iterable[Subject]) -> set[Subject]:
-        """Returns the subjects that it had and has."""
-        before = self.drop(ref)
-        self.items[ref], self._subjects[ref] = item, set(subjects)
-        for subject in self._subjects[ref]:
-            self.refs.setdefault(subject, set()).add(ref)
-        return before | self._subjects[ref]
-
-    def drop(self, ref: Ref) -> set[Subject]:
-        self.items.pop(ref, None)
-        subjects = self._subjects.pop(ref, set())
-        for subject in subjects:
-            self.refs[subject].remove(ref)
-            if not self.refs[subject]:
-                del self.refs[subject]
-        return subjects
-
-
 class Decisions:
     """The setters take None for a deletion, and return the subjects that may now read differently."""
 
     def __init__(self) -> None:
-        self._slices: _Index[_Slice] = _Index()
-        self._placements: _Index[_Placement] = _Index()
+        self._slices: Index[Ref, Subject, _Slice] = Index()
+        self._placements: Index[Ref, Subject, _Placement] = Index()
         self._assembled: dict[Subject, list[Selected]] = {}
         self._settles_at: dict[Subject, float] = {}
 
@@ -87,7 +62,7 @@ class Decisions:
         only_gained = old and new and set(old.clusters) <= set(new.clusters)
         for subject in subjects:
             self._assembled.pop(subject, None)
-            if subject not in self._slices.refs:
+            if subject not in self._slices.groups:
                 self._settles_at.pop(subject, None)
             elif foreign and not only_gained:
                 self._settles_at[subject] = time.time() + SETTLE_SECONDS
@@ -101,17 +76,17 @@ class Decisions:
         return self._placements.put(ref, _read_placement(obj), subjects)
 
     def subjects(self) -> set[Subject]:
-        return self._slices.refs.keys() | self._placements.refs.keys()
+        return self._slices.groups.keys() | self._placements.groups.keys()
 
     def named_clusters(self) -> set[Ref]:
         return {ref for each in self._slices.items.values() for ref in each.clusters}
 
     def listed(self, subject: Subject) -> int | None:
         """A hash of a Placement's status.decisions, or None if it has decided nothing."""
-        return next((placement.listed for placement in self._placements.of(subject)), None)
+        return next((placement.listed for placement in _in_order(self._placements, subject)), None)
 
     def whole(self, subject: Subject) -> list[Selected]:
-        slices, placements = self._slices.of(subject), self._placements.of(subject)
+        slices, placements = _in_order(self._slices, subject), _in_order(self._placements, subject)
         if subject.by == By.PLACEMENT and not placements:
             raise Refusal(HTTPStatus.NOT_FOUND, f"there is no {subject}; to remove Applications, give it count: 0")
         if not slices and not placements:
@@ -148,11 +123,15 @@ class Decisions:
         raise Refusal(HTTPStatus.NOT_FOUND, f"{query.subject} has no group {clip(group, 100)}, only {some(known, 9)}")
 
 
+def _in_order(index: Index[Ref, Subject, T], subject: Subject) -> list[T]:
+    """By name, so that every replica answers alike."""
+    return [index.items[ref] for ref in sorted(index.groups.get(subject, ()))]
+
+
 def _read_slice(obj: Json) -> _Slice:
     read = Slice.read(obj)
-    metadata = {key: value for key, value in obj["metadata"].items() if key != "managedFields"}
     # The copy frees the spare room of orjson's buffer.
-    return _Slice(read.placement, read.clusters, bytes(memoryview(orjson.dumps(obj | {"metadata": metadata}))))
+    return _Slice(read.placement, read.clusters, bytes(memoryview(orjson.dumps(without_managed_fields(obj)))))
 
 
 def _slice_subjects(read: _Slice, obj: Json) -> Iterator[Subject]:

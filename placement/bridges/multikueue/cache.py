@@ -1,7 +1,7 @@
 """What the dispatcher knows of the hub. Objects go in; out come the jobs that they concern."""
 
-from collections.abc import Callable, Collection, Hashable
-from typing import Generic, TypeVar
+from collections.abc import Callable, Hashable
+from typing import TypeVar
 
 from placement.api import names
 from placement.api.names import Json, Kind, Ref
@@ -11,6 +11,8 @@ from placement.bridges.multikueue.placed import NAME_PREFIX, Placed, seal
 from placement.bridges.multikueue.templates import Template, read_template
 from placement.bridges.multikueue.waits import Wait
 from placement.bridges.multikueue.workload import Workload
+from placement.kube.index import Index
+from placement.kube.resource import without_managed_fields
 
 KINDS = (*kueue.KINDS, names.TEMPLATE, names.PLACEMENT, names.DECISION)
 
@@ -18,36 +20,9 @@ K = TypeVar("K", bound=Hashable)
 V = TypeVar("V")
 
 
-class _Grouped(Generic[V]):
-    """Values by their own address, and by that of what they belong to."""
-
-    def __init__(self) -> None:
-        self.groups: dict[Ref, dict[Ref, V]] = {}
-        self.group_of: dict[Ref, Ref] = {}
-
-    def get(self, ref: Ref) -> V | None:
-        return self.groups[self.group_of[ref]][ref] if ref in self.group_of else None
-
-    def of(self, group: Ref) -> Collection[V]:
-        return list(self.groups.get(group, {}).values())
-
-    def put(self, ref: Ref, entry: tuple[Ref, V] | None) -> set[Ref]:
-        """Returns the groups that changed."""
-        changed = set()
-        if old := self.group_of.pop(ref, None):
-            changed.add(old)
-            del self.groups[old][ref]
-            if not self.groups[old]:
-                del self.groups[old]
-        if entry:
-            group, value = entry
-            changed.add(group)
-            self.group_of[ref] = group
-            self.groups.setdefault(group, {})[ref] = value
-        return changed
-
-
 class Cache:
+    """Kueue's objects and ours. Workloads and Placements are grouped by job, and slices by Placement."""
+
     def __init__(self) -> None:
         self.templates: dict[Ref, Template | Wait] = {}
         self.queues: dict[Ref, kueue.Queue] = {}
@@ -57,9 +32,9 @@ class Cache:
         """Of every check, MultiKueue's or not."""
         self.configs: dict[str, tuple[str, ...]] = {}
         self.workers: dict[str, kueue.Worker] = {}
-        self._workloads: _Grouped[Workload] = _Grouped()
-        self._placements: _Grouped[Json] = _Grouped()
-        self._slices: _Grouped[Json] = _Grouped()
+        self._workloads: Index[Ref, Ref, Workload] = Index()
+        self._placements: Index[Ref, Ref, Json] = Index()
+        self._slices: Index[Ref, Ref, Json] = Index()
         self._seals: dict[str, tuple[int, str]] = {}  # by UID
         self._woken: set[Ref] = set()
         self._all_woken = False
@@ -95,12 +70,12 @@ class Cache:
         self._take_placement(Ref.of(obj), obj)
 
     def wrote_workload(self, obj: Json) -> None:
-        if self._workloads.get(Ref.of(obj)):  # else it has ended meanwhile
+        if self._workloads.items.get(Ref.of(obj)):  # else it has ended meanwhile
             self._take_workload(Ref.of(obj), obj)
 
     def take_over(self) -> None:
         """Trusts what an earlier leader wrote, and wakes every job."""
-        stored = (obj for group in self._placements.groups.values() for obj in group.values())
+        stored = self._placements.items.values()
         self._seals = {obj["metadata"]["uid"]: seal(obj) for obj in stored if Placed(obj).looks_untouched}
         self._all_woken = True
 
@@ -123,29 +98,31 @@ class Cache:
         self._all_woken |= before != after
 
     def _take_workload(self, ref: Ref, obj: Json | None) -> None:
-        old = self._workloads.get(ref)
+        old = self._workloads.items.get(ref)
         if not (old and obj and _is_no_newer(obj, old.uid, old.resource_version)):
             new = Workload.read(obj) if obj else None
-            self._woken |= self._workloads.put(ref, (new.job, new) if new else None)
+            self._woken |= self._workloads.put(ref, new, [new.job]) if new else self._workloads.drop(ref)
 
     def _take_placement(self, ref: Ref, obj: Json | None) -> None:
-        old = self._placements.get(ref)
+        old = self._placements.items.get(ref)
         if old and obj and _is_no_newer(obj, old["metadata"]["uid"], old["metadata"]["resourceVersion"]):
             return
         job = obj and (obj["metadata"].get("labels") or {}).get(names.WORKLOAD_LABEL)
         if obj and job:
-            self._woken |= self._placements.put(ref, (Ref(ref.namespace, job), _trimmed(obj)))
+            self._woken |= self._placements.put(ref, without_managed_fields(obj), [Ref(ref.namespace, job)])
         elif old:
             self._seals.pop(old["metadata"]["uid"], None)
-            self._woken |= self._placements.put(ref, None)
+            self._woken |= self._placements.drop(ref)
 
     def _take_slice(self, ref: Ref, obj: Json | None) -> None:
         # A slice may arrive before its Placement, so only the name tells whether it is worth keeping.
         owner = _owner(obj).get("name", "") if obj else ""
-        entry = (Ref(ref.namespace, owner), _trimmed(obj)) if obj and owner.startswith(NAME_PREFIX) else None
-        for placement in self._slices.put(ref, entry):
-            if job := self._placements.group_of.get(placement):
-                self._woken.add(job)
+        if obj and owner.startswith(NAME_PREFIX):
+            placements = self._slices.put(ref, without_managed_fields(obj), [Ref(ref.namespace, owner)])
+        else:
+            placements = self._slices.drop(ref)
+        for placement in placements:
+            self._woken.update(self._placements.groups_of.get(placement, ()))
 
 
 def _is_no_newer(obj: Json, uid: str, resource_version: str) -> bool:
@@ -156,7 +133,3 @@ def _is_no_newer(obj: Json, uid: str, resource_version: str) -> bool:
 def _owner(obj: Json) -> Json:
     owners = obj["metadata"].get("ownerReferences") or ()
     return next((each for each in owners if each.get("kind") == names.PLACEMENT.kind), {})
-
-
-def _trimmed(obj: Json) -> Json:
-    return obj | {"metadata": {key: value for key, value in obj["metadata"].items() if key != "managedFields"}}

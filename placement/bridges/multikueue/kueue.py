@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from placement.api.names import TEMPLATE_KEY, Json, Kind
-from placement.api.status import condition_of
+from placement.api.status import true_condition
 
 GROUP = "kueue.x-k8s.io"
 _VERSIONS = ("v1beta2",)
@@ -31,12 +31,6 @@ class Queue(NamedTuple):
     template: str | None
 
 
-def holding(obj: Json, type_: str) -> Json | None:
-    """The condition of this type, if it is True."""
-    condition = condition_of(obj.get("status") or {}, type_)
-    return condition if condition.get("status") == "True" else None
-
-
 def owning_workload(placement: Json) -> str | None:
     """The name of the Workload that a Placement was made for."""
     owners = placement["metadata"].get("ownerReferences") or ()
@@ -46,7 +40,7 @@ def owning_workload(placement: Json) -> str | None:
 
 def read_worker(obj: Json) -> Worker:
     reference = ((obj.get("spec") or {}).get("clusterSource") or {}).get("clusterProfileRef") or {}
-    return Worker(reference.get("name") or obj["metadata"]["name"], holding(obj, "Active") is not None)
+    return Worker(reference.get("name") or obj["metadata"]["name"], bool(true_condition(obj, "Active")))
 
 
 def read_queue(obj: Json) -> Queue:

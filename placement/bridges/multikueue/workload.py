@@ -4,9 +4,10 @@ from dataclasses import dataclass
 
 from placement.api import names
 from placement.api.names import Json, Ref, shorten
+from placement.api.status import true_condition
 from placement.api.times import parse_time
 from placement.bridges.multikueue.demand import PodSet, read_pod_sets
-from placement.bridges.multikueue.kueue import GROUP, WORKLOAD, holding
+from placement.bridges.multikueue.kueue import GROUP, WORKLOAD
 
 _COMPONENT_INDEX = f"{GROUP}/component-workload-index"
 _FIRST_SLICE = f"{GROUP}/workload-slice-name"
@@ -37,14 +38,14 @@ class Workload:
     @classmethod
     def read(cls, obj: Json) -> "Workload | None":
         metadata, spec = obj["metadata"], obj.get("spec") or {}
-        if metadata.get("deletionTimestamp") or holding(obj, "Finished"):
+        if metadata.get("deletionTimestamp") or true_condition(obj, "Finished"):
             return None
         annotations, owners = metadata.get("annotations") or {}, metadata.get("ownerReferences")
         index = annotations.get(_COMPONENT_INDEX, "")
         component = int(index) if owners and index.isdecimal() and len(index) < 10 else None
         job = annotations.get(_FIRST_SLICE) or metadata["name"] if component is None else owners[0]["uid"]
         pods = [(each.get("template") or {}).get("metadata") or {} for each in spec.get("podSets") or ()]
-        reserved = holding(obj, "QuotaReserved")
+        reserved = true_condition(obj, "QuotaReserved")
         return cls(
             ref=Ref.of(obj),
             uid=metadata["uid"],

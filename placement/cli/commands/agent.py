@@ -4,26 +4,24 @@ from contextlib import AsyncExitStack, suppress
 from typing import Annotated, Any
 
 import typer
-from pydantic import TypeAdapter, ValidationError
 
 from placement.agent import capacity
 from placement.agent.agent import Agent, Settings
 from placement.agent.bookings import booker
-from placement.agent.bookings.manifests import POD, REQUEST, TEMPLATE, Style
+from placement.agent.bookings.manifests import REQUEST, Style
 from placement.agent.bookings.rules import Policy
 from placement.api import names
 from placement.api.base import NamespaceName, ObjectName, Resources
-from placement.api.names import Kind
 from placement.cli import options, serving
-from placement.cli.commands.join import cluster_ref
 from placement.cli.errors import BadInputError, FailedError
+from placement.cli.flags import checked, checked_ref
 from placement.cli.serving import READ, Need
 from placement.cli.session import on_hub
 from placement.kube.client import Client
 from placement.kube.connection import connect
 from placement.kube.errors import ApiError, Forbidden, NotInstalled, Unreachable
+from placement.kube.resource import NODE, POD, POD_TEMPLATE
 
-_NODE = Kind("", "Node", "nodes", ("v1",))
 _MAX_PARAMETERS, _MAX_PARAMETER_LENGTH = 100, 255
 
 
@@ -85,18 +83,18 @@ def agent(
     if not cluster_api and (management_kubeconfig or cluster_api_cluster or cluster_api_namespace):
         raise BadInputError("--no-cluster-api excludes --management-kubeconfig and the other --cluster-api flags")
     style = Style(
-        _checked(NamespaceName, namespace, "--namespace"),
-        _checked(ObjectName, provisioning_class, "--provisioning-class"),
+        checked(NamespaceName, namespace, "--namespace"),
+        checked(ObjectName, provisioning_class, "--provisioning-class"),
         _parameters(parameter or ()),
         placeholder_image,
-        _checked(ObjectName, placeholder_priority_class, "--placeholder-priority-class"),
+        checked(ObjectName, placeholder_priority_class, "--placeholder-priority-class"),
     )
-    caps = _checked(Resources, _pairs(max_resource or (), "--max-resource"), "--max-resource")
+    caps = checked(Resources, _pairs(max_resource or (), "--max-resource"), "--max-resource")
     if "pods" in caps:
         raise BadInputError("--max-resource: pods are capped by --max-pods")
     room = capacity.Settings(
         unusable_taints=unusable_taint or (),
-        status_config_map=cluster_ref(status_configmap, "--status-configmap") if status_configmap else None,
+        status_config_map=checked_ref(status_configmap, "--status-configmap") if status_configmap else None,
         cluster_api=cluster_api,
         cluster_api_cluster=cluster_api_cluster,
         cluster_api_namespace=cluster_api_namespace,
@@ -105,7 +103,7 @@ def agent(
     )
     policy = Policy(renewals=renewals, answer_seconds=answer_seconds)
     settings = Settings(
-        cluster=cluster_ref(cluster, "--cluster"),
+        cluster=checked_ref(cluster, "--cluster"),
         room=room,
         bookings=booker.Settings(method, style, policy, caps | {"pods": max_pods}),
         register=register,
@@ -131,14 +129,6 @@ def agent(
     on_hub(kubeconfig, context, run)
 
 
-def _checked(type_: Any, value: object, flag: str) -> Any:
-    try:
-        return TypeAdapter(type_).validate_python(value)
-    except ValidationError as error:
-        first = error.errors()[0]
-        raise BadInputError(f"{flag}: {first['input']!r} {first['msg'].removeprefix('Value error, ')}") from None
-
-
 def _pairs(texts: Sequence[str], flag: str) -> dict[str, str]:
     for text in texts:
         if "=" not in text[1:]:
@@ -155,8 +145,8 @@ def _parameters(texts: Sequence[str]) -> dict[str, str]:
 
 def _needs(settings: Settings) -> Iterator[Need]:
     namespace = settings.bookings.style.namespace
-    yield from (Need(READ, kind) for kind in (_NODE, POD))
-    yield from (Need((*READ, "create", "delete"), kind, namespace) for kind in (TEMPLATE, REQUEST, POD))
+    yield from (Need(READ, kind) for kind in (NODE, POD))
+    yield from (Need((*READ, "create", "delete"), kind, namespace) for kind in (POD_TEMPLATE, REQUEST, POD))
     if settings.lease_seconds:
         yield serving.lease_need(namespace)
 

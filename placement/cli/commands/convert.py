@@ -1,12 +1,12 @@
 from typing import Annotated
 
 import typer
-from pydantic import TypeAdapter, ValidationError
 
 from placement.api.base import NamespaceName
 from placement.api.names import Ref
 from placement.cli import options
 from placement.cli.errors import BadInputError
+from placement.cli.flags import checked
 from placement.cli.options import Format
 from placement.cli.output import as_list, dump, table, warn
 from placement.convert.ocm.dump import Dump
@@ -36,7 +36,8 @@ def convert(
     if not files:
         raise BadInputError("give a dump of OCM's objects with -f")
     if inventory is not None:
-        _check_namespace(inventory)
+        complaint = f": {inventory!r} is no namespace; use lower-case letters, digits and -"
+        checked(NamespaceName, inventory, "--inventory", complaint)
     moment, hub = options.moment(now), Dump(files, namespace)
     if not hub.placements:
         raise BadInputError("the input has no OCM Placement; dump placements.cluster.open-cluster-management.io")
@@ -49,10 +50,3 @@ def convert(
         warn(line)
     if refusals := migration.refusals:
         raise BadInputError("\n".join(refusals))
-
-
-def _check_namespace(name: str) -> None:
-    try:
-        TypeAdapter(NamespaceName).validate_python(name)
-    except ValidationError:
-        raise BadInputError(f"--inventory: {name!r} is no namespace; use lower-case letters, digits and -") from None

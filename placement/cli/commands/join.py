@@ -8,16 +8,15 @@ from typing import Annotated
 
 import typer
 import yaml
-from pydantic import TypeAdapter, ValidationError
 
 from placement.agent import enrolment
 from placement.agent.registration import is_registered
 from placement.api import names
-from placement.api.base import NamespaceName, ObjectName
 from placement.api.names import Json, Ref
 from placement.api.times import format_time
 from placement.cli import options
 from placement.cli.errors import BadInputError, FailedError
+from placement.cli.flags import checked_ref
 from placement.cli.output import dump, warn
 from placement.cli.session import on_hub
 from placement.cli.tainting import retaint
@@ -58,7 +57,7 @@ def join(
 
     async def run(client: Client) -> None:
         asked = Ref.parse(cluster)
-        ref = cluster_ref(f"{asked.namespace or namespace or client.namespace}/{asked.name}", "CLUSTER")
+        ref = checked_ref(f"{asked.namespace or namespace or client.namespace}/{asked.name}", "CLUSTER")
         address = await _address(kubeconfig, context, hub_server)
         for line in await enrol(client, ref, register=register, dry_run=dry_run):
             _tell(line + (" (dry run)" if dry_run else ""))
@@ -73,13 +72,6 @@ def join(
         dump(config if output == Credential.KUBECONFIG else _secret(config), options.Format.YAML)
 
     on_hub(kubeconfig, context, run)
-
-
-def cluster_ref(text: str, flag: str) -> Ref:
-    try:
-        return Ref(*TypeAdapter(tuple[NamespaceName, ObjectName]).validate_python(tuple(Ref.parse(text))))
-    except ValidationError:
-        raise BadInputError(f"{flag}: {text!r} is no NAMESPACE/NAME of lower-case letters, digits and -") from None
 
 
 async def enrol(hub: Client, cluster: Ref, *, register: bool, dry_run: bool = False) -> list[str]:

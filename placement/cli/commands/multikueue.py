@@ -1,8 +1,7 @@
 from collections.abc import Iterator
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
-from pydantic import TypeAdapter, ValidationError
 
 from placement.api import names
 from placement.api.base import NamespaceName, ObjectName
@@ -13,7 +12,7 @@ from placement.bridges.multikueue.cache import KINDS
 from placement.bridges.multikueue.dispatcher import Dispatcher
 from placement.bridges.multikueue.step import Policy
 from placement.cli import options, serving
-from placement.cli.errors import BadInputError
+from placement.cli.flags import checked
 from placement.cli.serving import READ, Need
 from placement.cli.session import on_hub
 from placement.kube.client import Client
@@ -45,8 +44,8 @@ def multikueue(
 ) -> None:
     """Kueue's multiKueue.dispatcherName must name an external dispatcher, or Kueue overwrites the nominations."""
     template = None if default_template is None else Ref.parse(default_template)
-    _check(NamespaceName, kueue_namespace, "--kueue-namespace must be the name of a namespace")
-    _check(tuple[NamespaceName, ObjectName] | None, template, "--default-template must be NAMESPACE/NAME")
+    checked(NamespaceName, kueue_namespace, "--kueue-namespace", " must be the name of a namespace")
+    checked(tuple[NamespaceName, ObjectName] | None, template, "--default-template", " must be NAMESPACE/NAME")
     policy = Policy(kueue_namespace, template, round_size, round_seconds)
     serving.set_up(log_format, log_level)
 
@@ -58,13 +57,6 @@ def multikueue(
         await serving.run(client, dispatcher.run, dispatcher.manager.problem, listen, _needs(lease), crds)
 
     on_hub(kubeconfig, context, run)
-
-
-def _check(shape: Any, value: object, message: str) -> None:
-    try:
-        TypeAdapter(shape).validate_python(value)
-    except ValidationError:
-        raise BadInputError(message) from None
 
 
 def _needs(lease: Ref | None) -> Iterator[Need]:

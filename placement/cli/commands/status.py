@@ -14,6 +14,7 @@ from placement.cli.session import on_hub, stop_on_signals
 from placement.cli.summary import HEADER, show_details, show_summary, summary_row
 from placement.kube.client import Client
 from placement.kube.informer import Change, Informer
+from placement.kube.resource import without_managed_fields
 
 
 def status(
@@ -42,7 +43,7 @@ def status(
     async def show(client: Client) -> None:
         where = "" if all_namespaces else namespace or client.namespace
         found = [await client.get(names.PLACEMENT, where, name)] if name else await client.list(names.PLACEMENT, where)
-        placements = sorted(map(_tidy, found), key=Ref.of)
+        placements = sorted(map(without_managed_fields, found), key=Ref.of)
         if watch:
             await _follow(client, where, name, placements, output)
         elif output != Format.TABLE:
@@ -71,7 +72,7 @@ async def _follow(client: Client, namespace: str, name: str | None, first: list[
             return
         if output == Format.YAML:
             say("---")
-        dump(_tidy(placement), output)
+        dump(without_managed_fields(placement), output)
 
     def on_change(change: Change[Kind]) -> None:
         if change.obj:
@@ -88,8 +89,3 @@ async def _follow(client: Client, namespace: str, name: str | None, first: list[
     following = asyncio.create_task(informer.run())
     await stop_on_signals().wait()
     following.cancel()
-
-
-def _tidy(placement: Json) -> Json:
-    placement["metadata"].pop("managedFields", None)
-    return placement

@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 from placement.api.times import parse_time
 from placement.kube.client import Client
+from placement.kube.resource import NODE
 from placement.sandbox.autoscaler.pace import Pace
 from placement.sandbox.autoscaler.seating import Host, Pods, nodes_needed
 from placement.sandbox.fake_nodes import NodePool, pool_of, readiness
-from placement.sandbox.kinds import NODE
 
 log = logging.getLogger(__name__)
 

@@ -12,6 +12,7 @@ from placement.api.names import Json, Ref
 from placement.api.times import format_time
 from placement.kube.client import Client
 from placement.kube.errors import KubeError, NotFound
+from placement.kube.resource import CONFIG_MAP, NODE, POD
 from placement.sandbox.autoscaler.cloud import Cloud
 from placement.sandbox.autoscaler.pace import Pace
 from placement.sandbox.autoscaler.requests import Requests, consumed_request
@@ -19,7 +20,6 @@ from placement.sandbox.autoscaler.scale_down import Spelling, scale_down
 from placement.sandbox.autoscaler.seating import Pods, expendable, hosts_of, seat
 from placement.sandbox.autoscaler.status import STATUS, describe
 from placement.sandbox.fake_nodes import NodePool
-from placement.sandbox.kinds import CONFIG_MAP, NODE, POD
 
 log = logging.getLogger(__name__)
 

@@ -4,13 +4,15 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from placement.api.names import Json, Ref
+from placement.api.status import true_condition
 from placement.api.times import format_time, parse_time
 from placement.kube.client import Client
 from placement.kube.errors import Conflict, Invalid, NotFound, NotInstalled
+from placement.kube.resource import POD_TEMPLATE
 from placement.sandbox.autoscaler.cloud import Cloud
 from placement.sandbox.autoscaler.pace import Pace
 from placement.sandbox.autoscaler.seating import Host, Pods, seat, without_seat
-from placement.sandbox.kinds import POD_TEMPLATE, PROVISIONING_REQUEST
+from placement.sandbox.kinds import PROVISIONING_REQUEST
 
 ATOMIC = "best-effort-atomic-scale-up.autoscaling.x-k8s.io"
 CHECK = "check-capacity.autoscaling.x-k8s.io"
@@ -42,10 +44,10 @@ class Requests:
             return
         uids = {request["metadata"]["uid"] for request in live}
         self._retries = {uid: retry for uid, retry in self._retries.items() if uid in uids}
-        live.sort(key=lambda it: (not _holds(it, "Provisioned"), it["metadata"]["creationTimestamp"]))
+        live.sort(key=lambda it: (not true_condition(it, "Provisioned"), it["metadata"]["creationTimestamp"]))
         for request in live:
             with suppress(NotFound, Conflict):  # it was deleted or changed meanwhile
-                if _holds(request, "Provisioned"):
+                if true_condition(request, "Provisioned"):
                     await self._hold(request, hosts, pods, now)
                 elif self._retries.get(request["metadata"]["uid"], (0, 0))[0] <= now:
                     await self._answer(request, hosts, now)
@@ -57,7 +59,10 @@ class Requests:
             await self._set(request, "Failed", "FailedToBookCapacity", now)
         elif bound >= sum(each.number for each in wanted):
             await self._set(request, "BookingExpired", "CapacityBookingConsumed", now)
-        elif now - (parse_time(_holds(request, "Provisioned").get("lastTransitionTime")) or 0) >= self._pace.booking:
+        elif (
+            now - (parse_time(true_condition(request, "Provisioned").get("lastTransitionTime")) or 0)
+            >= self._pace.booking
+        ):
             await self._set(request, "BookingExpired", "CapacityReservationTimeExpired", now)
         else:
             seat(hosts, wanted)  # in full, even if some of its pods have landed
@@ -67,7 +72,7 @@ class Requests:
         if wanted is None:
             await self._set(request, "Failed", "FailedToCreatePods", now)
             return
-        if not _holds(request, "Accepted"):
+        if not true_condition(request, "Accepted"):
             request = await self._set(request, "Accepted", "Accepted", now)
         unseated, atomic = without_seat(hosts, wanted), spec["provisioningClassName"] == ATOMIC
         if not unseated or (atomic and await self._cloud.grow(hosts, unseated, now)):
@@ -101,20 +106,12 @@ class Requests:
             "observedGeneration": request["metadata"]["generation"],
             "lastTransitionTime": format_time(int(now)),
         }
-        conditions = [*(each for each in _conditions(request) if each["type"] != type_), condition]
+        before = (request.get("status") or {}).get("conditions") or ()
+        conditions = [*(each for each in before if each["type"] != type_), condition]
         updated = {**request, "status": {"conditions": conditions}}
         return await self._client.replace(PROVISIONING_REQUEST, updated, subresource="status")
 
 
 def _is_live(request: Json) -> bool:
-    ended = any(_holds(request, type_) for type_ in ("Failed", "BookingExpired", "CapacityRevoked"))
+    ended = any(true_condition(request, type_) for type_ in ("Failed", "BookingExpired", "CapacityRevoked"))
     return not ended and request["spec"]["provisioningClassName"] in (ATOMIC, CHECK)
-
-
-def _holds(request: Json, type_: str) -> Json:
-    """The condition if it is True, and otherwise empty."""
-    return next((each for each in _conditions(request) if (each["type"], each["status"]) == (type_, "True")), {})
-
-
-def _conditions(request: Json) -> list[Json]:
-    return (request.get("status") or {}).get("conditions") or []

@@ -10,10 +10,10 @@ from enum import StrEnum
 from placement.api.names import Json
 from placement.kube.client import Client
 from placement.kube.errors import Conflict, NotFound
+from placement.kube.resource import NODE
 from placement.sandbox.autoscaler.pace import Pace
 from placement.sandbox.autoscaler.seating import Host
 from placement.sandbox.fake_nodes import NodePool, pool_of, taints_of
-from placement.sandbox.kinds import NODE
 
 # The old key, then the proposed one.
 CANDIDATE = ("DeletionCandidateOfClusterAutoscaler", "deletion-candidate.cluster-autoscaler.kubernetes.io/simulated")

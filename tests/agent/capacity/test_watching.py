@@ -12,9 +12,8 @@ from placement.api.demand import Replica
 from placement.api.names import Kind, Ref
 from placement.kube.connection import connect
 from placement.kube.errors import Forbidden
-from placement.kube.resource import CRD, BuiltIn
+from placement.kube.resource import CONFIG_MAP, CRD, NODE, POD, BuiltIn
 from placement.sandbox.control_plane import free_port
-from placement.sandbox.kinds import CONFIG_MAP, NODE, POD
 from tests.agent.capacity.objects import machines, node, pod, status_yaml
 from tests.support.cluster import SERVICE_ACCOUNT, apply_crds, token_for
 from tests.support.waiting import eventually, running
