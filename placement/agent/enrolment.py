@@ -71,12 +71,13 @@ async def issue_token(hub: Client, cluster: Ref, seconds: int) -> Token:
     metadata = own | {"annotations": {"kubernetes.io/service-account.name": own["name"]}}
     secret = {"metadata": metadata, "type": "kubernetes.io/service-account-token"}
     stored = await hub.apply(SECRET, secret, field_manager=FIELD_MANAGER)
-    deadline = time.monotonic() + _TOKEN_WAIT_SECONDS
-    while not (token := (stored.get("data") or {}).get("token")):
-        if time.monotonic() > deadline:
-            raise KubeError(f"the hub put no token into the Secret {Ref.of(stored)}: give --token-days")
-        await asyncio.sleep(0.1)
-        stored = await hub.get(SECRET, *Ref.of(stored))
+    try:
+        async with asyncio.timeout(_TOKEN_WAIT_SECONDS):
+            while not (token := (stored.get("data") or {}).get("token")):
+                await asyncio.sleep(0.1)
+                stored = await hub.get(SECRET, *Ref.of(stored))
+    except TimeoutError:
+        raise KubeError(f"the hub put no token into the Secret {Ref.of(stored)}: give --token-days") from None
     return Token(base64.b64decode(token).decode(), None)
 
 

@@ -3,13 +3,13 @@
 import gc
 import importlib
 import io
-import os
 import sys
 from collections.abc import Callable, Container
 from contextlib import redirect_stdout, suppress
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperGroup
 
 from placement import __version__
 from placement.api.text import printable
@@ -52,9 +52,20 @@ COMMANDS = {
 _TAKE_A_VALUE = ("-n", "--namespace", "--kubeconfig", "--context", "-o", "--output")
 
 
+class _Commands(TyperGroup):
+    """Puts the command before its flags, and loads it. Running and completion both come through here."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        args = _command_first(args)
+        if args and args[0] in self.commands:
+            self.commands[args[0]] = typer.main.get_group(build(args[:1])).commands[args[0]]
+        return super().parse_args(ctx, args)
+
+
 def build(load: Container[str] | None = None, *, offer_completion: bool = True) -> typer.Typer:
     """With `load`, the other commands are only listed."""
     app = typer.Typer(
+        cls=_Commands,
         help="A multicluster scheduler for Kubernetes.",
         no_args_is_help=True,
         add_completion=offer_completion,
@@ -71,10 +82,9 @@ def build(load: Container[str] | None = None, *, offer_completion: bool = True) 
 
 
 def main(argv: list[str] | None = None, name: str = "placement") -> None:
-    arguments = _command_first(sys.argv[1:] if argv is None else argv)
-    typed = completion.rearrange(_command_first) if completion.INSTRUCTION in os.environ else arguments
+    completion.drop_equals_signs()
     try:
-        build(typed[:1], offer_completion=name == "placement")(arguments, prog_name=name)
+        build((), offer_completion=name == "placement")(argv, prog_name=name)
     except (InputError, BadInputError, BadConfig) as error:
         _fail(str(error), 2)
     except NotInstalled as error:

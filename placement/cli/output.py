@@ -1,9 +1,9 @@
 """Printing. Text from a cluster or a file never reaches the terminal with its control characters."""
 
 import json
-import os
 import sys
 from collections.abc import Collection, Iterable, Sequence
+from functools import cache
 
 import typer
 import yaml
@@ -91,11 +91,13 @@ def _cells(row: Sequence[object]) -> list[str]:
 
 
 def _styled(text: str, colour: str | None = None, *, bold: bool = False) -> str:
-    if (
-        not (colour or bold)
-        or not sys.stdout.isatty()
-        or os.environ.get("NO_COLOR")
-        or os.environ.get("TERM") == "dumb"
-    ):
-        return text
-    return typer.style(text, fg=colour, bold=bold or None)
+    wanted = (colour or bold) and sys.stdout.isatty() and _terminal_takes_colour()
+    return typer.style(text, fg=colour, bold=bold or None) if wanted else text
+
+
+@cache
+def _terminal_takes_colour() -> bool:
+    from rich.console import Console  # here, so that output to a pipe does not wait for the import
+
+    console = Console()
+    return console.color_system is not None and not console.no_color

@@ -14,8 +14,7 @@ from placement.files.positions import Root, Start, json_as_yaml
 from placement.files.sources import Source
 from placement.files.yaml_values import yaml_roots
 
-_SPACE = re.compile(r"[ \t\n]*")
-_SEPARATORS = re.compile(r"[ \t\n,:]*")
+_NOT_SPACE = re.compile(r"[^ \t\n]")
 
 
 class _RepeatedKey(Exception):
@@ -30,17 +29,18 @@ def _mapping(pairs: list[tuple[str, Any]]) -> Json:
 
 
 _CHECKING = json.JSONDecoder(object_pairs_hook=_mapping)
-_SKIPPING = json.JSONDecoder(object_pairs_hook=len)
 
 
 def json_roots(source: Source) -> Iterator[Root]:
     """Raises JSONDecodeError for text that is not JSON, and may yet be YAML."""
     text, start = source.text, Start(1, 0)
     end = 0
-    while (offset := _skip(_SPACE, text, end)) < len(text):
-        start = _advance(text, start, offset)
+    while found := _NOT_SPACE.search(text, end):
+        start = Start(start.line + text.count("\n", start.offset, found.start()), found.start())
         value, end = _decode(source, start)
-        yield Root(value, start, _item_starts(text, start, value))
+        items = value.get("items") if isinstance(value, dict) else value
+        numbered = enumerate(items if isinstance(items, list) else ())
+        yield Root(value, start, {id(item): start._replace(item=index) for index, item in numbered})
 
 
 def _decode(source: Source, start: Start) -> tuple[object, int]:
@@ -74,33 +74,3 @@ def _too_deep(value: object) -> bool:
         if not level:
             return False
     return True
-
-
-def _item_starts(text: str, start: Start, value: object) -> dict[int, Start]:
-    items, offset = value, start.offset
-    if isinstance(value, dict) and isinstance(items := value.get("items"), list):
-        members = _offsets(text, offset)  # keys and values in turn
-        offset = [next(members) for _ in range(2 * list(value).index("items") + 2)][-1]
-    if not isinstance(items, list):
-        return {}
-    starts = {}
-    for item, at in zip(items, _offsets(text, offset), strict=False):
-        starts[id(item)] = start = _advance(text, start, at)
-    return starts
-
-
-def _offsets(text: str, opening: int) -> Iterator[int]:
-    """Where each value inside a bracket begins. The caller knows how many there are."""
-    end = opening + 1
-    while True:
-        yield (offset := _skip(_SEPARATORS, text, end))
-        _, end = _SKIPPING.raw_decode(text, offset)
-
-
-def _skip(pattern: re.Pattern[str], text: str, offset: int) -> int:
-    match = pattern.match(text, offset)
-    return match.end() if match else offset
-
-
-def _advance(text: str, start: Start, offset: int) -> Start:
-    return Start(start.line + text.count("\n", start.offset, offset), offset)

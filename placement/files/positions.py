@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import yaml
@@ -19,6 +20,8 @@ class Start(NamedTuple):
 
     line: int
     offset: int
+    item: int | None = None
+    """In JSON: the value meant is this item of the list that begins here."""
 
 
 class Root(NamedTuple):
@@ -33,8 +36,7 @@ class Root(NamedTuple):
 
 
 def events(text: str) -> Iterator[Any]:
-    parser = getattr(yaml, "CSafeLoader", yaml.SafeLoader)(text)
-    return iter(parser.get_event, None)
+    return iter(yaml.CSafeLoader(text).get_event, None)
 
 
 def json_as_yaml(text: str) -> str:
@@ -44,6 +46,10 @@ def json_as_yaml(text: str) -> str:
 
 def line_of(source: Source, start: Start, end: int, path: tuple[str | int, ...]) -> int:
     """The line of a field of the object from `start` to `end`; failing that, of the nearest field around it."""
+    if start.item is not None:
+        start = _item_starts(source, start._replace(item=None), end).get(start.item, start)
+    if not path:
+        return start.line
     text = source.text[start.offset : min(end, start.offset + _MAX_OBJECT_CHARACTERS)]
     if text.startswith("{"):
         stream = events(json_as_yaml(text))
@@ -55,6 +61,19 @@ def line_of(source: Source, start: Start, end: int, path: tuple[str | int, ...])
         for step in path:
             line, node = next((at, child) for name, at, child in _children(node, stream) if name == step)
     return start.line + line
+
+
+@lru_cache(maxsize=16)
+def _item_starts(source: Source, start: Start, end: int) -> dict[str | int, Start]:
+    """Of a JSON array or List. One pass serves all the errors in it."""
+    starts, stream = {}, events(json_as_yaml(source.text[start.offset : end]))
+    with suppress(yaml.YAMLError, StopIteration):
+        node = next(event for event in stream if isinstance(event, yaml.NodeEvent))
+        if isinstance(node, yaml.MappingStartEvent):
+            node = next(child for name, _, child in _children(node, stream) if name == "items")
+        for index, line, child in _children(node, stream):
+            starts[index] = Start(start.line + line, start.offset + child.start_mark.index)
+    return starts
 
 
 def _children(node: Any, stream: Iterator[Any]) -> Iterator[tuple[str | int, int, Any]]:

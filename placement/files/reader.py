@@ -23,15 +23,17 @@ class Document:
 
     obj: Json
     source: str
-    line: int
-    origin: tuple[Source, Start, int] | None = field(default=None, repr=False, compare=False)
+    origin: tuple[Source, Start, int] = field(repr=False, compare=False)
     ambiguous_keys: Sequence[FieldPath] = ()
     """Those that kubectl would read as other text."""
 
+    @property
+    def line(self) -> int:
+        return line_of(*self.origin, ())
+
     def error(self, path: FieldPath, message: str) -> InputError:
         """An error that names the file, the line of the field at `path`, the object and the field."""
-        line = line_of(*self.origin, path) if self.origin else self.line
-        return error_at(self.source, line, str(Problem(path, message)), self.obj)
+        return error_at(self.source, line_of(*self.origin, path), str(Problem(path, message)), self.obj)
 
 
 @contextmanager
@@ -62,7 +64,7 @@ def _documents(source: Source) -> Iterator[Document]:
         keys.setdefault(bisect_right(ends, offset), []).append(path)
     for obj, start in found:
         end = bisect_right(ends, start.offset)
-        yield Document(obj, source.name, start.line, (source, start, ends[end]), keys.get(end, ()))
+        yield Document(obj, source.name, (source, start, ends[end]), keys.get(end, ()))
 
 
 def _roots(source: Source) -> list[Root]:
@@ -93,4 +95,5 @@ def _unpack(source: Source, root: Root) -> Iterator[tuple[Json, Start]]:
                 line = line_of(source, start, len(source.text), ("items",))
                 raise error_at(source.name, line, "items: must be a list", value)
         elif value is not None:
-            raise error_at(source.name, start.line, "is not a Kubernetes object, with apiVersion, kind and metadata")
+            line = line_of(source, start, len(source.text), ())
+            raise error_at(source.name, line, "is not a Kubernetes object, with apiVersion, kind and metadata")

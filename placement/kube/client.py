@@ -4,7 +4,7 @@ import asyncio
 import builtins
 import copy
 from collections.abc import AsyncGenerator, AsyncIterator
-from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext
+from contextlib import AbstractAsyncContextManager, aclosing, asynccontextmanager, nullcontext
 from typing import Self
 from urllib.parse import urlencode
 
@@ -123,8 +123,11 @@ class Client:
         resource = await self._discovery.resource(kind)
         action = Action("watch", kind.plural, kind.group, namespace if resource.namespaced else "")
         request = Request(action, "GET", resource.path(namespace) + _query_string(query))
-        async with self._transport.stream(request, silence) as events:
-            yield _Events(events, self.server, action)
+        async with (
+            self._transport.stream(request, silence) as lines,
+            aclosing(_raising_errors(lines, self.server, action)) as events,
+        ):
+            yield events
 
     async def create(self, kind: KindLike, obj: Json, *, subresource: str = "", dry_run: bool = False) -> Json:
         namespace, name = self._address(obj)
@@ -258,23 +261,12 @@ class Client:
         return await send(current)
 
 
-class _Events:
-    """Raises the ERROR events of a watch."""
-
-    def __init__(self, lines: AsyncIterator[Json], server: str, action: Action) -> None:
-        self._lines = lines
-        self._server = server
-        self._action = action
-
-    def __aiter__(self) -> Self:
-        return self
-
-    async def __anext__(self) -> Json:
-        event = await anext(self._lines)
+async def _raising_errors(events: AsyncIterator[Json], server: str, action: Action) -> AsyncGenerator[Json, None]:
+    async for event in events:
         if event.get("type", "ERROR") == "ERROR":
             status = event.get("object") or {}
-            raise refusal(self._server, self._action, status.get("code", 500), status)
-        return event
+            raise refusal(server, action, status.get("code", 500), status)
+        yield event
 
 
 def _at_stated_version(resource: Resource, kind: KindLike, api_version: str) -> Resource:

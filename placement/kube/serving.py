@@ -7,19 +7,12 @@ from collections.abc import AsyncIterator, Callable, Iterable
 from contextlib import asynccontextmanager
 
 from aiohttp import web
-from prometheus_client import generate_latest
+from prometheus_client.aiohttp import make_aiohttp_handler
 
 from placement.kube.errors import BadConfig, KubeError
 from placement.kube.pauses import LoopProbe, collect_young_objects
 
-_METRICS_TYPE = "text/plain; version=0.0.4; charset=utf-8"
-
-
-async def _metrics(_: web.Request) -> web.Response:
-    return web.Response(body=generate_latest(), headers={"Content-Type": _METRICS_TYPE})
-
-
-METRICS = web.get("/metrics", _metrics)
+METRICS = web.get("/metrics", make_aiohttp_handler(disable_compression=True))
 
 
 @asynccontextmanager

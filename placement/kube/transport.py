@@ -6,8 +6,9 @@ A write is repeated only after an answer that proves it was not carried out, whi
 import asyncio
 import functools
 import random
-from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager
+import sys
+from collections.abc import AsyncGenerator, AsyncIterator, Callable
+from contextlib import aclosing, asynccontextmanager
 from typing import NamedTuple, TypeAlias
 
 import aiohttp
@@ -48,12 +49,27 @@ class Transport:
 
     @asynccontextmanager
     async def stream(self, request: Request, silence: float) -> AsyncIterator[AsyncIterator[Json]]:
-        """One object for each line of the answer. Reading raises TimeoutError after `silence` seconds of nothing."""
+        """One object for each line of the answer. Reading raises TimeoutError after `silence` seconds without one."""
         response, _ = await self._exchange(request, None, streaming=True, limit=silence)
         try:
-            yield _Lines(response.content, silence, self._decode, self._channel.failure)
+            async with aclosing(self._lines(response.content, silence)) as lines:
+                yield lines
         finally:
             response.close()
+
+    async def _lines(self, content: aiohttp.StreamReader, silence: float) -> AsyncGenerator[Json, None]:
+        while True:
+            try:
+                async with asyncio.timeout(silence):
+                    line = await content.readline(max_line_length=sys.maxsize)
+            except TimeoutError:
+                raise
+            except _BROKEN as error:
+                raise self._channel.failure(error) from None
+            if not line.endswith(b"\n"):  # the stream has ended, perhaps amid a line
+                return
+            if line != b"\n":
+                yield self._decode(line)
 
     async def _exchange(
         self, request: Request, fence: Fence | None, *, streaming: bool, limit: float | None = None
@@ -98,45 +114,6 @@ class Transport:
                 f"the answer of {self.server} was cut short or is not JSON: check that it is an API server"
             )
         return decoded
-
-
-class _Lines:
-    """Splits a stream itself, because aiohttp limits the length of a line."""
-
-    def __init__(
-        self,
-        content: aiohttp.StreamReader,
-        silence: float,
-        decode: Callable[[bytes], Json],
-        failure: Callable[[Exception], Unreachable],
-    ) -> None:
-        self._content = content
-        self._silence = silence
-        self._decode = decode
-        self._failure = failure
-        self._complete: list[bytes] = []  # last first
-        self._partial: list[bytes] = []
-
-    def __aiter__(self) -> "_Lines":
-        return self
-
-    async def __anext__(self) -> Json:
-        while not self._complete:
-            try:
-                async with asyncio.timeout(self._silence):
-                    chunk = await self._content.readany()
-            except TimeoutError:
-                raise
-            except _BROKEN as error:
-                raise self._failure(error) from None
-            if not chunk:
-                raise StopAsyncIteration
-            *lines, rest = chunk.split(b"\n")
-            if lines:
-                lines[0] = b"".join([*self._partial, lines[0]])
-                self._complete, self._partial = [line for line in reversed(lines) if line], []
-            self._partial.append(rest)
-        return self._decode(self._complete.pop())
 
 
 @functools.cache

@@ -71,7 +71,11 @@ async def member_cluster(
         for pool in pools:
             for index in range(pool.minimum):
                 await client.create(NODE, pool.node(index))
-        await _until_ready(member, serves_requests=bool(provisioning_api))
+        try:
+            async with asyncio.timeout(_READY_SECONDS):
+                await _until_ready(member, serves_requests=bool(provisioning_api))
+        except TimeoutError:
+            raise SandboxError(f"{name} was not ready after {_READY_SECONDS} s") from None
         if autoscaler:
             await simulated.start()
             member._tasks.append(asyncio.create_task(simulated.run(), name=f"{name} autoscaler"))
@@ -108,8 +112,7 @@ async def _control_plane() -> AsyncIterator[ControlPlane]:
 
 
 async def _until_ready(member: MemberCluster, *, serves_requests: bool) -> None:
-    deadline = asyncio.get_running_loop().time() + _READY_SECONDS
-    while asyncio.get_running_loop().time() < deadline:
+    while True:
         member.check()
         with suppress(NotInstalled, NotFound):
             if serves_requests:
@@ -118,7 +121,6 @@ async def _until_ready(member: MemberCluster, *, serves_requests: bool) -> None:
             if not any(taint["key"] == NOT_READY_TAINT for node in nodes for taint in taints_of(node)):
                 return
         await asyncio.sleep(0.1)
-    raise SandboxError(f"{member.name} was not ready after {_READY_SECONDS} s")
 
 
 async def _stop(tasks: Sequence[asyncio.Task[None]]) -> None:

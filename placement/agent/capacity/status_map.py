@@ -9,7 +9,6 @@ from placement.agent.capacity.groups import Group
 from placement.agent.capacity.lenient import at, count_at, objects_at
 
 _BLOCKED = ("Backoff", "Unhealthy")
-_LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)  # reads only strings, so a group may be called "on" or "007"
 
 # The autoscaler uses the cloud's name for a group. These find in it the name that the nodes carry.
 _CLOUD_NAMES = (
@@ -28,7 +27,7 @@ def read_status(text: str) -> tuple[Group, ...]:
 
 def _from_yaml(text: str) -> Iterator[Group]:
     try:
-        status = yaml.load(text, _LOADER)
+        status = yaml.load(text, yaml.CBaseLoader)  # reads only strings, so a group may be called "on" or "007"
     except yaml.YAMLError:
         return
     for entry in objects_at(status, "nodeGroups"):

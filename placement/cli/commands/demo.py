@@ -24,6 +24,7 @@ from placement.scheduler.scheduler import Scheduler, Settings
 _FAILS_OVER = Ref("shop", "orders-db")
 _LOSES_A_CLUSTER = Ref("shop", "edge-cache")
 _PATIENCE_SECONDS = 60
+_POLL_SECONDS = 0.1
 
 
 def demo() -> None:
@@ -42,7 +43,11 @@ async def _run(client: Client) -> None:
     stop = asyncio.Event()
     async with asyncio.TaskGroup() as group:
         group.create_task(Scheduler(client, Settings()).run(stop))
-        await _story(client)
+        try:
+            async with asyncio.timeout(_PATIENCE_SECONDS):
+                await _story(client)
+        except TimeoutError:
+            raise FailedError(f"the scheduler did not get there in {_PATIENCE_SECONDS} s") from None
         stop.set()
 
 
@@ -83,24 +88,16 @@ def _heading(text: str) -> None:
 
 async def _until(client: Client, holds: Callable[[Json], bool]) -> dict[Ref, Json]:
     """The Placements, once this holds for each."""
-    deadline = time.monotonic() + _PATIENCE_SECONDS
-    while not all(map(holds, placements := await client.list(names.PLACEMENT))):
-        await _pause(deadline)
+    while not all(map(holds, placements := await client.list(names.PLACEMENT))):  # noqa: ASYNC110
+        await asyncio.sleep(_POLL_SECONDS)
     return {Ref.of(placement): placement for placement in placements}
 
 
 async def _events(client: Client, placements: set[Ref]) -> list[tuple[Ref, str, str]]:
-    deadline = time.monotonic() + _PATIENCE_SECONDS
     while True:
         events = [
             (Ref.of({"metadata": it["involvedObject"]}), it["reason"], it["message"]) for it in await client.list(EVENT)
         ]
         if placements <= {ref for ref, _, _ in events}:
             return sorted(event for event in events if event[0] in placements)
-        await _pause(deadline)
-
-
-async def _pause(deadline: float) -> None:
-    if time.monotonic() > deadline:
-        raise FailedError(f"the scheduler did not get there in {_PATIENCE_SECONDS} s")
-    await asyncio.sleep(0.1)
+        await asyncio.sleep(_POLL_SECONDS)

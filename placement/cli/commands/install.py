@@ -1,9 +1,10 @@
 import asyncio
 from collections.abc import AsyncIterator
+from contextlib import suppress
 
 from placement.api import names
 from placement.api.crds import own_crds, standard_crds
-from placement.api.names import Json
+from placement.api.names import Json, Kind
 from placement.cli import options
 from placement.cli.errors import FailedError
 from placement.cli.output import say
@@ -33,7 +34,8 @@ async def apply_crds(client: Client, *, dry_run: bool = False) -> AsyncIterator[
     for definition in standard_crds():
         yield definition["metadata"]["name"], await _create_if_absent(client, definition, dry_run=dry_run)
     if not dry_run:
-        await _until_served(client)
+        for kind in (*names.HUB_KINDS, names.TEMPLATE):
+            await _until_served(client, kind)
 
 
 async def _create_if_absent(client: Client, definition: Json, *, dry_run: bool) -> str:
@@ -44,16 +46,14 @@ async def _create_if_absent(client: Client, definition: Json, *, dry_run: bool) 
     return "created"
 
 
-async def _until_served(client: Client) -> None:
-    deadline = asyncio.get_running_loop().time() + _SERVED_WITHIN_SECONDS
-    waiting = [*names.HUB_KINDS, names.TEMPLATE]
-    while waiting:
-        try:
-            await client.api_version(waiting[0])
-            waiting.pop(0)
-        except NotInstalled:
-            kind = waiting[0]
-            if asyncio.get_running_loop().time() > deadline:
-                wanted = " or ".join(kind.versions)
-                raise FailedError(f"the CRD {kind.plural}.{kind.group} does not serve {wanted}: upgrade it") from None
-            await asyncio.sleep(0.05)
+async def _until_served(client: Client, kind: Kind) -> None:
+    try:
+        async with asyncio.timeout(_SERVED_WITHIN_SECONDS):
+            while True:
+                with suppress(NotInstalled):
+                    await client.api_version(kind)
+                    return
+                await asyncio.sleep(0.05)
+    except TimeoutError:
+        wanted = " or ".join(kind.versions)
+        raise FailedError(f"the CRD {kind.plural}.{kind.group} does not serve {wanted}: upgrade it") from None
