@@ -32,6 +32,18 @@ def test_it_refuses_to_start(tmp_path, token, flags, words):
     assert (result.status, words in result.err) == (2, True), result.err
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-be"])
+def test_a_token_matches_however_its_file_was_saved(tmp_path, encoding):
+    (tmp_path / "shop").write_bytes("s3cret\r\n".encode(encoding))
+    assert Tokens(tmp_path).scopes("s3cret") == {"shop"}
+
+
+def test_a_token_that_is_not_text_is_named(tmp_path):
+    (tmp_path / "shop").write_bytes(b"s3\xffcret")
+    with pytest.raises(ValueError, match="shop is not text"):
+        Tokens(tmp_path)
+
+
 def test_tokens_follow_a_secret_as_the_kubelet_mounts_it(tmp_path):
     def mount(version, token):
         (tmp_path / version).mkdir()

@@ -2,6 +2,7 @@
 
 import hashlib
 import hmac
+import json
 import logging
 from pathlib import Path
 
@@ -22,7 +23,7 @@ class Tokens:
 
     def scopes(self, token: str) -> set[str]:
         """Every token is compared, by its digest, so the time taken tells neither content nor length."""
-        digest = _digest(token.encode(errors="surrogateescape"))
+        digest = _digest(token)
         return {scope for scope, known in self._digests.items() if hmac.compare_digest(digest, known)}
 
     def reload(self) -> bool:
@@ -46,8 +47,11 @@ def _read(directory: Path) -> tuple[dict[str, bytes], str | None]:
         return {}, f"cannot read {directory}: {error.strerror}"
     for path in files:
         try:
-            if token := path.read_bytes().strip():
+            data = path.read_bytes()
+            if token := data.decode(json.detect_encoding(data)).strip():
                 digests[path.name] = _digest(token)
+        except UnicodeDecodeError:
+            problem = f"{path} is not text in UTF-8 or UTF-16; save it as UTF-8"
         except OSError as error:
             problem = f"cannot read {path}: {error.strerror}"
     if not digests and not problem:
@@ -55,5 +59,5 @@ def _read(directory: Path) -> tuple[dict[str, bytes], str | None]:
     return digests, problem
 
 
-def _digest(token: bytes) -> bytes:
-    return hashlib.sha256(token).digest()
+def _digest(token: str) -> bytes:
+    return hashlib.sha256(token.encode(errors="surrogateescape")).digest()
