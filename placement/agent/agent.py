@@ -45,8 +45,8 @@ class Settings:
 class Agent:
     def __init__(self, hub: Client, member: Client, management: Client | None, settings: Settings) -> None:
         self._hub, self._member, self._settings = hub, member, settings
-        self._debouncer = Debouncer()
-        self._capacity = capacity.Capacity(member, management, settings.room, on_change=self._debouncer.trigger)
+        self._debouncer, self._loaded = Debouncer(), asyncio.Event()
+        self._capacity = capacity.Capacity(member, management, settings.room, on_change=self._note_change)
         self._booker = booker.Booker(
             member, settings.cluster, self._capacity, settings.bookings, on_change=self._debouncer.trigger
         )
@@ -76,7 +76,7 @@ class Agent:
 
     def problem(self) -> str | None:
         """Why it is not ready. A warm standby is ready."""
-        if not (self._decisions.synced and self._capacity.synced):
+        if not self._synced():
             return str(self._decisions.error or self._capacity.error or "the caches are filling")
         errors = [self._lease and self._lease.error, *((self._publisher.error, self._error) if self._leading else ())]
         return next((str(error) for error in errors if error), None)
@@ -86,7 +86,7 @@ class Agent:
         async with asyncio.TaskGroup() as group:
             services = [self._book(), self._publisher.run(), self._capacity.run(), self._decisions.run()]
             tasks = [group.create_task(service) for service in (*services, self._booker.holds.run())]
-            campaign = group.create_task(self._lease.run()) if self._lease else None
+            campaign = group.create_task(self._campaign(self._lease)) if self._lease else None
             await stop.wait()
             for task in tasks:
                 task.cancel()
@@ -95,8 +95,16 @@ class Agent:
                 await self._lease.release()
                 campaign.cancel()
 
+    async def _campaign(self, lease: Lease) -> NoReturn:
+        """Only with full caches: an agent that cannot work must not keep one that can from leading."""
+        await self._loaded.wait()
+        await lease.run()
+
+    def _synced(self) -> bool:
+        return self._capacity.synced and self._decisions.synced
+
     def _in_touch(self) -> bool:
-        return self._leading and self._capacity.synced and self._decisions.synced
+        return self._leading and self._synced()
 
     def _may_act(self) -> bool:
         return self._in_touch() and self._resumed_in == self._term and not self._publisher.cut_off
@@ -146,6 +154,11 @@ class Agent:
 
     def _hub_came_or_went(self) -> None:
         self._booker.wants.interrupt()
+        self._note_change()
+
+    def _note_change(self) -> None:
+        if self._synced():
+            self._loaded.set()
         self._debouncer.trigger()
 
     def _lead(self, leading: bool) -> None:
