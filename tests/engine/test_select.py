@@ -104,6 +104,12 @@ REFUSED = {
     "a result that is no bool": ("cluster.name", "must give true or false"),
     "nested loops": ("[1].all(a, [2].exists(b, a < b))", "inside another loop"),
     "nested loops behind a bracket in a string": ('[1].all(a, ")" != "" && [2].all(b, true))', "inside another loop"),
+    "a macro that multiplies sizes": ("[1].map(a, [a, a]) == []", "map.. is not available"),
+    "the same with a test": ("[1].map(a, true, [a, a]) == []", "map.. is not available"),
+    "the same on an optional": ("cluster.labels.?a.optMap(a, a + a).hasValue()", "optMap.. is not available"),
+    "a function of a namespace": ('strings.quote(cluster.name) == ""', "cost has no bound"),
+    "a computed pattern": ("cluster.name.matches(cluster.version)", "must be one literal"),
+    "a large pattern in a loop": ('cluster.labels.all(k, k.matches("a{30}"))', "too costly"),
     "a function that multiplies sizes": ('cluster.name.replace("a", "aa") == ""', "cost has no bound"),
 }
 
@@ -118,3 +124,19 @@ def test_an_expression_is_evaluated_once_for_each_value_that_it_reads():
     source = 'cluster.labels["shade"] == "1"'
     world = World(*(profile(f"c{at}", labels={"shade": str(at % 3), "own": str(at)}) for at in range(30)))
     assert len(list(cel.compiled(source).warm(world.hub.inventory.fleet(world.now).columns))) == 3
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        'cluster.labels["cluster.x-k8s.io/cluster-name"] == "a"',
+        'cluster.labels["cluster.x-k8s.io/cluster-name"] == "a" // not cluster.version',
+        '"cluster.version" != "" && cluster.labels.filter(k, k.endsWith("name")).exists(k, cluster.labels[k] == "a")',
+    ],
+)
+def test_words_in_strings_and_comments_do_not_keep_an_unhealthy_cluster_that_no_longer_matches(source):
+    key = "cluster.x-k8s.io/cluster-name"
+    world = World(*(profile(name, labels={key: "a"}) for name in "ab"), placement("p", select=[{"cel": source}]))
+    world.apply(profile("a", labels={key: "other"}, healthy=False))
+    world.advance(3)
+    assert world.chosen() == ["b"]

@@ -12,6 +12,8 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from placement.api.text import clip
+from placement.engine.fleet.cel_tree import InvalidExpressionError as InvalidExpressionError
+from placement.engine.fleet.cel_tree import analyse
 from placement.engine.fleet.cluster import ANY_LABEL, ANY_PROPERTY, VERSION, Cluster, label_facet, property_facet
 from placement.engine.fleet.columns import Column, Columns, Mask
 
@@ -19,27 +21,7 @@ Verdict: TypeAlias = bool | str
 """The result, or the message of the error."""
 
 _MAX_REMEMBERED = 100_000
-_MAX_PATTERN_SIZE = 2000
 _FIELDS = ("name", "namespace", "version", "labels", "properties")
-
-_LITERAL_OR_COMMENT = re.compile(
-    r"""(?i:b?r|rb)("{3}|'{3}|"|').*?\1|("{3}|'{3}|"|')(?:\\.|[^\\])*?\2|//[^\n]*""", re.DOTALL
-)
-_CALL = re.compile(r"(?:\b(\w+)\s*)?\(|\)")
-_LOOPS = {"all", "exists", "exists_one", "filter"}
-# Chained, each of these can multiply the size of a value again.
-_AMPLIFIERS = {"map", "replace", "join", "format", "optMap", "optFlatMap", "quote"}
-
-_KEY = r"""(?:"([^"\\]*)"|'([^'\\]*)')"""
-_READ = re.compile(
-    rf"(?:^|[(,?:]|&&|\|\|)\s*{_KEY}\s+in\s+cluster\.(labels|properties)\b(?!\s*[.\[])"
-    rf"|\bcluster\.(labels|properties)(?:\[\??{_KEY}\]|\.\??(\w+)\b(?!\s*\())"
-    r"|\bcluster\b(?:\.(name|namespace|version|labels|properties)\b)?"
-)
-
-
-class InvalidExpressionError(ValueError):
-    """An expression does not compile, or would cost too much."""
 
 
 @cache
@@ -64,9 +46,8 @@ class Expression:
             raise InvalidExpressionError(re.sub(r"^.*<input>:", "at ", first_line)) from None
         if self._program.return_type().name() not in ("BOOL", "DYN"):
             raise InvalidExpressionError(f"must give true or false, not {self._program.return_type().name().lower()}")
-        _check_cost(source)
         self._source = source
-        self._reads = _reads(source)
+        self._reads = analyse(self._program.serialize())
         self._verdicts: dict[Hashable, Verdict] = {}
         self.facets = frozenset(_facet(*read) for read in self._reads if read[0] not in ("name", "namespace"))
         self.reads_status = any(field in ("properties", "version") for field, _ in self._reads)
@@ -125,53 +106,6 @@ class Expression:
 @lru_cache(maxsize=4096)
 def compiled(source: str) -> Expression:
     return Expression(source)
-
-
-def _check_cost(source: str) -> None:
-    """Without nested loops, amplifiers and large patterns, the cost of an evaluation is linear."""
-    open_loops: list[bool] = []
-    pattern_size = 0
-    blanked = _LITERAL_OR_COMMENT.sub(lambda token: " " * len(token[0]), source)
-    for call in _CALL.finditer(blanked):
-        if call[0] == ")":
-            del open_loops[-1:]
-            continue
-        if call[1] in _AMPLIFIERS:
-            raise InvalidExpressionError(f"{call[1]}() is not available, as its cost has no bound")
-        if call[1] in _LOOPS and any(open_loops):
-            raise InvalidExpressionError(f"{call[1]}() inside another loop is too costly; join the tests with && or ||")
-        if call[1] == "matches":
-            pattern_size += _pattern_size(source, call.end()) * (10 if any(open_loops) else 1)
-        open_loops.append(call[1] in _LOOPS)
-    if pattern_size > _MAX_PATTERN_SIZE:
-        raise InvalidExpressionError("the patterns of matches() are too costly; use fewer, with smaller {n} and no \\p")
-
-
-def _pattern_size(source: str, start: int) -> int:
-    """Roughly, with its repetitions written out. A pattern is compiled again at every call."""
-    argument = source[start:].lstrip()
-    literal = _LITERAL_OR_COMMENT.match(argument)
-    if not literal or literal[0].startswith("//") or not argument[literal.end() :].lstrip().startswith(")"):
-        raise InvalidExpressionError('the pattern must be one literal, as in cluster.name.matches("^eu-")')
-    pattern = _environment().compile(literal[0]).eval(data={}).value()
-    size, factor = len(pattern) + _MAX_PATTERN_SIZE * len(re.findall(r"\\[pP]", pattern)), 1
-    for after_group, least, most in re.findall(r"(\)?)\{(\d+)(?:,(\d*))?\}", pattern):
-        times = max(1, int(most or least))
-        size, factor = (size, factor * times) if after_group else (size + 8 * times, factor)
-    return size * factor
-
-
-def _reads(source: str) -> list[tuple[str, str | None]]:
-    """Each field that the expression may read, with the key where it is a plain literal. When in doubt, all of it."""
-    reads: set[tuple[str, str | None]] = set()
-    has_comment = any(token[0].startswith("//") for token in _LITERAL_OR_COMMENT.finditer(source))
-    for read in _READ.finditer(source):
-        field = read[3] or read[4] or read[8]
-        key = next((key for key in read.group(1, 2, 5, 6, 7) if key is not None), None)
-        if field is None or has_comment or "cluster" in (key or "").replace(".", " ").split():
-            return [(name, None) for name in _FIELDS]
-        reads.add((field, key))
-    return sorted(reads, key=repr)
 
 
 def _facet(field: str, key: str | None) -> str:
