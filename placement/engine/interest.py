@@ -5,9 +5,10 @@ from enum import IntEnum
 from functools import lru_cache
 from typing import NamedTuple
 
+from placement.api.names import Ref
 from placement.api.placement import PlacementSpec
 from placement.engine.allocate.allocation import Allocation
-from placement.engine.filters.affinity import read_through_peers
+from placement.engine.filters.filtered import Filtered
 from placement.engine.filters.run import FILTERS
 from placement.engine.fleet.cluster import HEALTH, LIFECYCLE, TAINTS, Facets, property_facet
 from placement.engine.fleet.match import term_facets
@@ -42,9 +43,9 @@ _shared = lru_cache(maxsize=1024)(Interest)
 
 def interest_after(allocation: Allocation, *, satisfied: bool, waiting: bool) -> Interest:
     """A Placement is at rest when it is satisfied, its clusters are healthy and no loss waits."""
-    filtered, ref, spec = allocation.filtered, allocation.request.ref, allocation.request.spec
+    filtered, spec = allocation.filtered, allocation.request.spec
     at_rest = satisfied and not waiting and not (allocation.chosen & allocation.columns.unhealthy).any()
-    facets, beyond = read_through_peers(ref, spec, filtered.fleet, filtered.index) if spec.affinity else (set(), set())
+    facets, beyond = _read_through_peers(filtered) if spec.affinity else (set(), set())
     if not at_rest:
         beyond.update(allocation.incumbents.inventories)  # the outage guard goes on watching one whose grant is lost
     if (waiting or spec.rebalance) and any(each.strategy for each in spec.prefer):
@@ -70,3 +71,15 @@ def interest_of(
             facets.update(term_facets(term))
     facets.update(property_facet(each.property) for each in spec.prefer if picks and each.property)
     return _shared(reach, frozenset(facets), frozenset(beyond))
+
+
+def _read_through_peers(filtered: Filtered) -> tuple[set[str], set[str]]:
+    """The facets and the inventories that affinity reads because of other Placements."""
+    (namespace, own), index, facets = filtered.request.ref, filtered.index, set[str]()
+    selections = (index.selection(Ref(namespace, each.peer)) for each in filtered.request.spec.affinity)
+    inventories = {cluster.namespace for selection in selections for cluster in selection.clusters}
+    for name in index.affinity_graph(namespace).cycle_of(own):
+        if name != own and (other := index.spec(Ref(namespace, name))):
+            facets.update(facet for each in FILTERS for facet in each.facets(other, at_rest=False))
+            inventories.update(filtered.fleet.inventories_of(namespace, other.inventories))
+    return facets, inventories

@@ -46,6 +46,7 @@ class _Outlook(NamedTuple):
     select: tuple[bytes, ...]
     facets: Facets
     beyond: frozenset[str]
+    has_peers: bool
 
 
 class Waker:
@@ -65,7 +66,13 @@ class Waker:
                 tuple(term.meaning for term in spec.select) if interest.reach == Reach.MATCHING or spec.demand else ()
             )
             outlook = _Outlook(
-                ref.namespace, tuple(spec.inventories), interest.reach, select, interest.facets, interest.beyond
+                ref.namespace,
+                tuple(spec.inventories),
+                interest.reach,
+                select,
+                interest.facets,
+                interest.beyond,
+                bool(spec.affinity),
             )
             self._outlook_of[ref] = outlook
             self._watchers.setdefault(outlook, {})[ref] = spec
@@ -110,7 +117,7 @@ class Waker:
                     yield Waking((), Lane.FLEET)
 
     def _sees(self, outlook: _Outlook, fleet: Fleet, *, only_room: bool) -> bool:
-        if outlook.reach == Reach.OFFERED and not only_room:
+        if outlook.reach == Reach.OFFERED and (outlook.has_peers or not only_room):
             # The guard counts a whole inventory, also the part that a grant leaves out.
             inventories = outlook.beyond.union(fleet.inventories_of(outlook.namespace, outlook.inventories))
             return not {ref.namespace for ref in fleet.columns.refs}.isdisjoint(inventories)

@@ -1,6 +1,8 @@
 import pytest
 
+from placement.api import names
 from placement.api.names import Ref
+from tests.support.demands import GPU, cluster, job, named
 from tests.support.objects import grant, labelled, member, placement, profile, taint
 from tests.support.world import World
 
@@ -88,3 +90,29 @@ def test_a_follower_notices_its_peers_cluster_change_domain_in_another_inventory
     world = World(*FLEET, *far, liking("z", "x"), follower)
     world.apply(profile("x", "far", labels={"region": "us"}))
     assert world.chosen() == ["c"]
+
+
+TWIN_OF_A = [profile(name, labels={names.MEMBER_ID_LABEL: "a"}) for name in "az"]
+UNFIT_FOR_THE_FOLLOWER = {
+    "no room": ([*cluster("a", 0), *cluster("b", 8)], {"demand": {"requests": {GPU: 1}}}),
+    "no spread key": ([profile("a"), profile("b", labels={"zone": "x"})], {"spread": [{"key": "zone"}]}),
+    "a twin's taint": ([*TWIN_OF_A, member("z", taints=[taint("k", "NoSchedule")]), profile("b")], {}),
+}
+
+
+@pytest.mark.parametrize(("fleet", "follower"), UNFIT_FOR_THE_FOLLOWER.values(), ids=UNFIT_FOR_THE_FOLLOWER)
+def test_a_leader_goes_only_where_its_followers_filters_let_it_follow(fleet, follower):
+    leader = {"prefer": [{"match": named("a")}], "tolerations": [{"operator": "Exists"}]}
+    world = World(
+        *fleet,
+        placement("p", count=1, affinity=[{"with": "q"}], **leader),
+        placement("q", count=1, affinity=[{"with": "p"}], **follower),
+    )
+    assert world.chosen("p") == world.chosen("q") == ["b"]
+
+
+def test_room_for_the_follower_wakes_the_leader():
+    world = World(*cluster("a", 0), placement("p", affinity=[{"with": "q"}]), job("q", affinity=[{"with": "p"}]))
+    assert world.chosen("p") == []
+    world.apply(*cluster("a", 1))
+    assert world.chosen("p") == world.chosen("q") == ["a"]

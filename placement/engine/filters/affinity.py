@@ -1,6 +1,6 @@
 """The filter for `spec.affinity`. See `affinity_graph` for who follows whom."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 from placement.api.names import Ref
 from placement.api.placement import Affinity, PlacementSpec
@@ -9,10 +9,9 @@ from placement.engine.filters.filtered import AffinityResult, Filter, Filtered, 
 from placement.engine.fleet.cluster import domain_facets
 from placement.engine.fleet.columns import Columns, Mask
 from placement.engine.fleet.fleet import Fleet
-from placement.engine.fleet.match import match_any, term_facets
-from placement.engine.fleet.taints import judge_taints
 from placement.engine.fleet.twins import Twins
 from placement.engine.index import PlacementIndex
+from placement.engine.request import Request
 
 
 class AffinityFilter(Filter):
@@ -38,10 +37,11 @@ class AffinityFilter(Filter):
 
 
 def judge_affinity(
-    ref: Ref, affinities: Iterable[Affinity], fleet: Fleet, index: PlacementIndex
+    request: Request, fleet: Fleet, index: PlacementIndex, run_filters: Callable[[Request], Filtered]
 ) -> Iterator[AffinityResult]:
-    columns = fleet.columns
-    for affinity in affinities:
+    """A leader in a cycle needs `run_filters`, to see where its followers could go."""
+    ref, columns = request.ref, fleet.columns
+    for affinity in request.spec.affinity:
         key = affinity.key
         selection = index.selection(Ref(ref.namespace, affinity.peer))
         settled = columns.mask_of(selection.settled)
@@ -52,24 +52,12 @@ def judge_affinity(
             occupied = _around(columns.mask_of(selection.clusters), key, columns)
             yield AffinityResult(affinity, ~occupied, columns.everybody if leads else ~there)
         elif leads:
-            may_join, may_stay = _open_to_followers(ref, affinity, fleet, index)
+            may_join, may_stay = _open_to_followers(ref, affinity, columns, index, run_filters)
             yield AffinityResult(affinity, may_join, may_stay | unplaced, near=there)
         elif _whereabouts_known(selection.settled, key, columns):
             yield AffinityResult(affinity, there, there | unplaced)
         else:
             yield AffinityResult(affinity, there, columns.everybody)
-
-
-def read_through_peers(ref: Ref, spec: PlacementSpec, fleet: Fleet, index: PlacementIndex) -> tuple[set[str], set[str]]:
-    """The facets and the inventories that `judge_affinity` reads because of other Placements."""
-    facets: set[str] = set()
-    selections = (index.selection(Ref(ref.namespace, each.peer)) for each in spec.affinity)
-    inventories = {cluster.namespace for selection in selections for cluster in selection.clusters}
-    for name in index.affinity_graph(ref.namespace).cycle_of(ref.name):
-        if name != ref.name and (other := index.spec(Ref(ref.namespace, name))):
-            facets.update(facet for term in other.select for facet in term_facets(term))
-            inventories.update(fleet.inventories_of(ref.namespace, other.inventories))
-    return facets, inventories
 
 
 def _around(clusters: Mask, key: str | None, columns: Columns) -> Mask:
@@ -84,9 +72,10 @@ def _whereabouts_known(settled: list[Ref], key: str | None, columns: Columns) ->
     return bool(settled) and (key is None or len(positions) == len(settled)) and placed
 
 
-def _open_to_followers(ref: Ref, affinity: Affinity, fleet: Fleet, index: PlacementIndex) -> tuple[Mask, Mask]:
+def _open_to_followers(
+    ref: Ref, affinity: Affinity, columns: Columns, index: PlacementIndex, run_filters: Callable[[Request], Filtered]
+) -> tuple[Mask, Mask]:
     """Where all that must follow, in a cycle, could go and could stay."""
-    columns = fleet.columns
     cycle = set(index.affinity_graph(ref.namespace).cycle_of(ref.name))
     may_join = may_stay = columns.everybody
     followers = [affinity.peer]
@@ -95,15 +84,13 @@ def _open_to_followers(ref: Ref, affinity: Affinity, fleet: Fleet, index: Placem
         spec = index.spec(follower)
         if spec is None:
             continue
-        offered, selected = fleet.offered(ref.namespace, spec.inventories), match_any(spec.select, columns)
-        taints = judge_taints(spec.tolerations, columns)
-        joinable = offered.surely & selected.surely & ~(taints.barred | columns.unhealthy | columns.terminating)
-        held = columns.mask_of(index.selection(follower).settled)
-        keepable = held & offered.possibly & selected.possibly
-        open_to_it = held if spec.suspend else joinable | (keepable & ~taints.evicting)
+        filtered = run_filters(Request(follower, spec.model_copy(update={"affinity": []})))
+        possible, evicting = filtered.offered.possibly & filtered.matching.possibly, filtered.taints.evicting
+        selected = columns.mask_of(index.selection(follower).settled)
+        open_to_it = selected if spec.suspend else filtered.eligible | (selected & possible & ~evicting)
         may_join = may_join & _around(open_to_it, affinity.key, columns)
         # Leaving is for when the follower cannot be here at all: not for a cordon or a spell of bad health.
-        bearable = (offered.possibly & selected.possibly & ~taints.evicting) | keepable
+        bearable = possible & (selected | ~evicting)
         if bearable.any():
             may_stay = may_stay & _around(bearable, affinity.key, columns)
         onward = {each.with_ for each in spec.affinity if each.with_ and each.key == affinity.key}

@@ -29,7 +29,7 @@ def run_filters(request: Request, fleet: Fleet, index: PlacementIndex, now: floa
     spec, columns = request.spec, fleet.columns
     offered, matching = fleet.offered(request.ref.namespace, spec.inventories), match_any(spec.select, columns)
     taints = taints_with_twins(spec, offered.surely, columns)
-    affinities = list(judge_affinity(request.ref, spec.affinity, fleet, index))
+    affinities = list(judge_affinity(request, fleet, index, lambda follower: run_filters(follower, fleet, index, now)))
     fit = fit or measure(request, fleet, index, now)
     filtered = Filtered(request, fleet, columns, index, now, offered, matching, taints, affinities, fit)
     filtered.rejections = [rejection for each in FILTERS for rejection in each.rejections(filtered)]

@@ -54,7 +54,7 @@ def _cost(node: Any, *, in_loop: bool) -> int:
         raise InvalidExpressionError("a loop inside another loop is too costly; join the tests with && or ||")
     if call.function != "matches":
         return 0
-    if (pattern := _literal(call.args[-1])) is None:
+    if (pattern := _literal(call.args[0])) is None or len(call.args) > 1:
         raise InvalidExpressionError('the pattern must be one literal, as in cluster.name.matches("^eu-")')
     size, factor = len(pattern) + _MAX_PATTERN_SIZE * len(re.findall(r"\\[pP]", pattern)), 10 if in_loop else 1
     for after_group, least, most in re.findall(r"(\)?)\{(\d+)(?:,(\d*))?\}", pattern):
