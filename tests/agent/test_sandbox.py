@@ -2,6 +2,7 @@ import os
 import signal
 import sys
 
+import pytest
 import yaml
 
 from placement.api import names
@@ -11,6 +12,7 @@ from tests.support.live import Live
 from tests.support.waiting import eventually
 
 
+@pytest.mark.slow
 async def test_the_example_is_booked_on_a_member_of_the_sandbox(control_plane, tmp_path):
     kubeconfig = tmp_path / "kubeconfig"
     command = [sys.executable, "-m", "placement", "sandbox", "--members=1", f"--kubeconfig={kubeconfig}"]

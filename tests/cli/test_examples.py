@@ -3,6 +3,7 @@
 import subprocess
 import sys
 
+import pytest
 import yaml
 
 from tests.support import objects
@@ -61,6 +62,7 @@ def test_the_primary_fails_over_and_back(tmp_path):
         state = write(tmp_path / "state.yaml", result.json())
 
 
+@pytest.mark.slow
 def test_the_demo_shows_decisions_a_failover_and_an_explanation():
     demo = subprocess.run([sys.executable, "-m", "placement", "demo"], capture_output=True, text=True, check=True)
     assert "removed fleet/oslo-2 (unhealthy); added fleet/dublin-1" in demo.stdout
