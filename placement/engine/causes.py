@@ -61,7 +61,9 @@ class Wait(NamedTuple):
 
     hold: Hold
     until: float | None
-    """None if only a person or the fleet can end it."""
+    """When the hold ends. None if only `placement release` or a change to the clusters can end it."""
+    facets: frozenset[str] = frozenset()
+    """What the gate reads of a cluster, beyond what the filters do. A change to it wakes the Placement."""
 
 
 class Waiting(NamedTuple):

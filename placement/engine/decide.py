@@ -1,6 +1,6 @@
 """The engine's one function. The scheduler, `plan`, `explain` and the page all call it.
 
-`_pass` is the five phases. `decide` repeats it until the result is at rest: asked again with its own output at the
+`_pass` is the five phases. `decide` repeats it until the result is stable: asked again with its own output at the
 same time, it changes nothing.
 """
 
@@ -56,7 +56,7 @@ class Decided:
     """When time alone will change the result."""
     interest: Interest
     allocation: Allocation
-    """The workings, for `explain`."""
+    """What the allocate phase chose and passed over, which `explain` reads."""
     reservations: Mapping[Ref, Reservation]
     """The room that the Placement waits for, as a preemptor."""
     displaced: Collection[Ref]
@@ -67,10 +67,11 @@ def decide(request: Request, fleet: Fleet, index: PlacementIndex, now: float) ->
     if refusal := _refusal(request, fleet):
         return refusal
     result = _pass(request, fleet, index, now)
+    # Slices state one size of replica for all clusters, so a larger one takes effect everywhere or not yet.
     if tight := too_tight(result.allocation, result.memory.leaving):
         result = _keep_old_size(result, tight, fleet, index, now)
     else:
-        result = _come_to_rest(request, result, fleet, index, now)
+        result = _repeat_until_stable(request, result, fleet, index, now)
     if (size := len(result.decision.clusters)) > MAX_CLUSTERS:
         return Undecided("TooLarge", f"{size} clusters would be selected; the limit is {MAX_CLUSTERS}")
     return result
@@ -107,7 +108,7 @@ def _pass(request: Request, fleet: Fleet, index: PlacementIndex, now: float) -> 
         removed=gated.removed,
         waiting=gated.waiting,
         deadline=next_deadline(allocation, gated, memory, now),
-        interest=interest_after(allocation, satisfied=ready.status, waiting=bool(gated.waiting)),
+        interest=interest_after(allocation, satisfied=ready.status, waiting=gated.waiting.values()),
         allocation=allocation,
         reservations=preemption.reservations,
         displaced=index.displaced_from(request.ref),
@@ -130,18 +131,18 @@ def _refusal(request: Request, fleet: Fleet) -> Undecided | None:
 def _keep_old_size(tried: Decided, tight: list[Ref], fleet: Fleet, index: PlacementIndex, now: float) -> Decided:
     """Decides with the previous size of a replica, as the `tight` clusters have no room for the edited one."""
     smaller, demand = at_old_size(tried.allocation), tried.allocation.request.spec.demand
-    kept = _come_to_rest(smaller, _pass(smaller, fleet, index, now), fleet, index, now)
+    kept = _repeat_until_stable(smaller, _pass(smaller, fleet, index, now), fleet, index, now)
     lacks = "no room, or no grant to provision," if demand and demand.provision else "no room"
     message = clip(f"{lacks} is known on {some(tight)} for the demand as it is now, so what was promised before holds")
-    interest = interest_after(tried.allocation, satisfied=False, waiting=bool(kept.waiting))
+    interest = interest_after(tried.allocation, satisfied=False, waiting=kept.waiting.values())
     return replace(kept, ready=Condition(status=False, reason="NoRoomForEdit", message=message), interest=interest)
 
 
-def _come_to_rest(request: Request, result: Decided, fleet: Fleet, index: PlacementIndex, now: float) -> Decided:
+def _repeat_until_stable(request: Request, result: Decided, fleet: Fleet, index: PlacementIndex, now: float) -> Decided:
     before = request.previous.clusters
     removed = dict(result.removed)
     for _ in range(_MAX_PASSES):
-        if _is_at_rest(request, result):
+        if _is_stable(request, result):
             break
         request = Request(request.ref, request.spec, result.decision, result.memory)
         result = _pass(request, fleet, index, now)
@@ -150,7 +151,7 @@ def _come_to_rest(request: Request, result: Decided, fleet: Fleet, index: Placem
     return replace(result, removed={ref: cause for ref, cause in removed.items() if ref in before and ref not in after})
 
 
-def _is_at_rest(request: Request, result: Decided) -> bool:
+def _is_stable(request: Request, result: Decided) -> bool:
     """Whether another pass is sure to change nothing. Most first decisions need none."""
     spec = request.spec
     if request.edited or request.rebalance or request.release or (result.removed and not _is_plain_swap(result)):
@@ -164,7 +165,7 @@ def _is_at_rest(request: Request, result: Decided) -> bool:
 
 
 def _is_plain_swap(result: Decided) -> bool:
-    """A fixed count is met again, and the guard has nothing to look at afresh."""
+    """Whether a fixed count is met again, with no outage, and the decision uses the inventories already watched."""
     spec, watched = result.allocation.request.spec, result.memory.inventories
     calm = all(not each.outage and each.outage_ended is None for each in watched.values())
     in_use = {ref.namespace for ref in result.decision.clusters}

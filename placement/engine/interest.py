@@ -1,6 +1,6 @@
 """Which changes in the fleet can alter a Placement's decision or status."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from enum import IntEnum
 from functools import lru_cache
 from typing import NamedTuple
@@ -8,6 +8,7 @@ from typing import NamedTuple
 from placement.api.names import Ref
 from placement.api.placement import PlacementSpec
 from placement.engine.allocate.allocation import Allocation
+from placement.engine.causes import Waiting
 from placement.engine.filters.filtered import Filtered
 from placement.engine.filters.run import FILTERS
 from placement.engine.fleet.cluster import HEALTH, LIFECYCLE, TAINTS, Facets, property_facet
@@ -41,11 +42,12 @@ class Interest(NamedTuple):
 _shared = lru_cache(maxsize=1024)(Interest)
 
 
-def interest_after(allocation: Allocation, *, satisfied: bool, waiting: bool) -> Interest:
+def interest_after(allocation: Allocation, *, satisfied: bool, waiting: Collection[Waiting]) -> Interest:
     """A Placement is at rest when it is satisfied, its clusters are healthy and no loss waits."""
     filtered, spec = allocation.filtered, allocation.request.spec
     at_rest = satisfied and not waiting and not (allocation.chosen & allocation.columns.unhealthy).any()
     facets, beyond = _read_through_peers(filtered) if spec.affinity else (set(), set())
+    facets.update(facet for each in waiting for facet in each.wait.facets)
     if not at_rest:
         beyond.update(allocation.incumbents.inventories)  # the outage guard goes on watching one whose grant is lost
     if (waiting or spec.rebalance) and any(each.strategy for each in spec.prefer):

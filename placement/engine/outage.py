@@ -8,7 +8,7 @@ import numpy as np
 from placement.api.names import Ref
 from placement.engine.causes import Hold, Wait
 from placement.engine.fleet.columns import Mask
-from placement.engine.fleet.fleet import Fleet, Losses
+from placement.engine.fleet.fleet import Departures, Fleet
 from placement.engine.request import InventoryMemory, Request
 
 SMALLEST_GUARDED = 4
@@ -49,7 +49,7 @@ def _watch(
 ) -> OutageState:
     columns, span = fleet.columns, fleet.columns.inventory(name)
     present = span.stop - span.start
-    losses = fleet.losses.get(name, Losses())
+    departures = fleet.departures.get(name, Departures())
     before = request.memory.inventories.get(name, InventoryMemory(present))
     terminating = columns.terminating[span]
     lost = len(own_missing) + int(np.count_nonzero(terminating & selected[span]))
@@ -57,9 +57,9 @@ def _watch(
     if not (lost or ailing or by_percent):
         return OutageState(InventoryMemory(present), 0, None, recovered=False)
 
-    missing = max(losses.deleted, len(own_missing))
+    missing = max(departures.deleted, len(own_missing))
     # The recorded size is only as fresh as the status, so it counts where nothing better is known.
-    unwitnessed = (own_missing or by_percent) and not losses.deleted
+    unwitnessed = (own_missing or by_percent) and not departures.deleted
     if before.outage or before.outage_ended is not None or unwitnessed:
         missing = max(missing, before.size - present)
     size = present + missing
@@ -74,7 +74,7 @@ def _watch(
     if gone and ended is not None and now < ended + RETURN_SECONDS:
         returning = Wait(Hold.RETURNING, ended + RETURN_SECONDS)
         return OutageState(InventoryMemory(size, outage_ended=ended), gone, returning, before.outage)
-    last_deletion = losses.last_at
+    last_deletion = departures.last_at
     unsettled = any(ref not in request.memory.leaving for ref in own_missing)
     if last_deletion is None and (unsettled or (by_percent and gone > lost)):
         last_deletion = fleet.watching_since

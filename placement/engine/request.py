@@ -50,7 +50,7 @@ class Memory:
     """The spec that the previous decision followed."""
     tier: int | None = None
     timers: Mapping[tuple[str, Ref], float] = field(default_factory=dict)
-    """Since when a selected cluster has been in a state."""
+    """Since when a selected cluster has been unhealthy, tainted or outranked, by that state and the cluster."""
     leaving: Mapping[Ref, Leaving] = field(default_factory=dict)
     stand_ins: frozenset[Ref] = frozenset()
     spent: tuple[Spent, ...] = ()

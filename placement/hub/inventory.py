@@ -11,13 +11,13 @@ from placement.api.inventory import GrantSpec, MemberSpec
 from placement.api.names import Json, Ref
 from placement.engine.fleet.cluster import CAPACITY, LIFECYCLE, TAINTS, Cluster, Facets, changed_facets
 from placement.engine.fleet.columns import Columns
-from placement.engine.fleet.fleet import Fleet, Losses
+from placement.engine.fleet.fleet import Departures, Fleet
 from placement.engine.fleet.match import term_facets
 from placement.engine.problems import expression_problems
 from placement.hub.members import Member, read_member
 from placement.hub.profiles import read_profile, with_history
 
-LOSS_SECONDS = 600
+MISSING_SECONDS = 600
 """How long a deleted profile counts as missing from its inventory, unless the guard has taken note."""
 
 _OF_TWINS = (LIFECYCLE, TAINTS)
@@ -107,7 +107,7 @@ class Inventory:
         return True
 
     def fleet(self, now: float) -> Fleet:
-        while self._deleted_at and now >= self._deleted_at[oldest := next(iter(self._deleted_at))] + LOSS_SECONDS:
+        while self._deleted_at and now >= self._deleted_at[oldest := next(iter(self._deleted_at))] + MISSING_SECONDS:
             del self._deleted_at[oldest]
             self._fleet = None
         if now >= self._next_expiry:
@@ -145,9 +145,9 @@ class Inventory:
         deleted = dict.fromkeys(self._last_deletion, 0)
         for ref in self._deleted_at:
             deleted[ref.namespace] += 1
-        losses = {name: Losses(count, self._last_deletion[name]) for name, count in deleted.items()}
+        departures = {name: Departures(count, self._last_deletion[name]) for name, count in deleted.items()}
         grants = {name: list(by_name.values()) for name, by_name in self.grants.items()}
-        return Fleet(columns, grants, self.namespace_labels, losses, dict(self._revoked_at), self._watching_since)
+        return Fleet(columns, grants, self.namespace_labels, departures, dict(self._revoked_at), self._watching_since)
 
     @property
     def has_changes(self) -> bool:

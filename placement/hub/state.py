@@ -114,7 +114,7 @@ class HubState:
         return self._waking is not None or self.inventory.has_changes
 
     def work_off_changes(self) -> Iterator[None]:
-        """Wakes whom the clusters' changes affect, in pieces. Any caller goes on where another has got to."""
+        """Wakes the Placements that cluster changes affect, yielding so that callers can pause. They share progress."""
         yield from self._go_on_waking()
         self._waking = self._wakings()
         yield from self._go_on_waking()
@@ -128,7 +128,7 @@ class HubState:
         deque(self.recheck_each(), maxlen=0)
 
     def recheck_each(self) -> Iterator[None]:
-        """`recheck_all`, one Placement a piece."""
+        """Wakes every Placement, those on troubled clusters first. It yields after each, so the caller can pause."""
         for selecting in in_trouble(self.inventory, self.index):
             self._agenda.wake(selecting, Lane.URGENT)
             yield

@@ -92,7 +92,10 @@ class Waker:
         return (ref for outlook, refs in self._watchers.items() if LOAD in outlook.facets for ref in refs)
 
     def affected(self, changes: Iterable[Change]) -> Iterator[Waking]:
-        """In small pieces, of which many are empty. Placements may be forgotten between them."""
+        """Yields the Placements that the changes wake, in small batches, so that the caller can pause between them.
+
+        Many batches are empty. Placements may be forgotten during a pause.
+        """
         if not self._facets:
             return  # at the start, when every cluster is news
         alike: dict[Facets, tuple[dict[Ref, Cluster], dict[Ref, Cluster]]] = {}
@@ -102,7 +105,7 @@ class Waker:
                     states[cluster.ref] = cluster
         for facets, (olds, news) in alike.items():
             selecting = {ref for cluster in {*olds, *news} for ref in self._index.placements_on(cluster)}
-            # One that a restart has not rechecked yet has no facets, and must fail over all the same.
+            # A Placement not yet decided since a restart has no known facets, and must still fail over.
             readers = [ref for ref in selecting if not facets.isdisjoint(self._facets.get(ref, READ_BY_ALL))]
             yield Waking(readers, Lane.URGENT)
             all_closed = all(map(_is_closed, news.values()))

@@ -3,6 +3,9 @@
 import pytest
 
 from placement.api.names import REBALANCE_ANNOTATION, RELEASE_ANNOTATION
+from placement.engine.causes import Hold, Wait
+from placement.engine.fleet.cluster import label_facet
+from placement.engine.gates import run
 from tests.support.objects import grant, labelled, member, placement, profile, taint
 from tests.support.world import World
 
@@ -313,3 +316,16 @@ def test_an_outage_is_seen_to_end_in_an_inventory_whose_grant_is_lost():
     world.apply(*shared[:3])
     world.advance(300)
     assert world.chosen() == []
+
+
+def test_a_gate_is_asked_again_when_what_it_reads_changes(monkeypatch):
+    def pinned(context, losses):
+        wait = Wait(Hold.DELAY, None, frozenset([label_facet("pinned")]))
+        return {it.cluster: wait for it in losses if "pinned" in context.allocation.columns.get(it.cluster).labels}
+
+    monkeypatch.setattr(run, "GATES", (pinned,))
+    world = World(profile("a", labels={"pinned": "yes"}), profile("b"), placement("p"))
+    world.apply(member("a", taints=[taint()]))
+    assert world.chosen() == ["a", "b"]
+    world.apply(profile("a"))
+    assert world.chosen() == ["b"]

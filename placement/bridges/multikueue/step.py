@@ -49,15 +49,15 @@ def _step(job: Job, placements: list[Placed], cache: Cache, policy: Policy, now:
 
     current = next((each for each in placements if each.trusted and each.notes.attempt == lead.attempt), None)
     # A nominated worker may admit at any moment, so what is promised there stays while the job waits.
-    standing = current if lead.nominated else None
+    promised = current if lead.nominated else None
     if isinstance(template, Wait):
-        return DispatchStep(keep=standing, wait=template)
+        return DispatchStep(keep=promised, wait=template)
     config = cache.checks[check["name"]]
     listed = ((name, cache.workers.get(name)) for name in cache.configs.get(config, ()))
     profiles = {name: each.profile for name, each in listed if each and each.active}
     if not profiles:
         lack = "has no Active cluster" if config in cache.configs else "does not exist"
-        return DispatchStep(keep=standing, wait=Wait(Reason.NO_WORKER, f"MultiKueueConfig {config} {lack}"))
+        return DispatchStep(keep=promised, wait=Wait(Reason.NO_WORKER, f"MultiKueueConfig {config} {lack}"))
     # Kueue sends out no copy until the other checks pass, so until then no worker has had its turn.
     running = all(each.get("state") == "Ready" for each in lead.checks if each["name"] != check["name"])
     if template is None:
@@ -66,10 +66,10 @@ def _step(job: Job, placements: list[Placed], cache: Cache, policy: Policy, now:
     inventory = policy.kueue_namespace
     if inventory not in (template.spec.inventories or [inventory]):
         message = f"the inventories of PlacementTemplate {template.ref} leave out Kueue's namespace, {inventory}"
-        return DispatchStep(keep=standing, wait=Wait(Reason.UNMET, message))
+        return DispatchStep(keep=promised, wait=Wait(Reason.UNMET, message))
     if not (terms := specs.limit(template, set(profiles.values()))):
         message = f"PlacementTemplate {template.ref} names no Active worker's profile: {some(profiles.values())}"
-        return DispatchStep(keep=standing, wait=Wait(Reason.UNMET, message))
+        return DispatchStep(keep=promised, wait=Wait(Reason.UNMET, message))
     current = current if current and current.notes.template == str(template.ref) else None
     return Search(job, template, inventory, terms, profiles, current).step(now, running=running)
 

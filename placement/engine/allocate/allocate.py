@@ -115,7 +115,7 @@ def _choose_some(allocation: Allocation, count: int | str, *, afresh: bool) -> N
 
 
 def _percentage(allocation: Allocation, percent: str) -> int:
-    """Clusters in doubt, or gone and expected back, let a decision neither grow nor shrink."""
+    """The count that a percentage gives. Clusters that cannot be judged, or are expected back, do not change it."""
     filtered, incumbents, columns = allocation.filtered, allocation.incumbents, allocation.columns
 
     def share(matching: Mask, more: int = 0) -> int:
@@ -159,11 +159,11 @@ def _choose_afresh(allocation: Allocation, staying: Mask) -> None:
     allocation.add(staying | allocation.newcomers)
     fewer = allocation.slots > 0 and np.count_nonzero(allocation.chosen) < np.count_nonzero(staying)
     if fewer and before is not None and _hard_limits(spec) <= _hard_limits(before):
-        # The selected were over a limit already. That turns none of them out, and lets nobody in beside them.
+        # The selected clusters broke a spread limit before the edit. They stay, and newcomers must meet it.
         allocation.chosen &= staying
         allocation.keep(staying)
         allocation.add(allocation.newcomers)
-    # A key that they lack may be a typo, so they go only for a replacement.
+    # A spread key may be a typo, so a selected cluster that lacks it leaves only if it is replaced.
     for spread in spec.spread:
         allocation.keep(staying & ~columns.domain(spread.key).present)
     allocation.passed_over.append((Cause.SPREAD if allocation.slots > 0 else Cause.OUTRANKED, staying))

@@ -86,7 +86,7 @@ class Division:
                 left, self._total = left - share, self._total - share
 
     def _keep_shares(self) -> None:
-        """When there are too many, they go from those that were leaving, stand-ins, the unhealthy and later tiers."""
+        """Keeps previous shares. Cuts fall on leaving clusters, then stand-ins, unhealthy ones and later tiers."""
         allocation, current = self._allocation, self._fit.current
         staying, leaving = (
             allocation.incumbents.staying & (current > 0),
@@ -224,6 +224,6 @@ class Division:
             self._shares[order] = apportion(self._spare + int(low.sum()), self._weights[order], low, most[order])
 
     def _pour(self, order: Positions, most: Integers) -> None:
-        """Fills each in turn."""
+        """Gives the unplaced replicas to the clusters in `order`, filling each up to `most` before the next."""
         wanted = np.maximum(most - self._shares[order], 0)
         self._shares[order] += np.clip(self._spare - (np.cumsum(wanted) - wanted), 0, wanted)

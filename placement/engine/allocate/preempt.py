@@ -110,7 +110,7 @@ class _Finder:
         return reservations
 
     def _candidates(self, position: int) -> dict[Ref, int | None]:
-        """Each that can go, with its priority here; None for one that is going anyway."""
+        """The Placements that may be displaced from this cluster, with their priorities. None: it leaves anyway."""
         account, own = self._usage.account(position), self._priority(position, self._request.ref)
         candidates: dict[Ref, int | None] = {}
         for ref in sorted({claim.placement for claim in account.claims()} - {self._request.ref, *self._peers}):
@@ -135,7 +135,7 @@ class _Finder:
 
         victims = next(filter(suffice, islice(_sets(others), _MAX_SETS_TRIED)), None)
         if victims is None:
-            # Too many to try each set: spare as many as can be, the small and the important first.
+            # There are too many candidates to try every set. Spare as many as possible, small and important ones first.
             gain = {ref: self._room(position, [*going, ref]) for ref in others}
             victims = others
             for ref in sorted(others, key=lambda ref: (gain[ref], -others.index(ref))):
@@ -173,7 +173,7 @@ class _Finder:
         ).in_all
 
     def _priority(self, position: int, ref: Ref) -> int:
-        """On whichever of the cluster's profiles is on offer to it."""
+        """A Placement's priority on this cluster, through whichever of the cluster's profiles is granted to it."""
         spec = self._request.spec if ref == self._request.ref else self._index.spec(ref)
         held = set(self._index.ledger.clusters_of(ref)).intersection(self._usage.same_as(position))
         own = self._fleet.columns.positions(held) if ref != self._request.ref else []

@@ -12,7 +12,7 @@ from placement.engine.filters.fit import Fit
 
 
 def steady_or_fresh(divide: Callable[[bool], Allocation], fit: Fit, *, tightened: bool) -> Allocation:
-    """`divide(afresh)` makes either. A fresh division never places fewer, unless a hard spread has been tightened."""
+    """Keeps the shares or divides anew. A new division places fewer replicas only if a hard spread was tightened."""
     steady = divide(False)
     request, policy = steady.request, steady.request.spec.rebalance
     asked = request.rebalance or bool(steady.leaving_for(Cause.REBALANCED).any())

@@ -1,4 +1,4 @@
-"""A replica that is edited to need more is promised the more only if that costs no workload its place."""
+"""An edit that raises a replica's requests takes effect only if no workload loses its place by it."""
 
 from collections.abc import Callable, Collection
 from dataclasses import replace
@@ -32,7 +32,7 @@ def too_tight(allocation: Allocation, leaving: Collection[Ref]) -> list[Ref]:
 
 
 def _is_pinned(allocation: Allocation) -> Callable[[Ref], bool]:
-    """The room is only a forecast where pods run, and unknown where there is no fresh report. Neither may evict."""
+    """A test for clusters that a larger replica must not evict: its pods run there, or the capacity is unknown."""
 
     def is_pinned(ref: Ref) -> bool:
         usage, position = allocation.fit.usage if allocation.fit else None, allocation.columns.position_of.get(ref)

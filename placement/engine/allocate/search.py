@@ -42,7 +42,7 @@ class _Tally:
         return sum(max(0, min(left, ceiling - count)) for count, left in zip(self.counts, self.undecided, strict=True))
 
     def within(self, ceiling: int) -> bool:
-        """Only the domains that got something are held to it."""
+        """Whether every domain that the search added a cluster to has at most `ceiling` clusters."""
         return all(
             count <= ceiling or count == taken for count, taken in zip(self.counts, self.limit.taken, strict=True)
         )

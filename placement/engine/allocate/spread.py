@@ -77,7 +77,7 @@ class Picker:
         return self._greedy(self._in_order(clusters, slots), chosen, slots, strict=False)
 
     def strain(self, clusters: Positions, chosen: Mask) -> tuple[Integers, Integers]:
-        """By how much each, added alone to the chosen, would break the hard limits and the soft ones."""
+        """By how much each cluster, if it alone joined the chosen ones, would break the hard and the soft spreads."""
         return self._strain(clusters, [axis.tally(chosen) for axis in self.axes])
 
     def _in_order(self, clusters: Positions, slots: int) -> Positions:

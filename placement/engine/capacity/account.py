@@ -119,7 +119,7 @@ class Account:
         vacated: Collection[UsageKey] = (),
         reserved: Collection[Claim] = (),
     ) -> Room:
-        """How many replicas the asker may have here in all. `without` and `vacated` are supposed gone."""
+        """How many replicas a Placement may have here in all, counting `without` and `vacated` as gone."""
         if not self.known or (shape.node_selector and self._nodes is None):
             return Room(0, 0)
         own = self.claims_of(asker) if asker else []
@@ -193,7 +193,7 @@ class Account:
                 replicas[claim.shape] -= pods
                 free.update(used)
         left, unseated = pack(nodes, +replicas)
-        # Replicas that find no seat will take the first room that opens on nodes of their kind.
+        # Replicas that fit on no node will take the first room that opens on nodes that suit them.
         return _Balance(promised, free, [group for group in left if not any(_awaits(it, group) for it in unseated)])
 
     def _replicas(self, gone: Iterable[Claim]) -> Counter[Shape]:

@@ -38,7 +38,7 @@ class Ledger:
         self._usage = UsageTable(Columns(()), self._books, {})
 
     def recall_ids(self, member_ids: Mapping[Ref, str]) -> None:
-        """From a status, for profiles that may have gone before this process started."""
+        """Takes member ids from a status, for profiles that may have been deleted before this process started."""
         if unknown := {ref: it for ref, it in member_ids.items() if ref not in self._usage.member_ids}:
             self._usage = UsageTable(Columns(()), self._books, self._usage.member_ids | unknown)
 
@@ -91,7 +91,7 @@ def _covers(claim: Claim | None, other: Claim) -> bool:
 
 
 def _stated_requests(shape: Shape) -> Sequence[tuple[str, int]]:
-    """Empty if no stated capacity can hold it."""
+    """The shape's requests, to compare with a Member's stated capacity. Empty if no such capacity can hold it."""
     return shape.requests if not shape.node_selector and all(it < _LARGEST for _, it in shape.requests) else ()
 
 
@@ -151,7 +151,7 @@ class UsageTable:
         return self._accounts[position]
 
     def rooms(self, shape: Shape) -> Integers:
-        """For a Placement that has nothing there yet: a row of what is at hand, and one with the headroom."""
+        """How many replicas of a new Placement fit on each cluster: row 0 on existing nodes, row 1 with headroom."""
         rooms = np.zeros((2, self._columns.size), dtype=np.int64)
         if stated := _stated_requests(shape):
             fits = [self._free_of(name).values // amount for name, amount in stated]
@@ -180,7 +180,7 @@ class UsageTable:
             free[~self.known] = 0
 
     def _free_of(self, resource: str, most: int | None = None) -> _Table:
-        """On the clusters whose capacity is only stated."""
+        """How much of one resource is free on each cluster that has a stated capacity and no agent's report."""
         if resource not in self._free:
             if len(self._free) >= _CACHED_SHAPES:
                 self._free.clear()

@@ -9,7 +9,7 @@ from placement.engine.fleet.resources import ONE, PODS, Nodes, Shape
 
 
 def pack(nodes: Iterable[Nodes], replicas: Mapping[Shape, int]) -> tuple[list[Nodes], list[Shape]]:
-    """The nodes with what remains free, and the shapes of which some found no seat."""
+    """The nodes with what remains free, and the shapes that have replicas which fit on no node."""
     left, unseated = list(nodes), []
     for shape in sorted(replicas, key=lambda shape: _choosiness(shape, left)):
         if _seat(left, shape, replicas[shape]):

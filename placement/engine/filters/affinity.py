@@ -61,7 +61,7 @@ def judge_affinity(
 
 
 def _around(clusters: Mask, key: str | None, columns: Columns) -> Mask:
-    """The same place as these clusters."""
+    """The clusters that share a value of `key` with these; without a key, these clusters and their twins."""
     return columns.domain(key).shared_with(clusters) if key else Twins.of(columns).widen(clusters)
 
 
@@ -75,7 +75,7 @@ def _whereabouts_known(settled: list[Ref], key: str | None, columns: Columns) ->
 def _open_to_followers(
     ref: Ref, affinity: Affinity, columns: Columns, index: PlacementIndex, run_filters: Callable[[Request], Filtered]
 ) -> tuple[Mask, Mask]:
-    """Where all that must follow, in a cycle, could go and could stay."""
+    """Where the leader of an affinity cycle may join and may stay, so that every follower can be there too."""
     cycle = set(index.affinity_graph(ref.namespace).cycle_of(ref.name))
     may_join = may_stay = columns.everybody
     followers = [affinity.peer]

@@ -10,7 +10,7 @@ _REMEMBERED = 100
 
 
 def avoidances(request: Request, columns: Columns, now: float) -> dict[Ref, Avoidance]:
-    """Past ones too, as they count the failures."""
+    """The clusters to avoid after a failed booking. Expired entries are kept, as they count the failures."""
     if not (request.spec.demand and request.spec.demand.provision):
         return {}
     known = dict(request.memory.avoided)

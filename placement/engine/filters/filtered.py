@@ -68,7 +68,7 @@ class Incumbents:
     """The clusters of the previous decision, sorted by whether they may stay."""
 
     selected: Mask
-    """All of them that still have a profile."""
+    """The clusters of the previous decision that still have a ClusterProfile."""
     staying: Mask
     failing: Mask
     """Unhealthy for long enough to go, if a replacement can be had."""
@@ -78,7 +78,7 @@ class Incumbents:
     waits: dict[Ref, Wait] = field(default_factory=dict)
     """The clusters that the outage guard does not let go."""
     missing: list[Ref] = field(default_factory=list)
-    """Those in `waits` that are gone. They keep their slots, as they are expected back."""
+    """The clusters in `waits` that are deleted, terminating or no longer granted, and keep their slots."""
     timers: dict[tuple[str, Ref], float] = field(default_factory=dict)
     deadlines: list[float] = field(default_factory=list)
 
@@ -91,11 +91,14 @@ class Filter:
         return ()
 
     def evictions(self, filtered: Filtered, incumbents: Incumbents) -> Masks:
-        """The clusters that may not stay. They leave through the gates."""
+        """The clusters that may not stay. `rejections` must cover them, or they would be added again."""
         return ()
 
     def facets(self, spec: PlacementSpec, *, at_rest: bool) -> Iterable[str]:
-        """What the rule reads of a cluster. No other change wakes the Placement for it."""
+        """The facets that the rule reads. No other change wakes the Placement for it.
+
+        `at_rest` means that the Placement is satisfied, its clusters are healthy and no loss waits.
+        """
         return ()
 
     def explain(self, filtered: Filtered, cause: Cause, position: int) -> str | None:

@@ -74,7 +74,7 @@ def _time_failovers(incumbents: Incumbents, request: Request, columns: Columns, 
             continue
         if inventory.memory.outage:
             incumbents.waits[ref] = Wait(Hold.OUTAGE, None)
-        # One that its tier has left behind needs no replacement, and goes for that cause.
+        # A cluster that already waits to leave for its tier needs no replacement, and keeps Tier as its cause.
         left_behind = replaced and request.memory.leaving[ref].cause == Cause.TIER
         if (replaced or not inventory.memory.outage) and not left_behind:
             incumbents.staying[position] = False

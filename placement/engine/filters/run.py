@@ -25,7 +25,7 @@ FILTERS: tuple[Filter, ...] = (
 
 
 def run_filters(request: Request, fleet: Fleet, index: PlacementIndex, now: float, fit: Fit | None = None) -> Filtered:
-    """A `fit` is given to suppose other room than there is."""
+    """Applies every filter. Preemption passes a `fit` with the room that there would be without its victims."""
     spec, columns = request.spec, fleet.columns
     offered, matching = fleet.offered(request.ref.namespace, spec.inventories), match_any(spec.select, columns)
     taints = taints_with_twins(spec, offered.surely, columns)

@@ -17,7 +17,7 @@ from placement.engine.fleet.cel_tree import analyse
 from placement.engine.fleet.cluster import ANY_LABEL, ANY_PROPERTY, VERSION, Cluster, label_facet, property_facet
 from placement.engine.fleet.columns import Column, Columns, Mask
 
-Verdict: TypeAlias = bool | str
+Result: TypeAlias = bool | str
 """The result, or the message of the error."""
 
 _MAX_REMEMBERED = 100_000
@@ -48,26 +48,26 @@ class Expression:
             raise InvalidExpressionError(f"must give true or false, not {self._program.return_type().name().lower()}")
         self._source = source
         self._reads = analyse(self._program.serialize())
-        self._verdicts: dict[Hashable, Verdict] = {}
+        self._results: dict[Hashable, Result] = {}
         self.facets = frozenset(_facet(*read) for read in self._reads if read[0] not in ("name", "namespace"))
         self.reads_status = any(field in ("properties", "version") for field, _ in self._reads)
 
-    def on(self, cluster: Cluster) -> Verdict:
+    def on(self, cluster: Cluster) -> Result:
         values = tuple(_value(cluster, field, key) for field, key in self._reads)
-        if values not in self._verdicts:
-            if len(self._verdicts) >= _MAX_REMEMBERED:
-                self._verdicts.clear()
-            self._verdicts[values] = self._evaluate(cluster)
-        return self._verdicts[values]
+        if values not in self._results:
+            if len(self._results) >= _MAX_REMEMBERED:
+                self._results.clear()
+            self._results[values] = self._evaluate(cluster)
+        return self._results[values]
 
     def over(self, columns: Columns) -> tuple[Mask, Mask]:
         """Where it is true, and where it fails."""
 
         def build() -> tuple[Mask, Mask]:
             samples, kinds = self._kinds(columns)
-            verdicts = [self.on(columns.clusters[at]) for at in samples]
-            true = np.array([verdict is True for verdict in verdicts], dtype=bool)
-            failed = np.array([isinstance(verdict, str) for verdict in verdicts], dtype=bool)
+            results = [self.on(columns.clusters[at]) for at in samples]
+            true = np.array([result is True for result in results], dtype=bool)
+            failed = np.array([isinstance(result, str) for result in results], dtype=bool)
             return true[kinds], failed[kinds]
 
         return columns.cached(("cel", self._source), self.facets, build)
@@ -76,9 +76,9 @@ class Expression:
         """Does the work of `over` one evaluation at a time, so that a caller with a clock can pause between."""
         if not columns.knows(("cel", self._source)):
             for at in self._kinds(columns)[0]:
-                known = len(self._verdicts)
+                known = len(self._results)
                 self.on(columns.clusters[at])
-                if len(self._verdicts) != known:
+                if len(self._results) != known:
                     yield
 
     def _kinds(self, columns: Columns) -> tuple[list[int], Any]:
@@ -90,7 +90,7 @@ class Expression:
             _, samples, kinds = np.unique(combined, return_index=True, return_inverse=True)
         return samples.tolist(), kinds
 
-    def _evaluate(self, cluster: Cluster) -> Verdict:
+    def _evaluate(self, cluster: Cluster) -> Result:
         values = (cluster.ref.name, cluster.ref.namespace, cluster.version, cluster.labels, cluster.properties)
         try:
             result = self._program.eval(data={f"cluster.{name}": it for name, it in zip(_FIELDS, values, strict=True)})
@@ -122,7 +122,7 @@ def _value(cluster: Cluster, field: str, key: str | None) -> Hashable:
     if field == "version":
         return cluster.version
     mapping = cluster.labels if field == "labels" else cluster.properties
-    # Hashed, so that a remembered verdict does not keep a copy of every label.
+    # Hashed, so that a remembered result does not keep a copy of every label.
     return hash(frozenset(mapping.items())) if key is None else mapping.get(key)
 
 

@@ -196,7 +196,7 @@ class Columns:
 
     @property
     def out_of_touch(self) -> Mask:
-        """Where a property that is absent may only be unknown."""
+        """The clusters that are unhealthy or have no status. A property that they lack may just be unreported."""
         return self.without_status | self.unhealthy
 
     @property

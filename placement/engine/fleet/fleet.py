@@ -9,7 +9,7 @@ from placement.engine.fleet.columns import Columns, Mask
 from placement.engine.fleet.match import Match, match_any
 
 
-class Losses(NamedTuple):
+class Departures(NamedTuple):
     """Profiles of one inventory that were deleted lately and have not come back."""
 
     deleted: int = 0
@@ -24,7 +24,7 @@ class Fleet:
     grants: Mapping[str, Sequence[GrantSpec | None]] = field(default_factory=dict)
     """By inventory. None is a grant that cannot be read: it admits nobody new and turns nobody out."""
     namespace_labels: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
-    losses: Mapping[str, Losses] = field(default_factory=dict)
+    departures: Mapping[str, Departures] = field(default_factory=dict)
     revoked_at: Mapping[str, float] = field(default_factory=dict)
     """When a grant of each inventory was last deleted."""
     watching_since: float | None = None

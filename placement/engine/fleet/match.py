@@ -31,7 +31,7 @@ class Test(NamedTuple):
     """One requirement of a term, for explaining."""
 
     requirement: LabelRequirement | PropertyRequirement | str
-    """Or the name of the term's field."""
+    """The label or property requirement; for any other test, the name of the term's field."""
     match: Match
 
 
@@ -47,7 +47,7 @@ def match_term(term: Term, columns: Columns) -> Match:
 
 
 def match_any(terms: Sequence[Term], columns: Columns) -> Match:
-    """No terms match every cluster."""
+    """The clusters that match at least one term. An empty list of terms matches every cluster."""
     if not terms:
         return Match(columns.everybody, columns.everybody)
     surely, possibly, failed = match_term(terms[0], columns)

@@ -33,7 +33,7 @@ def _recent(context: GateContext) -> list[Spent]:
 
 
 def _size(request: Request) -> int:
-    """Of the decision, where a leaving cluster and its stand-in count as one."""
+    """The size of the previous decision, where a leaving cluster and its stand-in count as one."""
     return len(request.previous.clusters) - min(len(request.memory.stand_ins), len(request.memory.leaving))
 
 
