@@ -151,6 +151,50 @@ spec:
                           maxItems: 64
                           type: array
                       type: object
+                    matchLabels:
+                      additionalProperties:
+                        maxLength: 63
+                        pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                        type: string
+                      description: Short for labelSelector.matchLabels.
+                      maxProperties: 64
+                      type: object
+                    matchExpressions:
+                      description: Short for labelSelector.matchExpressions.
+                      items:
+                        description: A test of one label.
+                        properties:
+                          key:
+                            description: The label.
+                            maxLength: 317
+                            pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                            type: string
+                          operator:
+                            description: NotIn also holds where the label is absent.
+                            enum:
+                            - In
+                            - NotIn
+                            - Exists
+                            - DoesNotExist
+                            type: string
+                          values:
+                            description: The values for In and NotIn.
+                            items:
+                              maxLength: 63
+                              pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                              type: string
+                            maxItems: 1000
+                            type: array
+                        required:
+                        - key
+                        - operator
+                        type: object
+                        x-kubernetes-validations:
+                        - message: Exists and DoesNotExist take no values; the other operators need some
+                          rule: (self.operator in ['Exists', 'DoesNotExist']) != (has(self.values) && size(self.values) >
+                            0)
+                      maxItems: 64
+                      type: array
                     properties:
                       type: array
                       items:

@@ -127,6 +127,50 @@ spec:
                           maxItems: 64
                           type: array
                       type: object
+                    matchLabels:
+                      additionalProperties:
+                        maxLength: 63
+                        pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                        type: string
+                      description: Short for labelSelector.matchLabels.
+                      maxProperties: 64
+                      type: object
+                    matchExpressions:
+                      description: Short for labelSelector.matchExpressions.
+                      items:
+                        description: A test of one label.
+                        properties:
+                          key:
+                            description: The label.
+                            maxLength: 317
+                            pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                            type: string
+                          operator:
+                            description: NotIn also holds where the label is absent.
+                            enum:
+                            - In
+                            - NotIn
+                            - Exists
+                            - DoesNotExist
+                            type: string
+                          values:
+                            description: The values for In and NotIn.
+                            items:
+                              maxLength: 63
+                              pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                              type: string
+                            maxItems: 1000
+                            type: array
+                        required:
+                        - key
+                        - operator
+                        type: object
+                        x-kubernetes-validations:
+                        - message: Exists and DoesNotExist take no values; the other operators need some
+                          rule: (self.operator in ['Exists', 'DoesNotExist']) != (has(self.values) && size(self.values) >
+                            0)
+                      maxItems: 64
+                      type: array
                     properties:
                       type: array
                       items:
@@ -305,6 +349,50 @@ spec:
                           maxItems: 64
                           type: array
                       type: object
+                    matchLabels:
+                      additionalProperties:
+                        maxLength: 63
+                        pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                        type: string
+                      description: Short for labelSelector.matchLabels.
+                      maxProperties: 64
+                      type: object
+                    matchExpressions:
+                      description: Short for labelSelector.matchExpressions.
+                      items:
+                        description: A test of one label.
+                        properties:
+                          key:
+                            description: The label.
+                            maxLength: 317
+                            pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                            type: string
+                          operator:
+                            description: NotIn also holds where the label is absent.
+                            enum:
+                            - In
+                            - NotIn
+                            - Exists
+                            - DoesNotExist
+                            type: string
+                          values:
+                            description: The values for In and NotIn.
+                            items:
+                              maxLength: 63
+                              pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                              type: string
+                            maxItems: 1000
+                            type: array
+                        required:
+                        - key
+                        - operator
+                        type: object
+                        x-kubernetes-validations:
+                        - message: Exists and DoesNotExist take no values; the other operators need some
+                          rule: (self.operator in ['Exists', 'DoesNotExist']) != (has(self.values) && size(self.values) >
+                            0)
+                      maxItems: 64
+                      type: array
                     properties:
                       type: array
                       items:
@@ -435,6 +523,50 @@ spec:
                               maxItems: 64
                               type: array
                           type: object
+                        matchLabels:
+                          additionalProperties:
+                            maxLength: 63
+                            pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                            type: string
+                          description: Short for labelSelector.matchLabels.
+                          maxProperties: 64
+                          type: object
+                        matchExpressions:
+                          description: Short for labelSelector.matchExpressions.
+                          items:
+                            description: A test of one label.
+                            properties:
+                              key:
+                                description: The label.
+                                maxLength: 317
+                                pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                                type: string
+                              operator:
+                                description: NotIn also holds where the label is absent.
+                                enum:
+                                - In
+                                - NotIn
+                                - Exists
+                                - DoesNotExist
+                                type: string
+                              values:
+                                description: The values for In and NotIn.
+                                items:
+                                  maxLength: 63
+                                  pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                                  type: string
+                                maxItems: 1000
+                                type: array
+                            required:
+                            - key
+                            - operator
+                            type: object
+                            x-kubernetes-validations:
+                            - message: Exists and DoesNotExist take no values; the other operators need some
+                              rule: (self.operator in ['Exists', 'DoesNotExist']) != (has(self.values) && size(self.values)
+                                > 0)
+                          maxItems: 64
+                          type: array
                         properties:
                           type: array
                           items:
@@ -727,6 +859,50 @@ spec:
                                   maxItems: 64
                                   type: array
                               type: object
+                            matchLabels:
+                              additionalProperties:
+                                maxLength: 63
+                                pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                                type: string
+                              description: Short for labelSelector.matchLabels.
+                              maxProperties: 64
+                              type: object
+                            matchExpressions:
+                              description: Short for labelSelector.matchExpressions.
+                              items:
+                                description: A test of one label.
+                                properties:
+                                  key:
+                                    description: The label.
+                                    maxLength: 317
+                                    pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                                    type: string
+                                  operator:
+                                    description: NotIn also holds where the label is absent.
+                                    enum:
+                                    - In
+                                    - NotIn
+                                    - Exists
+                                    - DoesNotExist
+                                    type: string
+                                  values:
+                                    description: The values for In and NotIn.
+                                    items:
+                                      maxLength: 63
+                                      pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                                      type: string
+                                    maxItems: 1000
+                                    type: array
+                                required:
+                                - key
+                                - operator
+                                type: object
+                                x-kubernetes-validations:
+                                - message: Exists and DoesNotExist take no values; the other operators need some
+                                  rule: (self.operator in ['Exists', 'DoesNotExist']) != (has(self.values) && size(self.values)
+                                    > 0)
+                              maxItems: 64
+                              type: array
                             properties:
                               type: array
                               items:
@@ -845,7 +1021,7 @@ spec:
                     type: integer
                 type: object
               disruption:
-                description: Paces the removals that the fleet causes. Those that an edit of this spec causes happen at once.
+                description: 'Paces every loss: a cluster that leaves, or a share of replicas that falls.'
                 properties:
                   maxRemovals:
                     maximum: 10000
@@ -853,17 +1029,24 @@ spec:
                     pattern: ^(100|[1-9]?[0-9])%$
                     x-kubernetes-int-or-string: true
                     description: 'How many clusters may leave in perSeconds: a number, or a percentage of the decision, rounded
-                      up. 0 holds every removal until `placement release`. Default: 25%, but at least 5.'
+                      up. 0 holds every loss until `placement release`. Default: 25%, but at least 5.'
                   perSeconds:
                     description: 'The window in which removals are counted. Default: 300.'
                     maximum: 31622400
                     minimum: 1
                     type: integer
                   delaySeconds:
-                    description: 'How long a cluster stays, beside its replacement, before it leaves. Default: 0.'
+                    description: 'How long a cluster stays, or keeps its replicas, beside what replaces it. Default: 0.'
                     maximum: 31622400
                     minimum: 0
                     type: integer
+                  edits:
+                    description: 'Immediate lets what an edit of this spec removes skip every gate, even if the edit has a
+                      typo. Default: Gated.'
+                    enum:
+                    - Gated
+                    - Immediate
+                    type: string
                 type: object
               groups:
                 description: Rollout waves, in order. Clusters in no group come last.
@@ -935,6 +1118,50 @@ spec:
                               maxItems: 64
                               type: array
                           type: object
+                        matchLabels:
+                          additionalProperties:
+                            maxLength: 63
+                            pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                            type: string
+                          description: Short for labelSelector.matchLabels.
+                          maxProperties: 64
+                          type: object
+                        matchExpressions:
+                          description: Short for labelSelector.matchExpressions.
+                          items:
+                            description: A test of one label.
+                            properties:
+                              key:
+                                description: The label.
+                                maxLength: 317
+                                pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                                type: string
+                              operator:
+                                description: NotIn also holds where the label is absent.
+                                enum:
+                                - In
+                                - NotIn
+                                - Exists
+                                - DoesNotExist
+                                type: string
+                              values:
+                                description: The values for In and NotIn.
+                                items:
+                                  maxLength: 63
+                                  pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                                  type: string
+                                maxItems: 1000
+                                type: array
+                            required:
+                            - key
+                            - operator
+                            type: object
+                            x-kubernetes-validations:
+                            - message: Exists and DoesNotExist take no values; the other operators need some
+                              rule: (self.operator in ['Exists', 'DoesNotExist']) != (has(self.values) && size(self.values)
+                                > 0)
+                          maxItems: 64
+                          type: array
                         properties:
                           type: array
                           items:
@@ -1051,7 +1278,7 @@ spec:
                   type: object
                 type: array
               conditions:
-                description: 'Ready: the decision is written and meets the spec. RemovalsHeld: some cluster waits to leave.'
+                description: 'Ready: the decision is written and meets the spec. RemovalsHeld: a gate holds some loss.'
                 items:
                   description: One aspect of an object's state.
                   properties:
@@ -1148,25 +1375,118 @@ spec:
               leaving:
                 description: Clusters that wait to leave.
                 items:
-                  description: Clusters in the same state since the same time.
+                  description: Clusters whose losses one gate holds.
                   properties:
-                    cause:
-                      description: The state.
-                      type: string
-                    since:
-                      description: When it began.
-                      format: date-time
-                      type: string
                     clusters:
                       description: Each as namespace/name.
                       items:
                         type: string
                       type: array
+                    cause:
+                      description: Why they are to leave, or to lose replicas.
+                      type: string
+                    since:
+                      format: date-time
+                      type: string
+                      description: When the loss began to wait.
+                    gate:
+                      type: string
+                      description: What holds it.
+                    until:
+                      format: date-time
+                      type: string
+                      description: When that gate opens. Absent if time alone does not open it.
+                    replicas:
+                      type: integer
+                      description: The share that each is to fall to.
+                    byEdit:
+                      description: 'Whether an edit of the spec causes the loss. Default: false.'
+                      type: boolean
                   required:
-                  - cause
-                  - since
                   - clusters
+                  - cause
                   type: object
+                type: array
+              falling:
+                description: Clusters whose shares wait to fall.
+                items:
+                  description: Clusters whose losses one gate holds.
+                  properties:
+                    clusters:
+                      description: Each as namespace/name.
+                      items:
+                        type: string
+                      type: array
+                    cause:
+                      description: Why they are to leave, or to lose replicas.
+                      type: string
+                    since:
+                      format: date-time
+                      type: string
+                      description: When the loss began to wait.
+                    gate:
+                      type: string
+                      description: What holds it.
+                    until:
+                      format: date-time
+                      type: string
+                      description: When that gate opens. Absent if time alone does not open it.
+                    replicas:
+                      type: integer
+                      description: The share that each is to fall to.
+                    byEdit:
+                      description: 'Whether an edit of the spec causes the loss. Default: false.'
+                      type: boolean
+                  required:
+                  - clusters
+                  - cause
+                  type: object
+                type: array
+              kept:
+                description: Clusters that a gate keeps in their place, so that nothing replaces them yet.
+                items:
+                  description: Clusters whose losses one gate holds.
+                  properties:
+                    clusters:
+                      description: Each as namespace/name.
+                      items:
+                        type: string
+                      type: array
+                    cause:
+                      description: Why they are to leave, or to lose replicas.
+                      type: string
+                    since:
+                      format: date-time
+                      type: string
+                      description: When the loss began to wait.
+                    gate:
+                      type: string
+                      description: What holds it.
+                    until:
+                      format: date-time
+                      type: string
+                      description: When that gate opens. Absent if time alone does not open it.
+                    replicas:
+                      type: integer
+                      description: The share that each is to fall to.
+                    byEdit:
+                      description: 'Whether an edit of the spec causes the loss. Default: false.'
+                      type: boolean
+                  required:
+                  - clusters
+                  - cause
+                  type: object
+                type: array
+              unmatched:
+                description: Names, keys and values of the spec that no cluster on offer has had since they were written.
+                  At most 20.
+                items:
+                  type: string
+                type: array
+              suspect:
+                description: Those of them for which an edit's losses are held.
+                items:
+                  type: string
                 type: array
               standIns:
                 description: Clusters added while others wait to leave. They are the first to go if those stay after all.
@@ -1211,9 +1531,34 @@ spec:
                       format: date-time
                       type: string
                       description: When most of its clusters were back.
+                    matching:
+                      type: integer
+                      description: How many of its clusters matched before they lost their labels, while an outage lasts.
                   required:
                   - namespace
                   - size
+                  type: object
+                type: array
+              inventorySizes:
+                description: Counts of inventories. One Placement records each change of size, for all.
+                items:
+                  description: A count of an inventory. The latest in any Placement's status tells a new scheduler what is
+                    missing.
+                  properties:
+                    namespace:
+                      description: The inventory.
+                      type: string
+                    size:
+                      description: How many clusters it had, lately deleted ones included.
+                      type: integer
+                    at:
+                      description: When they were counted.
+                      format: date-time
+                      type: string
+                  required:
+                  - namespace
+                  - size
+                  - at
                   type: object
                 type: array
               avoided:

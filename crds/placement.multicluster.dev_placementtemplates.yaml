@@ -108,6 +108,50 @@ spec:
                           maxItems: 64
                           type: array
                       type: object
+                    matchLabels:
+                      additionalProperties:
+                        maxLength: 63
+                        pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                        type: string
+                      description: Short for labelSelector.matchLabels.
+                      maxProperties: 64
+                      type: object
+                    matchExpressions:
+                      description: Short for labelSelector.matchExpressions.
+                      items:
+                        description: A test of one label.
+                        properties:
+                          key:
+                            description: The label.
+                            maxLength: 317
+                            pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                            type: string
+                          operator:
+                            description: NotIn also holds where the label is absent.
+                            enum:
+                            - In
+                            - NotIn
+                            - Exists
+                            - DoesNotExist
+                            type: string
+                          values:
+                            description: The values for In and NotIn.
+                            items:
+                              maxLength: 63
+                              pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                              type: string
+                            maxItems: 1000
+                            type: array
+                        required:
+                        - key
+                        - operator
+                        type: object
+                        x-kubernetes-validations:
+                        - message: Exists and DoesNotExist take no values; the other operators need some
+                          rule: (self.operator in ['Exists', 'DoesNotExist']) != (has(self.values) && size(self.values) >
+                            0)
+                      maxItems: 64
+                      type: array
                     properties:
                       type: array
                       items:
@@ -285,6 +329,50 @@ spec:
                           maxItems: 64
                           type: array
                       type: object
+                    matchLabels:
+                      additionalProperties:
+                        maxLength: 63
+                        pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                        type: string
+                      description: Short for labelSelector.matchLabels.
+                      maxProperties: 64
+                      type: object
+                    matchExpressions:
+                      description: Short for labelSelector.matchExpressions.
+                      items:
+                        description: A test of one label.
+                        properties:
+                          key:
+                            description: The label.
+                            maxLength: 317
+                            pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                            type: string
+                          operator:
+                            description: NotIn also holds where the label is absent.
+                            enum:
+                            - In
+                            - NotIn
+                            - Exists
+                            - DoesNotExist
+                            type: string
+                          values:
+                            description: The values for In and NotIn.
+                            items:
+                              maxLength: 63
+                              pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                              type: string
+                            maxItems: 1000
+                            type: array
+                        required:
+                        - key
+                        - operator
+                        type: object
+                        x-kubernetes-validations:
+                        - message: Exists and DoesNotExist take no values; the other operators need some
+                          rule: (self.operator in ['Exists', 'DoesNotExist']) != (has(self.values) && size(self.values) >
+                            0)
+                      maxItems: 64
+                      type: array
                     properties:
                       type: array
                       items:
@@ -415,6 +503,50 @@ spec:
                               maxItems: 64
                               type: array
                           type: object
+                        matchLabels:
+                          additionalProperties:
+                            maxLength: 63
+                            pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                            type: string
+                          description: Short for labelSelector.matchLabels.
+                          maxProperties: 64
+                          type: object
+                        matchExpressions:
+                          description: Short for labelSelector.matchExpressions.
+                          items:
+                            description: A test of one label.
+                            properties:
+                              key:
+                                description: The label.
+                                maxLength: 317
+                                pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                                type: string
+                              operator:
+                                description: NotIn also holds where the label is absent.
+                                enum:
+                                - In
+                                - NotIn
+                                - Exists
+                                - DoesNotExist
+                                type: string
+                              values:
+                                description: The values for In and NotIn.
+                                items:
+                                  maxLength: 63
+                                  pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                                  type: string
+                                maxItems: 1000
+                                type: array
+                            required:
+                            - key
+                            - operator
+                            type: object
+                            x-kubernetes-validations:
+                            - message: Exists and DoesNotExist take no values; the other operators need some
+                              rule: (self.operator in ['Exists', 'DoesNotExist']) != (has(self.values) && size(self.values)
+                                > 0)
+                          maxItems: 64
+                          type: array
                         properties:
                           type: array
                           items:
@@ -707,6 +839,50 @@ spec:
                                   maxItems: 64
                                   type: array
                               type: object
+                            matchLabels:
+                              additionalProperties:
+                                maxLength: 63
+                                pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                                type: string
+                              description: Short for labelSelector.matchLabels.
+                              maxProperties: 64
+                              type: object
+                            matchExpressions:
+                              description: Short for labelSelector.matchExpressions.
+                              items:
+                                description: A test of one label.
+                                properties:
+                                  key:
+                                    description: The label.
+                                    maxLength: 317
+                                    pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                                    type: string
+                                  operator:
+                                    description: NotIn also holds where the label is absent.
+                                    enum:
+                                    - In
+                                    - NotIn
+                                    - Exists
+                                    - DoesNotExist
+                                    type: string
+                                  values:
+                                    description: The values for In and NotIn.
+                                    items:
+                                      maxLength: 63
+                                      pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                                      type: string
+                                    maxItems: 1000
+                                    type: array
+                                required:
+                                - key
+                                - operator
+                                type: object
+                                x-kubernetes-validations:
+                                - message: Exists and DoesNotExist take no values; the other operators need some
+                                  rule: (self.operator in ['Exists', 'DoesNotExist']) != (has(self.values) && size(self.values)
+                                    > 0)
+                              maxItems: 64
+                              type: array
                             properties:
                               type: array
                               items:
@@ -817,7 +993,7 @@ spec:
                     type: integer
                 type: object
               disruption:
-                description: Paces the removals that the fleet causes. Those that an edit of this spec causes happen at once.
+                description: 'Paces every loss: a cluster that leaves, or a share of replicas that falls.'
                 properties:
                   maxRemovals:
                     maximum: 10000
@@ -825,17 +1001,24 @@ spec:
                     pattern: ^(100|[1-9]?[0-9])%$
                     x-kubernetes-int-or-string: true
                     description: 'How many clusters may leave in perSeconds: a number, or a percentage of the decision, rounded
-                      up. 0 holds every removal until `placement release`. Default: 25%, but at least 5.'
+                      up. 0 holds every loss until `placement release`. Default: 25%, but at least 5.'
                   perSeconds:
                     description: 'The window in which removals are counted. Default: 300.'
                     maximum: 31622400
                     minimum: 1
                     type: integer
                   delaySeconds:
-                    description: 'How long a cluster stays, beside its replacement, before it leaves. Default: 0.'
+                    description: 'How long a cluster stays, or keeps its replicas, beside what replaces it. Default: 0.'
                     maximum: 31622400
                     minimum: 0
                     type: integer
+                  edits:
+                    description: 'Immediate lets what an edit of this spec removes skip every gate, even if the edit has a
+                      typo. Default: Gated.'
+                    enum:
+                    - Gated
+                    - Immediate
+                    type: string
                 type: object
               groups:
                 description: Rollout waves, in order. Clusters in no group come last.
@@ -907,6 +1090,50 @@ spec:
                               maxItems: 64
                               type: array
                           type: object
+                        matchLabels:
+                          additionalProperties:
+                            maxLength: 63
+                            pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                            type: string
+                          description: Short for labelSelector.matchLabels.
+                          maxProperties: 64
+                          type: object
+                        matchExpressions:
+                          description: Short for labelSelector.matchExpressions.
+                          items:
+                            description: A test of one label.
+                            properties:
+                              key:
+                                description: The label.
+                                maxLength: 317
+                                pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                                type: string
+                              operator:
+                                description: NotIn also holds where the label is absent.
+                                enum:
+                                - In
+                                - NotIn
+                                - Exists
+                                - DoesNotExist
+                                type: string
+                              values:
+                                description: The values for In and NotIn.
+                                items:
+                                  maxLength: 63
+                                  pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                                  type: string
+                                maxItems: 1000
+                                type: array
+                            required:
+                            - key
+                            - operator
+                            type: object
+                            x-kubernetes-validations:
+                            - message: Exists and DoesNotExist take no values; the other operators need some
+                              rule: (self.operator in ['Exists', 'DoesNotExist']) != (has(self.values) && size(self.values)
+                                > 0)
+                          maxItems: 64
+                          type: array
                         properties:
                           type: array
                           items:

@@ -32,6 +32,8 @@ DISPATCH_ANNOTATION = f"{GROUP}/dispatch"
 REBALANCE_ANNOTATION = f"{GROUP}/rebalance"
 RELEASE_ANNOTATION = f"{GROUP}/release"
 
+LAST_APPLIED_ANNOTATION = "kubectl.kubernetes.io/last-applied-configuration"
+
 CORDON_TAINT = f"{GROUP}/cordon"
 DRAIN_TAINT = f"{GROUP}/drain"
 

@@ -126,15 +126,21 @@ class Rebalance(Strict):
 
 
 class Disruption(Strict):
-    """Paces the removals that the fleet causes. Those that an edit of this spec causes happen at once."""
+    """Paces every loss: a cluster that leaves, or a share of replicas that falls."""
 
     max_removals: CountOrPercent | None = None
     """How many clusters may leave in perSeconds: a number, or a percentage of the decision, rounded up.
-    0 holds every removal until `placement release`. Default: 25%, but at least 5."""
+    0 holds every loss until `placement release`. Default: 25%, but at least 5."""
     per_seconds: Annotated[Seconds, Field(ge=1)] = 300
     """The window in which removals are counted."""
     delay_seconds: Seconds = 0
-    """How long a cluster stays, beside its replacement, before it leaves."""
+    """How long a cluster stays, or keeps its replicas, beside what replaces it."""
+    edits: Literal["Gated", "Immediate"] = "Gated"
+    """Immediate lets what an edit of this spec removes skip every gate, even if the edit has a typo."""
+
+    @property
+    def needs_approval(self) -> bool:
+        return self.max_removals in (0, "0%")
 
 
 class Group(Strict):
@@ -181,7 +187,7 @@ class PlacementSpec(Strict):
     rebalance: Rebalance | None = None
     """Moves to better clusters, and back to earlier tiers. Absent: never."""
     disruption: Disruption = Field(default_factory=Disruption)
-    """Paces the removals that the fleet causes. Those that an edit of this spec causes happen at once."""
+    """Paces every loss: a cluster that leaves, or a share of replicas that falls."""
     groups: list[Group] = Field([], max_length=32)
     """Rollout waves, in order. Clusters in no group come last."""
     group_size: SizeOrPercent | None = None
@@ -216,6 +222,15 @@ class PlacementSpec(Strict):
     @property
     def needs_capacity(self) -> bool:
         return self.demand is not None and bool(self.demand.requests)
+
+    @property
+    def retired(self) -> bool:
+        return self.count in (0, "0%")
+
+    @property
+    def scores_by_load(self) -> bool:
+        """Whether its scores depend on where other Placements are."""
+        return any(each.strategy for each in self.prefer)
 
     @cached_property
     def terms(self) -> dict[str, Term]:

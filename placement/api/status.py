@@ -21,6 +21,11 @@ def true_condition(obj: Json, type_: str) -> Json:
     return condition if condition.get("status") == "True" else {}
 
 
+def held_losses(status: Json) -> list[Json]:
+    """Every `Held` entry."""
+    return [entry for field in ("leaving", "falling", "kept") for entry in status.get(field) or ()]
+
+
 class Condition(Lenient):
     """One aspect of an object's state."""
 
@@ -76,6 +81,25 @@ class Timer(Lenient):
     """Each as namespace/name."""
 
 
+class Held(Lenient):
+    """Clusters whose losses one gate holds."""
+
+    clusters: list[str]
+    """Each as namespace/name."""
+    cause: str
+    """Why they are to leave, or to lose replicas."""
+    since: Time | None = None
+    """When the loss began to wait."""
+    gate: str | None = None
+    """What holds it."""
+    until: Time | None = None
+    """When that gate opens. Absent if time alone does not open it."""
+    replicas: int | None = None
+    """The share that each is to fall to."""
+    by_edit: bool = False
+    """Whether an edit of the spec causes the loss."""
+
+
 class Removals(Lenient):
     """Removals that still count against disruption.maxRemovals."""
 
@@ -98,6 +122,19 @@ class InventoryRecord(Lenient):
     """Whether the guard holds removals from it."""
     outage_ended: Time | None = None
     """When most of its clusters were back."""
+    matching: int | None = None
+    """How many of its clusters matched before they lost their labels, while an outage lasts."""
+
+
+class InventorySize(Lenient):
+    """A count of an inventory. The latest in any Placement's status tells a new scheduler what is missing."""
+
+    namespace: str
+    """The inventory."""
+    size: int
+    """How many clusters it had, lately deleted ones included."""
+    at: Time
+    """When they were counted."""
 
 
 class Avoided(Lenient):
@@ -123,7 +160,7 @@ class PlacementStatus(Lenient):
     decisions: list[DecidedCluster] = []
     """The clusters, in the order of the slices. Always present."""
     conditions: Conditions = []
-    """Ready: the decision is written and meets the spec. RemovalsHeld: some cluster waits to leave."""
+    """Ready: the decision is written and meets the spec. RemovalsHeld: a gate holds some loss."""
     revision: int | None = None
     """The revision of the slices."""
     slices: list[SliceSummary] = []
@@ -136,14 +173,24 @@ class PlacementStatus(Lenient):
     """The index of the tier in use, for a Placement with tiers and no count."""
     timers: list[Timer] = []
     """Selected clusters that are unhealthy, outranked, or under a taint that is tolerated for a while."""
-    leaving: list[Timer] = []
+    leaving: list[Held] = []
     """Clusters that wait to leave."""
+    falling: list[Held] = []
+    """Clusters whose shares wait to fall."""
+    kept: list[Held] = []
+    """Clusters that a gate keeps in their place, so that nothing replaces them yet."""
+    unmatched: list[str] = []
+    """Names, keys and values of the spec that no cluster on offer has had since they were written. At most 20."""
+    suspect: list[str] = []
+    """Those of them for which an edit's losses are held."""
     stand_ins: list[str] = []
     """Clusters added while others wait to leave. They are the first to go if those stay after all."""
     removals: list[Removals] = []
     """Removals that still count against disruption.maxRemovals."""
     inventories: list[InventoryRecord] = []
     """What the outage guard knows of each inventory."""
+    inventory_sizes: list[InventorySize] = []
+    """Counts of inventories. One Placement records each change of size, for all."""
     avoided: list[Avoided] = []
     """Clusters whose bookings failed."""
     vacating_since: Time | None = None

@@ -49,6 +49,10 @@ class LabelRequirement(Strict):
         return found == (self.operator in ("In", "Exists"))
 
 
+def _requirements(labels: Mapping[str, str], expressions: list[LabelRequirement]) -> list[LabelRequirement]:
+    return [LabelRequirement(key=key, operator="In", values=[value]) for key, value in labels.items()] + expressions
+
+
 class LabelSelector(Strict):
     """A Kubernetes label selector. An empty one matches everything."""
 
@@ -59,8 +63,7 @@ class LabelSelector(Strict):
 
     @cached_property
     def requirements(self) -> list[LabelRequirement]:
-        exact = [LabelRequirement(key=key, operator="In", values=[value]) for key, value in self.match_labels.items()]
-        return exact + self.match_expressions
+        return _requirements(self.match_labels, self.match_expressions)
 
     def matches(self, labels: Mapping[str, str]) -> bool:
         return all(requirement.holds(labels) for requirement in self.requirements)
@@ -99,6 +102,10 @@ class Term(Strict):
     """Names of ClusterProfiles."""
     label_selector: LabelSelector | None = None
     """Tests the ClusterProfile's labels, with the Member's laid over them."""
+    match_labels: dict[LabelKey, LabelValue] = Field({}, max_length=64)
+    """Short for labelSelector.matchLabels."""
+    match_expressions: list[LabelRequirement] = Field([], max_length=64)
+    """Short for labelSelector.matchExpressions."""
     properties: list[PropertyRequirement] = Field([], max_length=32)
     """Tests of properties."""
     kubernetes_version: VersionRange | None = None
@@ -109,7 +116,8 @@ class Term(Strict):
 
     @cached_property
     def label_requirements(self) -> list[LabelRequirement]:
-        return self.label_selector.requirements if self.label_selector else []
+        short = _requirements(self.match_labels, self.match_expressions)
+        return self.label_selector.requirements + short if self.label_selector else short
 
     @cached_property
     def meaning(self) -> bytes:

@@ -46,12 +46,20 @@ class Cause(_Phrased):
     SURPLUS = "Surplus", "beyond count"
 
 
+GONE = (Cause.DELETED, Cause.TERMINATING)
+BY_ALLOCATION = (Cause.NO_SHARE, Cause.TIER, Cause.SPREAD, Cause.OUTRANKED, Cause.REBALANCED, Cause.SURPLUS)
+"""The causes of a cluster that passes every filter."""
+
+
 class Hold(_Phrased):
     """What a loss waits for. Of several, the first is the reason of the RemovalsHeld condition."""
 
+    SUSPECT_EDIT = "SuspectEdit", "the edit may have a typo"
     OUTAGE = "Outage", "most of the inventory is missing or unhealthy"
     SETTLING = "Settling", "deletions must pause"
     RETURNING = "Returning", "the inventory is coming back from an outage"
+    LAST_CLUSTERS = "LastClusters", "nothing replaces the last clusters"
+    APPROVAL = "Approval", "disruption.maxRemovals is 0"
     BUDGET = "Budget", "disruption.maxRemovals"
     DELAY = "Delay", "disruption.delaySeconds"
 
@@ -67,7 +75,9 @@ class Wait(NamedTuple):
 
 
 class Waiting(NamedTuple):
-    """Why a cluster should leave, and why it has not."""
+    """Why a cluster should leave or lose replicas, and why it has not."""
 
     cause: Cause
     wait: Wait
+    replicas: int | None = None
+    """The share that it is to fall to. None if it is to leave."""

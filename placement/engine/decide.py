@@ -17,7 +17,7 @@ from placement.engine.allocate.allocate import allocate
 from placement.engine.allocate.allocation import Allocation
 from placement.engine.allocate.preempt import preempt
 from placement.engine.allocate.resize import at_old_size, too_tight
-from placement.engine.causes import Cause, Waiting
+from placement.engine.causes import Cause, Hold, Waiting
 from placement.engine.filters.fit import Fit
 from placement.engine.filters.review import review
 from placement.engine.filters.run import run_filters
@@ -30,6 +30,7 @@ from placement.engine.problems import spec_problems
 from placement.engine.remember import next_deadline, remember
 from placement.engine.report import Condition, readiness
 from placement.engine.request import Memory, Request
+from placement.engine.typos import find_typos
 from placement.engine.waves import cut_waves
 
 _MAX_PASSES = 8
@@ -68,7 +69,8 @@ def decide(request: Request, fleet: Fleet, index: PlacementIndex, now: float) ->
         return refusal
     result = _pass(request, fleet, index, now)
     # Slices state one size of replica for all clusters, so a larger one takes effect everywhere or not yet.
-    if tight := too_tight(result.allocation, result.memory.leaving):
+    tight = too_tight(result.allocation)
+    if tight or (result.waiting and result.allocation.fit and result.allocation.fit.resized):
         result = _keep_old_size(result, tight, fleet, index, now)
     else:
         result = _repeat_until_stable(request, result, fleet, index, now)
@@ -91,7 +93,8 @@ def _pass(request: Request, fleet: Fleet, index: PlacementIndex, now: float) -> 
     preemption = preempt(allocation, lambda roomier: suppose(fit=roomier))
 
     # 3. Gate: find what that takes away from the previous decision, and keep whatever a gate holds.
-    gated = run_gates(GateContext(request, allocation, now), find_losses(allocation, suppose, now))
+    typos = find_typos(filtered, adds_clusters=not allocation.wanted_shares.keys() <= request.previous.clusters)
+    gated = run_gates(GateContext(request, allocation, now, find_losses(allocation, suppose, now), typos.suspects))
 
     # 4. Cut the clusters into rollout waves.
     decision = cut_waves(request, gated.shares, fleet.columns)
@@ -99,8 +102,11 @@ def _pass(request: Request, fleet: Fleet, index: PlacementIndex, now: float) -> 
         decision = replace(decision, demand=demand.per_replica, replicas=gated.shares)
 
     # 5. Report: the Ready condition, what to remember, and which time or change calls for the next decision.
-    ready = readiness(allocation, preemption.reservations)
-    memory = remember(allocation, preemption, gated, decision)
+    ready = readiness(allocation, preemption.reservations, gated, typos)
+    memory = remember(allocation, preemption, gated, typos, decision)
+    interest = interest_after(
+        allocation, satisfied=ready.status, waiting=gated.waiting.values(), typos=[*typos.unmatched, *typos.suspects]
+    )
     return Decided(
         decision=decision,
         memory=memory,
@@ -108,7 +114,7 @@ def _pass(request: Request, fleet: Fleet, index: PlacementIndex, now: float) -> 
         removed=gated.removed,
         waiting=gated.waiting,
         deadline=next_deadline(allocation, gated, memory, now),
-        interest=interest_after(allocation, satisfied=ready.status, waiting=gated.waiting.values()),
+        interest=interest,
         allocation=allocation,
         reservations=preemption.reservations,
         displaced=index.displaced_from(request.ref),
@@ -129,13 +135,42 @@ def _refusal(request: Request, fleet: Fleet) -> Undecided | None:
 
 
 def _keep_old_size(tried: Decided, tight: list[Ref], fleet: Fleet, index: PlacementIndex, now: float) -> Decided:
-    """Decides with the previous size of a replica, as the `tight` clusters have no room for the edited one."""
+    """Decides with the previous size of a replica: `tight` clusters lack room for the new one, or a loss is held."""
     smaller, demand = at_old_size(tried.allocation), tried.allocation.request.spec.demand
     kept = _repeat_until_stable(smaller, _pass(smaller, fleet, index, now), fleet, index, now)
     lacks = "no room, or no grant to provision," if demand and demand.provision else "no room"
-    message = clip(f"{lacks} is known on {some(tight)} for the demand as it is now, so what was promised before holds")
-    interest = interest_after(tried.allocation, satisfied=False, waiting=kept.waiting.values())
-    return replace(kept, ready=Condition(status=False, reason="NoRoomForEdit", message=message), interest=interest)
+    message = f"{lacks} is known on {some(tight)} for the demand as it is now"
+    if not tight:
+        message = f"the demand cannot grow while losses on {some(sorted(tried.waiting))} are held"
+        kept = _with_losses_to_come(kept, tried)
+    ready = Condition(
+        status=False, reason="NoRoomForEdit", message=clip(f"{message}, so what was promised before holds")
+    )
+    interest = interest_after(tried.allocation, satisfied=False, waiting=kept.waiting.values(), typos=())
+    return replace(
+        kept,
+        ready=kept.ready if kept.ready.reason == "SuspectEdit" else ready,
+        interest=interest._replace(awaited=kept.interest.awaited),
+    )
+
+
+def _with_losses_to_come(kept: Decided, tried: Decided) -> Decided:
+    """Adds the losses that only the new size causes. Their timers run, and they go together once all may."""
+    coming = {
+        ref: it for ref, it in tried.memory.held.items() if ref in kept.decision.clusters and ref not in kept.waiting
+    }
+    waiting = {ref: tried.waiting[ref] for ref in coming}
+    for ref, each in waiting.items():
+        if each.wait.hold == Hold.BUDGET and tried.removed:  # more than the budget allows at once
+            waiting[ref] = each._replace(wait=each.wait._replace(until=None))
+    timers = {**kept.memory.timers, **{(Cause.NO_ROOM.value, ref): it.since for ref, it in coming.items()}}
+    deadlines = [kept.deadline, *(each.wait.until for each in waiting.values())]
+    return replace(
+        kept,
+        memory=replace(kept.memory, timers=timers),
+        waiting={**kept.waiting, **waiting},
+        deadline=min(filter(None, deadlines), default=None),
+    )
 
 
 def _repeat_until_stable(request: Request, result: Decided, fleet: Fleet, index: PlacementIndex, now: float) -> Decided:
@@ -144,7 +179,9 @@ def _repeat_until_stable(request: Request, result: Decided, fleet: Fleet, index:
     for _ in range(_MAX_PASSES):
         if _is_stable(request, result):
             break
-        request = Request(request.ref, request.spec, result.decision, result.memory)
+        request = Request(
+            request.ref, request.spec, result.decision, result.memory, pending_demand=request.pending_demand
+        )
         result = _pass(request, fleet, index, now)
         removed.update(result.removed)
     after = result.decision.clusters
@@ -154,9 +191,15 @@ def _repeat_until_stable(request: Request, result: Decided, fleet: Fleet, index:
 def _is_stable(request: Request, result: Decided) -> bool:
     """Whether another pass is sure to change nothing. Most first decisions need none."""
     spec = request.spec
-    if request.edited or request.rebalance or request.release or (result.removed and not _is_plain_swap(result)):
+    if (
+        request.edited
+        or request.rebalance
+        or request.release
+        or request.released
+        or (result.removed and not _is_plain_swap(result))
+    ):
         return False
-    if result.memory.leaving != request.memory.leaving:
+    if result.memory.held != request.memory.held:
         return False
     tiered = result.memory.tier is not None  # once selected, a cluster in doubt may change tier
     short = spec.demand is not None and not result.ready.status

@@ -10,25 +10,16 @@ from placement.api.placement import Preference
 from placement.api.times import format_time
 from placement.engine.allocate.rank import POINT
 from placement.engine.capacity_report import describe_room
-from placement.engine.causes import Cause
+from placement.engine.causes import BY_ALLOCATION, Cause
 from placement.engine.decide import Decided
 from placement.engine.filters.run import FILTERS
 from placement.engine.filters.select import mismatch
 from placement.engine.filters.taints import describe_taints
-from placement.engine.fleet.twins import Twins
-from placement.engine.report import describe_wait
+from placement.engine.held import describe_hold, describe_loss
 
 Outcome = Literal["Selected", "Leaving", "Removed", "Candidate", "Rejected"]
 _ORDER: tuple[Outcome, ...] = ("Selected", "Leaving", "Removed", "Candidate", "Rejected")
-_AFTER_FILTERS = (
-    Cause.TIER,
-    Cause.SPREAD,
-    Cause.MIN_COUNT,
-    Cause.OUTRANKED,
-    Cause.REBALANCED,
-    Cause.SURPLUS,
-    Cause.NO_SHARE,
-)
+_AFTER_FILTERS = (*BY_ALLOCATION, Cause.MIN_COUNT)
 _ABOUT_ROOM = (Cause.NO_CAPACITY, Cause.NO_ROOM, Cause.BOOKING_FAILED)
 
 
@@ -76,7 +67,7 @@ class _Explainer:
                 points = tuple(int(part[row]) / POINT for part in parts)
                 verdict = verdict._replace(tier=int(tiers[row]) if self._spec.tiers else None, parts=points)
             if allocation.fit and (ranked[row] or verdict.cause in _ABOUT_ROOM):
-                details = [] if verdict.cause in _ABOUT_ROOM else [verdict.detail]
+                details = [] if verdict.cause in _ABOUT_ROOM and verdict.outcome != "Leaving" else [verdict.detail]
                 verdict = verdict._replace(
                     detail="; ".join([*details, *describe_room(allocation, allocation.fit, position)])
                 )
@@ -89,7 +80,10 @@ class _Explainer:
     def _verdict(self, ref: Ref, position: int | None) -> Verdict:
         decided, allocation = self._decided, self._allocation
         if waiting := decided.waiting.get(ref):
-            detail = f"{self._detail(waiting.cause, position)}; {describe_wait(waiting.wait)}"
+            held = describe_hold(allocation.request.ref, ref, waiting.wait)
+            if waiting.replicas is not None:
+                return Verdict(ref, "Selected", None, f"{describe_loss(waiting)}; {held}")
+            detail = f"{self._detail(waiting.cause, position)}; {held}"
             return Verdict(ref, "Leaving", waiting.cause, detail)
         if position is None or ref in decided.removed:
             cause = decided.removed.get(ref, Cause.DELETED)
@@ -129,14 +123,11 @@ class _Explainer:
     def _detail(self, cause: Cause, position: int | None) -> str:
         if position is None:
             return "its ClusterProfile is gone"
-        allocation, columns, cluster = self._allocation, self._columns, self._columns.clusters[position]
+        allocation = self._allocation
         for each in FILTERS:
             if sentence := each.explain(allocation.filtered, cause, position):
                 return sentence
         match cause:
-            case Cause.TWIN:
-                twins = Twins.of(columns).widen(columns.mask([position])) & allocation.filtered.offered.surely
-                return f"the same cluster as {', '.join(str(it) for it in columns.refs_in(twins) if it != cluster.ref)}"
             case Cause.TIER:
                 return f"tier {allocation.tier} is in use"
             case Cause.SPREAD | Cause.OUTRANKED:

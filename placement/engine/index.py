@@ -48,6 +48,8 @@ class PlacementIndex:
 
     def __init__(self) -> None:
         self.ledger = Ledger()
+        self.frozen: set[Ref] = set()
+        """Placements whose decisions cannot change, such as the invalid and the terminating."""
         self._created: dict[Ref, float] = {}
         self._reserved_by: dict[Ref, Mapping[Ref, Reservation]] = {}
         self._reserved_on: dict[Ref, dict[Ref, Reservation]] = {}

@@ -13,6 +13,7 @@ from placement.engine.filters.filtered import Filtered
 from placement.engine.filters.run import FILTERS
 from placement.engine.fleet.cluster import HEALTH, LIFECYCLE, TAINTS, Facets, property_facet
 from placement.engine.fleet.match import term_facets
+from placement.engine.typos import Typo
 
 LOAD = "load"
 """The facet for how many Placements select each cluster."""
@@ -37,12 +38,16 @@ class Interest(NamedTuple):
     facets: Facets
     beyond: frozenset[str]
     """Inventories that matter whether or not they are on offer."""
+    awaited: Facets = frozenset()
+    """Facets that matter on every cluster on offer, whatever the reach: one may match a word that none does yet."""
 
 
 _shared = lru_cache(maxsize=1024)(Interest)
 
 
-def interest_after(allocation: Allocation, *, satisfied: bool, waiting: Collection[Waiting]) -> Interest:
+def interest_after(
+    allocation: Allocation, *, satisfied: bool, waiting: Collection[Waiting], typos: Iterable[Typo]
+) -> Interest:
     """A Placement is at rest when it is satisfied, its clusters are healthy and no loss waits."""
     filtered, spec = allocation.filtered, allocation.request.spec
     at_rest = satisfied and not waiting and not (allocation.chosen & allocation.columns.unhealthy).any()
@@ -50,9 +55,11 @@ def interest_after(allocation: Allocation, *, satisfied: bool, waiting: Collecti
     facets.update(facet for each in waiting for facet in each.wait.facets)
     if not at_rest:
         beyond.update(allocation.incumbents.inventories)  # the outage guard goes on watching one whose grant is lost
-    if (waiting or spec.rebalance) and any(each.strategy for each in spec.prefer):
+    if (waiting or spec.rebalance) and spec.scores_by_load:
         facets.add(LOAD)
-    return interest_of(spec, at_rest=at_rest, also=facets, beyond=beyond)
+    interest = interest_of(spec, at_rest=at_rest, also=facets, beyond=beyond)
+    awaited = frozenset(facet for typo in typos for facet in typo.facets)
+    return interest._replace(awaited=awaited) if awaited else interest
 
 
 def interest_of(

@@ -14,6 +14,11 @@ def spec_problems(ref: Ref, spec: PlacementSpec) -> Iterator[Problem]:
     for at, affinity in enumerate(spec.affinity):
         if affinity.peer == ref.name:
             yield Problem.at(f"spec.affinity[{at}]", "names this Placement itself")
+        # To be with a peer in some domain, or on its very cluster, is never to be away from it in that domain.
+        if affinity.away_from and any(
+            it.with_ == affinity.peer and it.key in (None, affinity.key) for it in spec.affinity
+        ):
+            yield Problem.at(f"spec.affinity[{at}]", f"with and awayFrom {affinity.peer} can never both hold")
 
 
 def expression_problems(terms: Mapping[str, Term]) -> Iterator[Problem]:

@@ -4,24 +4,31 @@ from placement.api.decision import Decision
 from placement.api.names import Ref
 from placement.engine.allocate.allocation import Allocation
 from placement.engine.allocate.preempt import VACATE_SECONDS, Preemption
-from placement.engine.causes import Cause
+from placement.engine.causes import Cause, Hold
 from placement.engine.fleet.columns import Columns
 from placement.engine.gates.run import Gated
 from placement.engine.request import InventoryMemory, Memory
+from placement.engine.typos import Typos
 
 
-def remember(allocation: Allocation, preemption: Preemption, gated: Gated, decision: Decision) -> Memory:
+def remember(allocation: Allocation, preemption: Preemption, gated: Gated, typos: Typos, decision: Decision) -> Memory:
     request, incumbents, columns = allocation.request, allocation.incumbents, allocation.columns
     timers = incumbents.timers | {(Cause.OUTRANKED.value, ref): since for ref, since in allocation.outranked.items()}
     regulars = request.previous.clusters - request.memory.stand_ins
     entered = {name: columns.inventory(name) for name in {ref.namespace for ref in decision.clusters}}
     sizes = {name: InventoryMemory(span.stop - span.start) for name, span in entered.items()}
+    leaving = {ref: each for ref, each in gated.held.items() if each.replicas is None}
+    suspect = any(each.hold == Hold.SUSPECT_EDIT for each in gated.held.values())
     return Memory(
         spec=request.spec,
         tier=allocation.tier,
         timers={timer: since for timer, since in timers.items() if timer[1] in decision.clusters},
-        leaving=gated.leaving,
-        stand_ins=decision.clusters - regulars if gated.leaving else frozenset(),
+        leaving=leaving,
+        falling={ref: each for ref, each in gated.held.items() if ref not in leaving},
+        kept={ref: each.wait.hold for ref, each in gated.waiting.items() if ref not in gated.held},
+        unmatched=tuple(dict.fromkeys(typo.text for typo in typos.unmatched)),
+        suspect=tuple(dict.fromkeys(typo.text for typo in typos.suspects if suspect)),
+        stand_ins=decision.clusters - regulars if gated.held else frozenset(),
         spent=gated.spent,
         inventories=sizes | {name: state.memory for name, state in incumbents.inventories.items()},
         avoided=allocation.fit.avoided if allocation.fit else {},

@@ -11,16 +11,16 @@ import numpy as np
 
 from placement.api.names import Ref
 from placement.api.text import clip, counted, some
-from placement.api.times import format_time
 from placement.engine.allocate.allocation import Allocation
 from placement.engine.capacity_report import failed_bookings, overdrafts, shortage, unbooked
-from placement.engine.causes import Cause, Hold, Wait, Waiting
+from placement.engine.causes import Cause, Hold
 from placement.engine.filters.fit import Fit
-from placement.engine.fleet import cel
 from placement.engine.fleet.columns import Mask
-from placement.engine.fleet.match import match_term
 from placement.engine.fleet.taints import taint_sets, untolerated
+from placement.engine.gates.run import Gated
 from placement.engine.index import Reservation
+from placement.engine.remarks import remarks
+from placement.engine.typos import Typos, describe, suggest
 
 _NAMED_TAINTS = 3
 
@@ -33,10 +33,23 @@ class Condition(NamedTuple):
     message: str
 
 
-def readiness(allocation: Allocation, reservations: Mapping[Ref, Reservation]) -> Condition:
+def readiness(allocation: Allocation, reservations: Mapping[Ref, Reservation], gated: Gated, typos: Typos) -> Condition:
     tally = _tally(allocation)
-    reason, message = next(_faults(allocation, reservations, tally), ("Satisfied", tally))
-    return Condition(reason == "Satisfied", reason, clip("; ".join([message, *_remarks(allocation)])))
+    if suspicion := _suspicion(allocation, gated, typos):
+        return Condition(status=False, reason="SuspectEdit", message=clip(suspicion))
+    reason, message = next(_faults(allocation, reservations, gated, tally), ("Satisfied", tally))
+    return Condition(reason == "Satisfied", reason, clip("; ".join([message, *remarks(allocation, typos.unmatched)])))
+
+
+def _suspicion(allocation: Allocation, gated: Gated, typos: Typos) -> str | None:
+    """What is wrong with an edit that has a typo, or that would empty the decision."""
+    holds = {each.hold for each in gated.held.values() if each.by_edit}
+    if Hold.SUSPECT_EDIT in holds:
+        typo, filtered = typos.suspects[0], allocation.filtered
+        return f"spec.{typo.path}: {describe(typo, filtered)}{suggest(typo, filtered)}"
+    if Hold.LAST_CLUSTERS in holds:
+        return f"the edit would leave no cluster: {_shortfall(allocation)}; count: 0 retires a workload"
+    return None
 
 
 def _tally(allocation: Allocation) -> str:
@@ -57,25 +70,27 @@ def _tally(allocation: Allocation) -> str:
     )
 
 
-def _faults(allocation: Allocation, reservations: Mapping[Ref, Reservation], tally: str) -> Iterator[tuple[str, str]]:
+def _faults(
+    allocation: Allocation, reservations: Mapping[Ref, Reservation], gated: Gated, tally: str
+) -> Iterator[tuple[str, str]]:
     """Each as a reason and a message, the gravest first."""
     fit, incumbents = allocation.fit, allocation.incumbents
     if reservations:
         victims = {victim for each in reservations.values() for victim in each.victims}
         going = counted(len(victims), "Placement") if victims else "displaced pods"
         yield "Preempting", f"{tally}: waits for {going} to leave {some(sorted(reservations))}"
+    if in_outage := sorted(ref for ref, it in gated.waiting.items() if it.wait.hold == Hold.OUTAGE):
+        yield "Outage", f"{tally}, but {some(in_outage)} missing or unhealthy in an outage of the inventory"
     if allocation.falls_short:
         causes = _shortfall(allocation)
         if fit and (allocation.unplaced or _lacks_only_room(allocation, fit)):
             yield "NotEnoughCapacity", f"{tally}, {shortage(allocation, fit)}: {causes}"
         yield "NotEnoughClusters", f"{tally}: {causes}"
-    if allocation.wanted and (
-        in_outage := sorted(ref for ref, it in incumbents.waits.items() if it.hold == Hold.OUTAGE)
-    ):
-        yield "Outage", f"{tally}, but {some(in_outage)} missing or unhealthy in an outage of the inventory"
     if stuck := allocation.columns.refs_in(allocation.chosen & incumbents.failing):
         causes = f": {_shortfall(allocation)}" if allocation.target else ""
         yield "NoReplacement", f"{tally}, but {some(stuck)} unhealthy with no replacement{causes}"
+    if isinstance(count := allocation.request.spec.count, int) and allocation.size > count:
+        yield "NotEnoughCapacity", f"{tally}, as {counted(count, 'cluster')} would not have room for them all"
     columns, failed = allocation.columns, allocation.filtered.matching.failed
     if failed is not None and (unjudged := columns.refs_in(allocation.chosen & failed & ~columns.out_of_touch)):
         yield "CelError", f"{tally}, but select cannot judge {some(unjudged)}, which stay"
@@ -104,24 +119,6 @@ def _lacks_only_room(allocation: Allocation, fit: Fit) -> bool:
     filtered = allocation.filtered
     otherwise = filtered.eligible_but_for(*(cause for cause, _ in fit.rejections))
     return bool((otherwise & ~filtered.eligible & ~allocation.chosen).any())
-
-
-def held_removals(waiting: Mapping[Ref, Waiting]) -> Condition:
-    if not waiting:
-        return Condition(status=False, reason="NothingHeld", message="no cluster waits to leave")
-    alike: dict[Waiting, list[Ref]] = {}
-    for ref in sorted(waiting):
-        alike.setdefault(waiting[ref], []).append(ref)
-    order = sorted(alike, key=lambda it: (list(Hold).index(it.wait.hold), it.wait.until or 0, it.cause))
-    parts = [f"{some(alike[it])} ({it.cause.phrase(len(alike[it]))}) {describe_wait(it.wait)}" for it in order[:3]]
-    if rest := sum(len(alike[it]) for it in order[3:]):
-        parts.append(f"and {rest} more")
-    return Condition(status=True, reason=order[0].wait.hold.value, message=clip("; ".join(parts)))
-
-
-def describe_wait(wait: Wait) -> str:
-    until = "`placement release`" if wait.until is None else format_time(int(-(-wait.until // 1)))
-    return f"held until {'they return or ' if wait.hold == Hold.OUTAGE else ''}{until}: {wait.hold.phrase()}"
 
 
 def _shortfall(allocation: Allocation) -> str:
@@ -154,37 +151,3 @@ def _by_taint(allocation: Allocation, tainted: Mask) -> list[str]:
     rest = sum(count for _, count in ranked[_NAMED_TAINTS:])
     named = [f"{count} tainted {clip(taint, 100)}" for taint, count in ranked[:_NAMED_TAINTS]]
     return [*named, f"{rest} tainted otherwise"] if rest else named
-
-
-def _remarks(allocation: Allocation) -> Iterator[str]:
-    """What does not make a decision wrong, but should not pass in silence."""
-    spec, columns, filtered = allocation.request.spec, allocation.columns, allocation.filtered
-    namespace = allocation.request.ref.namespace
-    for path, term in spec.terms.items():
-        if term.cel:
-            in_select = path.startswith("select")
-            asked = ~filtered.matching.surely if in_select else filtered.matching.surely
-            failed = match_term(term, columns).failed
-            if failed is not None and (refs := columns.refs_in(failed & asked & filtered.offered.surely)):
-                error = cel.compiled(term.cel).on(columns.clusters[columns.position_of[refs[0]]])
-                yield f"{path}.cel failed on {counted(len(refs), 'cluster')}, first {refs[0]}: {error}"
-                break
-    if unknown := [it.peer for it in spec.affinity if not filtered.index.spec(Ref(namespace, it.peer))]:
-        yield f"affinity names {some(unknown)}, and there is no such valid Placement"
-    divided = spec.demand is not None and spec.demand.divided
-    if isinstance(spec.count, int) and divided and allocation.target and allocation.target < spec.count:
-        yield f"the replicas are too few for a count of {spec.count}"
-    if (
-        allocation.unplaced
-        and allocation.target
-        and allocation.slots <= 0
-        and (allocation.newcomers & ~allocation.chosen).any()
-    ):
-        yield "count is reached and scaling moves nothing; `placement rebalance` moves to clusters with more room"
-    if (
-        spec.count is None
-        and not divided
-        and not any(each.hard for each in spec.spread)
-        and (spec.prefer or spec.spread)
-    ):
-        yield f"without count, {'prefer' if spec.prefer else 'a soft spread'} has nothing to choose between"

@@ -2,19 +2,25 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import NamedTuple
 
 from placement.api.decision import Decision
+from placement.api.demand import Demand
 from placement.api.names import Ref
 from placement.api.placement import PlacementSpec
-from placement.engine.causes import Cause
+from placement.engine.causes import Cause, Hold
 
 
-class Leaving(NamedTuple):
-    """Why a cluster waits to leave, and since when."""
+class HeldLoss(NamedTuple):
+    """A loss that a gate held in the last pass."""
 
     cause: Cause
     since: float
+    hold: Hold | None
+    by_edit: bool = False
+    replicas: int | None = None
+    """The share that the cluster is to fall to. None if it is to leave."""
 
 
 class Spent(NamedTuple):
@@ -32,6 +38,8 @@ class InventoryMemory(NamedTuple):
     size: int
     outage: bool = False
     outage_ended: float | None = None
+    matching: int | None = None
+    """How many clusters matched before they lost their labels."""
 
 
 class Avoidance(NamedTuple):
@@ -51,7 +59,13 @@ class Memory:
     tier: int | None = None
     timers: Mapping[tuple[str, Ref], float] = field(default_factory=dict)
     """Since when a selected cluster has been unhealthy, tainted or outranked, by that state and the cluster."""
-    leaving: Mapping[Ref, Leaving] = field(default_factory=dict)
+    leaving: Mapping[Ref, HeldLoss] = field(default_factory=dict)
+    falling: Mapping[Ref, HeldLoss] = field(default_factory=dict)
+    kept: Mapping[Ref, Hold] = field(default_factory=dict)
+    """The clusters that a gate keeps in their slots."""
+    unmatched: tuple[str, ...] = ()
+    suspect: tuple[str, ...] = ()
+    """The words of `unmatched` for which an edit's losses are held. See `typos`."""
     stand_ins: frozenset[Ref] = frozenset()
     spent: tuple[Spent, ...] = ()
     inventories: Mapping[str, InventoryMemory] = field(default_factory=dict)
@@ -59,6 +73,10 @@ class Memory:
     vacating_since: float | None = None
     member_ids: Mapping[Ref, str] = field(default_factory=dict)
     """The member id of each cluster with a promise, so that a deleted profile still counts against its twins."""
+
+    @cached_property
+    def held(self) -> Mapping[Ref, HeldLoss]:
+        return {**self.falling, **self.leaving} if self.falling else self.leaving
 
 
 @dataclass(frozen=True)
@@ -72,7 +90,14 @@ class Request:
     rebalance: bool = False
     """Move to better clusters now."""
     release: bool = False
-    """Let every held removal go now."""
+    """Let every held loss go now."""
+    released: frozenset[Ref] = frozenset()
+    """Let the losses of these clusters go now."""
+    pending_demand: Demand | None = None
+    """An edited demand that does not fit yet, where `spec` has the previous one."""
+
+    def releases(self, cluster: Ref) -> bool:
+        return self.release or cluster in self.released
 
     @property
     def edited(self) -> bool:

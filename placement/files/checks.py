@@ -10,6 +10,7 @@ from pydantic import BaseModel, ValidationError
 from placement.api import kinds, names
 from placement.api.errors import FieldPath, Problem, problems, unknown_field
 from placement.api.names import Json, Kind, Ref
+from placement.api.pruned import nulls
 from placement.api.text import counted
 from placement.files import shapes
 from placement.files.errors import InputError
@@ -41,10 +42,11 @@ def native(documents: Iterable[Document], namespace: str) -> list[Document]:
             intake.refuse(document, [mistake])
         elif (api_version, kind_name) == (names.API_VERSION, names.TEMPLATE.kind):
             intake.refuse(document, _check(_as_stored(document, namespace).obj, names.TEMPLATE))
-            intake.refuse(document, _unquoted(document))
+            intake.refuse(document, [*_unquoted(document), *_nulls(document)])
         elif kind := names.kind_of(document.obj):
             stored = _as_stored(document, None if kind == names.NAMESPACE else namespace)
-            intake.admit(stored, _check(stored.obj, kind))
+            empty = _nulls(document) if kind in (names.PLACEMENT, names.GRANT) else []
+            intake.admit(stored, empty or _check(stored.obj, kind))
     return intake.finish()
 
 
@@ -100,6 +102,10 @@ class _Intake:
 def _unquoted(document: Document) -> list[Problem]:
     message = "kubectl reads this key as a number, true, false or null, and so changes it; put it in quotes"
     return [Problem(path, message) for path in document.ambiguous_keys]
+
+
+def _nulls(document: Document) -> list[Problem]:
+    return list(nulls(document.obj.get("spec", {}), ("spec",)))
 
 
 def _type_of(document: Document) -> tuple[str, str]:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from placement.api.decision import Decision
 from placement.api.names import Json, Ref
-from placement.api.status import READY, REMOVALS_HELD, condition_of
+from placement.api.status import READY, REMOVALS_HELD, condition_of, held_losses
 from placement.api.text import clip, some
 from placement.engine.causes import Cause, Hold
 from placement.engine.decide import Decided, Undecided
@@ -17,6 +17,19 @@ class Event(NamedTuple):
     type: str
     reason: str
     message: str
+
+
+def invalid_warning(problem: str | None) -> Event | None:
+    return Event("Warning", "InvalidSpec", clip(f"is invalid, and changes no decision: {problem}")) if problem else None
+
+
+def pruned_warning(problem: str) -> Event:
+    return Event("Warning", "Pruned", clip(f"keeps its decision, but the manifest that was last applied has {problem}"))
+
+
+def twin_warning(twins: list[Ref]) -> Event:
+    message = f"has the member id of {some(twins)}; only the oldest is chosen, and none if they are equally old"
+    return Event("Warning", "Twin", clip(message))
 
 
 def events_of(result: Decided | Undecided, before: Decision, old_status: Json, status: Json) -> Iterator[Event]:
@@ -40,7 +53,7 @@ def events_of(result: Decided | Undecided, before: Decision, old_status: Json, s
     for cause in (Cause.PREEMPTED, Cause.BOOKING_FAILED):
         if refs := by_cause.pop(cause, None):
             yield Event("Warning", cause.value, clip(f"removed {some(refs)} ({cause.phrase()}){instead}"))
-    if result.ready.reason in ("Overcommitted", "NoRoomForEdit", "CelError", "SpreadUnmet") and is_news(
+    if result.ready.reason in ("Overcommitted", "NoRoomForEdit", "CelError", "SpreadUnmet", "SuspectEdit") and is_news(
         READY, "reason"
     ):
         yield Event("Warning", result.ready.reason, result.ready.message)
@@ -50,5 +63,11 @@ def events_of(result: Decided | Undecided, before: Decision, old_status: Json, s
             "Warning" if result.allocation.falls_short else "Normal", "Removed", clip(f"removed {removed}{instead}")
         )
     held = condition_of(status, REMOVALS_HELD)
-    if result.waiting and held["reason"] != Hold.SETTLING and is_news(REMOVALS_HELD, "reason"):
+    # A pause of seconds is no news. Any other gate is, whenever it takes hold of a cluster.
+    if _gates(status) - _gates(old_status):
         yield Event("Normal" if held["reason"] == Hold.DELAY else "Warning", REMOVALS_HELD, held["message"])
+
+
+def _gates(status: Json) -> set[tuple[str, str]]:
+    entries = (entry for entry in held_losses(status) if entry.get("gate") != Hold.SETTLING)
+    return {(entry.get("gate", ""), cluster) for entry in entries for cluster in entry["clusters"]}

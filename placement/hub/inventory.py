@@ -1,7 +1,8 @@
 """Keeps the fleet up to date from ClusterProfiles, Members, grants and namespaces, and notes what changed."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple, TypeVar
 
 from pydantic import BaseModel, ValidationError
@@ -9,16 +10,15 @@ from pydantic import BaseModel, ValidationError
 from placement.api.errors import problems
 from placement.api.inventory import GrantSpec, MemberSpec
 from placement.api.names import Json, Ref
+from placement.api.pruned import pruned_from
 from placement.engine.fleet.cluster import CAPACITY, LIFECYCLE, TAINTS, Cluster, Facets, changed_facets
 from placement.engine.fleet.columns import Columns
 from placement.engine.fleet.fleet import Departures, Fleet
+from placement.engine.fleet.history import MISSING_SECONDS, History, Past
 from placement.engine.fleet.match import term_facets
 from placement.engine.problems import expression_problems
 from placement.hub.members import Member, read_member
 from placement.hub.profiles import read_profile, with_history
-
-MISSING_SECONDS = 600
-"""How long a deleted profile counts as missing from its inventory, unless the guard has taken note."""
 
 _OF_TWINS = (LIFECYCLE, TAINTS)
 
@@ -44,7 +44,9 @@ class Inventory:
         self._members: dict[Ref, Member] = {}
         self._next_expiry = math.inf
         self._by_member_id: dict[str, set[Ref]] = {}
-        self._deleted_at: dict[Ref, float] = {}  # oldest first
+        self._history = History()
+        self._recorded_sizes: dict[str, int] = {}  # as an earlier process left them
+        self._recorded_until = math.inf
         self._last_deletion: dict[str, float] = {}
         self._revoked_at: dict[str, float] = {}
         self._watching_since: float | None = None
@@ -55,19 +57,38 @@ class Inventory:
 
     def start_watching(self, now: float) -> None:
         self._watching_since, self._fleet = now, None
+        self._recorded_until = min(self._recorded_until, now + MISSING_SECONDS)
+
+    def recall_size(self, inventory: str, size: int) -> None:
+        """What has gone since the size was recorded counts as deleted when this process began to watch."""
+        self._recorded_sizes[inventory], self._fleet = size, None
+
+    def size(self, inventory: str) -> int:
+        """With the clusters that were lately deleted."""
+        span = self.columns().inventory(inventory)
+        return int(span.stop - span.start) + self._departures().get(inventory, Departures()).deleted
+
+    def shrinks_at(self, inventory: str, now: float) -> float | None:
+        """When `size` next falls by time alone."""
+        if not self._departures().get(inventory, Departures()).deleted:
+            return None
+        ends = [
+            past.until + MISSING_SECONDS for ref, past in self._history.deleted.items() if ref.namespace == inventory
+        ]
+        return min((end for end in (*ends[:1], self._recorded_until) if now < end < math.inf), default=None)
 
     def set_profile(self, ref: Ref, obj: Json | None, now: float | None) -> None:
         before = self._profiles.pop(ref, None)
         if obj is not None:
             profile = read_profile(obj)
             self._profiles[ref] = profile if now is None else with_history(profile, before, now)
-            self._deleted_at.pop(ref, None)
+            self._history.deleted.pop(ref, None)
         elif before and now is not None:
-            self._deleted_at[ref] = now
+            self._history.deleted[ref] = Past(now, self.clusters[ref])
         going = obj is None or self._profiles[ref].terminating
         if going and before and now is not None and (obj is None or not before.terminating):
             self._last_deletion[ref.namespace] = now
-        self._refresh(ref)
+        self._refresh(ref, now)
 
     def set_member(self, ref: Ref, obj: Json | None, now: float | None = None) -> str | None:
         """Returns what is wrong with it."""
@@ -76,7 +97,10 @@ class Inventory:
             spec, problem = read_spec(MemberSpec, obj)
             member = self._members[ref] = read_member(spec, obj, before, now)
             self._next_expiry = min(self._next_expiry, member.expires or math.inf)
-        self._refresh(ref)
+        returned = self._history.without_member.pop(ref, None) if obj is not None else None
+        if obj is None and before and now is not None and ref in self.clusters:
+            self._history.without_member[ref], self._last_deletion[ref.namespace] = Past(now, self.clusters[ref]), now
+        self._refresh(ref, now, [LIFECYCLE] if returned or ref in self._history.without_member else [])
         return problem
 
     def set_grant(self, ref: Ref, obj: Json | None, now: float | None = None) -> str | None:
@@ -89,7 +113,9 @@ class Inventory:
         if obj is not None:
             grant, problem = read_spec(GrantSpec, obj)
             grants[ref.name] = grant
-            if grant:
+            if grant and (pruned := pruned_from(obj, GrantSpec)):
+                grants[ref.name], problem = None, str(pruned)
+            elif grant:
                 problem = next(map(str, expression_problems(grant.terms)), None)
         if grants:
             self.grants[ref.namespace] = grants
@@ -107,9 +133,10 @@ class Inventory:
         return True
 
     def fleet(self, now: float) -> Fleet:
-        while self._deleted_at and now >= self._deleted_at[oldest := next(iter(self._deleted_at))] + MISSING_SECONDS:
-            del self._deleted_at[oldest]
+        if self._history.expire(now):
             self._fleet = None
+        if now >= self._recorded_until and any(self._recorded_sizes.values()):
+            self._recorded_sizes, self._fleet = dict.fromkeys(self._recorded_sizes, 0), None
         if now >= self._next_expiry:
             self._expire_reports(now)
         if self._fleet is None:
@@ -131,6 +158,24 @@ class Inventory:
                 priority = min(priority, max(grant.max_priority for grant in grants))
         return priority
 
+    def twins_in_inventory(self, ref: Ref) -> list[Ref]:
+        """The other profiles of its inventory that have its member id."""
+        cluster = self.clusters.get(ref)
+        same = self._by_member_id.get(cluster.member_id or "", ()) if cluster and not cluster.terminating else ()
+        return sorted(
+            it for it in same if it != ref and it.namespace == ref.namespace and not self.clusters[it].terminating
+        )
+
+    def _departures(self) -> Mapping[str, Departures]:
+        if self._fleet:
+            return self._fleet.departures
+        deleted = Counter(ref.namespace for ref in self._history.deleted)
+        for name, size in self._recorded_sizes.items():
+            span = self.columns().inventory(name)
+            deleted[name] = max(deleted[name], size - (span.stop - span.start))
+        last, counted = self._last_deletion, self._recorded_sizes
+        return {name: Departures(deleted[name], last.get(name), name in counted) for name in {*deleted, *last}}
+
     def _expire_reports(self, now: float) -> None:
         self._next_expiry = math.inf
         for ref, member in list(self._members.items()):
@@ -142,12 +187,9 @@ class Inventory:
 
     def fleet_of(self, columns: Columns) -> Fleet:
         """These clusters under the present grants."""
-        deleted = dict.fromkeys(self._last_deletion, 0)
-        for ref in self._deleted_at:
-            deleted[ref.namespace] += 1
-        departures = {name: Departures(count, self._last_deletion[name]) for name, count in deleted.items()}
         grants = {name: list(by_name.values()) for name, by_name in self.grants.items()}
-        return Fleet(columns, grants, self.namespace_labels, departures, dict(self._revoked_at), self._watching_since)
+        revoked_at, since = dict(self._revoked_at), self._watching_since
+        return Fleet(columns, grants, self.namespace_labels, self._departures(), revoked_at, since, self._history)
 
     @property
     def has_changes(self) -> bool:
@@ -172,13 +214,17 @@ class Inventory:
             for term in grant.select if grant else ():
                 yield from term_facets(term)
 
-    def _refresh(self, ref: Ref) -> None:
+    def _refresh(self, ref: Ref, now: float | None = None, also: Iterable[str] = ()) -> None:
         old, new = self.clusters.get(ref), self._profiles.get(ref)
         if new and ref in self._members:
             new = self._members[ref].laid_over(new)
         facets = changed_facets(old, new)
+        if old and new:
+            facets = facets.union(also)
         if not facets:
             return
+        if old and new and now is not None:
+            self._history.relabel(old, new, now)
         if old and old.member_id:
             self._by_member_id[old.member_id].discard(ref)
             if not self._by_member_id[old.member_id]:

@@ -1,14 +1,14 @@
 """The engine's memory, to and from the fields of a status."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 
 from placement.api.decision import Decision
 from placement.api.names import Json, Ref
 from placement.api.placement import PlacementSpec
-from placement.api.status import PlacementStatus, Timer
+from placement.api.status import Held, PlacementStatus, Timer
 from placement.api.times import format_time, parse_time
-from placement.engine.causes import Cause
-from placement.engine.request import Avoidance, InventoryMemory, Leaving, Memory, Spent
+from placement.engine.causes import Cause, Hold, Waiting
+from placement.engine.request import Avoidance, HeldLoss, InventoryMemory, Memory, Spent
 from placement.hub.records import parse_spec
 
 MEMORY_FIELDS = (
@@ -16,6 +16,10 @@ MEMORY_FIELDS = (
     "tier",
     "timers",
     "leaving",
+    "falling",
+    "kept",
+    "unmatched",
+    "suspect",
     "standIns",
     "removals",
     "inventories",
@@ -26,6 +30,7 @@ MEMORY_FIELDS = (
 )
 
 _CAUSES = {cause.value: cause for cause in Cause}
+_HOLDS: dict[str | None, Hold] = {hold.value: hold for hold in Hold}
 
 
 def recall(status: PlacementStatus | None, spec: PlacementSpec, previous: Decision, now: float) -> Memory:
@@ -44,14 +49,15 @@ def recall(status: PlacementStatus | None, spec: PlacementSpec, previous: Decisi
         spec=spec if unedited else parse_spec(status.decided_spec.encode())[0] if status.decided_spec else None,
         tier=status.tier,
         timers={(state, ref): since for ref, state, since in _entries(status.timers, previous, now)},
-        leaving={
-            ref: Leaving(_CAUSES.get(cause, Cause.SURPLUS), since)
-            for ref, cause, since in _entries(status.leaving, previous, now)
-        },
+        leaving=_recall_held(status.leaving, previous, now),
+        falling=_recall_held(status.falling, previous, now),
+        kept={ref: it.hold for ref, it in _recall_held(status.kept, previous, now).items() if it.hold},
+        unmatched=tuple(status.unmatched),
+        suspect=tuple(status.suspect),
         stand_ins=frozenset(stand_ins & previous.clusters),
         spent=tuple(spent),
         inventories={
-            each.namespace: InventoryMemory(each.size, each.outage, parse_time(each.outage_ended))
+            each.namespace: InventoryMemory(each.size, each.outage, parse_time(each.outage_ended), each.matching)
             for each in status.inventories
         },
         avoided={
@@ -69,12 +75,16 @@ def member_ids_of(status: PlacementStatus) -> dict[Ref, str]:
     return {Ref.parse(cluster): member_id for cluster, member_id in status.member_ids.items()}
 
 
-def memory_fields(memory: Memory) -> Json:
+def memory_fields(memory: Memory, waiting: Mapping[Ref, Waiting]) -> Json:
     fields = {
         "decidedSpec": memory.spec and memory.spec.compact,
         "tier": memory.tier,
         "timers": _timers((ref, state, since) for (state, ref), since in memory.timers.items()),
-        "leaving": _timers((ref, each.cause.value, each.since) for ref, each in memory.leaving.items()),
+        "leaving": _held({ref: waiting[ref] for ref in memory.leaving}, memory),
+        "falling": _held({ref: waiting[ref] for ref in memory.falling}, memory),
+        "kept": _held({ref: each for ref, each in waiting.items() if ref not in memory.held}, memory),
+        "unmatched": list(memory.unmatched),
+        "suspect": list(memory.suspect),
         "standIns": [str(ref) for ref in sorted(memory.stand_ins)],
         "removals": [{"at": format_time(each.at), "count": each.removals, "of": each.of} for each in memory.spent],
         "inventories": [_inventory(name, each) for name, each in sorted(memory.inventories.items())],
@@ -105,10 +115,39 @@ def _timers(entries: Iterable[tuple[Ref, str, float]]) -> list[Json]:
     ]
 
 
+def _recall_held(entries: Iterable[Held], previous: Decision, now: float) -> dict[Ref, HeldLoss]:
+    return {
+        ref: HeldLoss(
+            _CAUSES.get(it.cause, Cause.SURPLUS),
+            parse_time(it.since) or now,
+            _HOLDS.get(it.gate),
+            it.by_edit,
+            it.replicas,
+        )
+        for it in entries
+        for ref in previous.clusters.intersection(map(Ref.parse, it.clusters))
+    }
+
+
+def _held(waiting: Mapping[Ref, Waiting], memory: Memory) -> list[Json]:
+    alike: dict[tuple[Waiting, HeldLoss | None], list[str]] = {}
+    for ref in sorted(waiting):
+        alike.setdefault((waiting[ref], memory.held.get(ref)), []).append(str(ref))
+    entries = []
+    for ((cause, wait, replicas), loss), refs in alike.items():
+        entry: Json = {"clusters": refs, "cause": cause.value, "gate": wait.hold.value, "replicas": replicas}
+        entry |= {"until": wait.until and format_time(wait.until), "since": loss and format_time(loss.since)}
+        entry["byEdit"] = (loss and loss.by_edit) or None
+        entries.append({name: it for name, it in entry.items() if it is not None})
+    return entries
+
+
 def _inventory(name: str, memory: InventoryMemory) -> Json:
     record: Json = {"namespace": name, "size": memory.size}
     if memory.outage:
         record["outage"] = True
     if memory.outage_ended is not None:
         record["outageEnded"] = format_time(memory.outage_ended)
+    if memory.matching is not None:
+        record["matching"] = memory.matching
     return record

@@ -7,7 +7,7 @@ from placement.api.decision import Decision
 from placement.api.names import Json, Ref
 from placement.api.status import READY, condition_of
 from placement.engine.decide import Decided
-from placement.engine.report import describe_wait
+from placement.engine.held import describe_hold, describe_loss
 from placement.hub.step import Step
 
 
@@ -32,8 +32,8 @@ def moves_of(step: Step) -> Iterator[Move]:
         yield Move(ref, "join", cluster, _share(after, cluster))
     for cluster, cause in sorted(result.removed.items()):
         yield Move(ref, "leave", cluster, cause.phrase())
-    for cluster, (cause, wait) in sorted(result.waiting.items()):
-        yield Move(ref, "held", cluster, f"{cause.phrase()}; {describe_wait(wait)}")
+    for cluster, waiting in sorted(result.waiting.items()):
+        yield Move(ref, "held", cluster, f"{describe_loss(waiting)}; {describe_hold(ref, cluster, waiting.wait)}")
     old_waves, new_waves = _waves(before), _waves(after)
     for cluster in sorted(after.clusters & before.clusters):
         if old_waves[cluster] != new_waves[cluster]:

@@ -7,10 +7,14 @@ import orjson
 
 from placement.api.names import API_VERSION, PLACEMENT, REBALANCE_ANNOTATION, RELEASE_ANNOTATION, Json, Ref
 from placement.api.placement import PlacementSpec
-from placement.api.status import READY
+from placement.api.pruned import pruned_from
+from placement.api.status import READY, condition_of, held_losses
 from placement.api.times import parse_time
 from placement.decisions.slices import Owner
+from placement.hub.census import Count, counts_in
 from placement.hub.inventory import read_spec
+
+_FROZEN = ("InvalidSpec", "TooLarge", "SliceNameTaken", "WriteRefused")
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,7 +37,13 @@ class Record:
     """The status as JSON. Empty if there is none."""
     observed_generation: int | None
     ready: bool
-    leaving: int
+    frozen: bool
+    """Its decision cannot change, so it is no victim for a preemptor."""
+    held: tuple[tuple[str, int], ...]
+    """How many losses each gate holds."""
+    counts: tuple[Count, ...]
+    pruned: str | None
+    """What the API server dropped from a spec that has been decided all the same."""
     size: int
     """The object's rough size in bytes, without the status."""
 
@@ -43,6 +53,9 @@ class Record:
         annotations = metadata.get("annotations") or {}
         spec_json = orjson.dumps(obj.get("spec") or {}, option=orjson.OPT_SORT_KEYS)
         spec, problem = parse_spec(spec_json)
+        pruned = pruned_from(obj, PlacementSpec) if spec else None
+        if spec and pruned and status.get("decidedSpec") != spec.compact:
+            spec, problem = None, f"the manifest that was last applied has {pruned}"
         return cls(
             ref=Ref.of(obj),
             uid=metadata.get("uid") or "",
@@ -54,22 +67,13 @@ class Record:
             problem=problem,
             rebalance=annotations.get(REBALANCE_ANNOTATION),
             release=annotations.get(RELEASE_ANNOTATION),
-            stored_status=freeze(status),
-            observed_generation=status.get("observedGeneration"),
-            ready=_is_ready(status),
-            leaving=_count_leaving(status),
+            **_status_fields(status),
+            pruned=str(pruned) if spec and pruned else None,
             size=len(spec_json) + sum(map(len, annotations.values())),
         )
 
     def with_status(self, status: Json, resource_version: str) -> "Record":
-        return replace(
-            self,
-            resource_version=resource_version,
-            stored_status=freeze(status),
-            observed_generation=status.get("observedGeneration"),
-            ready=_is_ready(status),
-            leaving=_count_leaving(status),
-        )
+        return replace(self, resource_version=resource_version, **_status_fields(status))
 
     @property
     def status(self) -> Json:
@@ -79,7 +83,16 @@ class Record:
     @property
     def inputs(self) -> object:
         """Equal for two states that are scheduled alike."""
-        return self.uid, self.generation, self.spec, self.terminating, self.rebalance, self.release, self.stored_status
+        return (
+            self.uid,
+            self.generation,
+            self.spec,
+            self.problem,
+            self.terminating,
+            self.rebalance,
+            self.release,
+            self.stored_status,
+        )
 
     @property
     def reference(self) -> Json:
@@ -97,12 +110,19 @@ class Record:
         return Owner(self.ref, self.uid, (self.spec.placement_key if self.spec else key) or self.ref.name)
 
 
-def _is_ready(status: Json) -> bool:
-    return any(each["type"] == READY and each["status"] == "True" for each in status.get("conditions") or ())
-
-
-def _count_leaving(status: Json) -> int:
-    return sum(len(timer["clusters"]) for timer in status.get("leaving") or ())
+def _status_fields(status: Json) -> Json:
+    ready, held = condition_of(status, READY), dict[str, int]()
+    for entry in held_losses(status):
+        gate = entry.get("gate", "")
+        held[gate] = held.get(gate, 0) + len(entry["clusters"])
+    return {
+        "stored_status": freeze(status),
+        "observed_generation": status.get("observedGeneration"),
+        "ready": ready.get("status") == "True",
+        "frozen": ready.get("reason") in _FROZEN,
+        "held": tuple(held.items()),
+        "counts": counts_in(status),
+    }
 
 
 def freeze(status: Json) -> bytes:

@@ -17,10 +17,13 @@ from placement.engine.capacity.account import Claim
 from placement.engine.capacity.ledger import claims_of
 from placement.engine.decide import Decided, Undecided
 from placement.engine.fleet import cel
+from placement.engine.fleet.cluster import LIFECYCLE
 from placement.engine.fleet.resources import shape_of
 from placement.engine.index import PlacementIndex, Reservation, Selection
 from placement.engine.interest import interest_of
 from placement.hub.agenda import Agenda, Precedence
+from placement.hub.census import Census
+from placement.hub.events import Event, invalid_warning, pruned_warning, twin_warning
 from placement.hub.inventory import Inventory
 from placement.hub.memory import member_ids_of
 from placement.hub.records import Record
@@ -44,6 +47,7 @@ class HubState:
         self.index = PlacementIndex()
         self.tally = Tally()
         self._selector = selector
+        self._census = Census(self.inventory)
         self._others: set[Ref] = set()
         self._waker = Waker(self.inventory, self.index)
         self._agenda = Agenda(self._ours, self.inventory, self.index)
@@ -57,18 +61,21 @@ class HubState:
     def is_ours(self, ref: Ref) -> bool:
         return ref in self.placements and ref not in self._others
 
-    def take(self, kind: Kind, ref: Ref, obj: Json | None, now: float | None = None) -> str | None:
-        """Takes in an object, or with None its deletion. Returns what is wrong with a Member or a grant.
+    def take(self, kind: Kind, ref: Ref, obj: Json | None, now: float | None = None) -> Event | None:
+        """Takes in an object, or with None its deletion. Returns a warning about it, if it deserves one.
 
         `now` is given for a change that is seen as it happens.
         """
         if kind == names.PROFILE:
+            known = self.inventory.twins_in_inventory(ref)
             self.inventory.set_profile(ref, obj, now)
-        elif kind == names.MEMBER:
-            return self.inventory.set_member(ref, obj, now)
-        elif kind == names.GRANT:
-            return self._set_grant(ref, obj, now)
-        elif kind == names.NAMESPACE:
+            twins = self.inventory.twins_in_inventory(ref)
+            return twin_warning(twins) if twins and twins != known else None
+        if kind == names.MEMBER:
+            return invalid_warning(self.inventory.set_member(ref, obj, now))
+        if kind == names.GRANT:
+            return invalid_warning(self._set_grant(ref, obj, now))
+        if kind == names.NAMESPACE:
             if self.inventory.set_namespace(ref.name, obj):
                 self._agenda.wake(self.index.in_namespace(ref.name), Lane.FLEET)
         elif kind == names.DECISION:
@@ -78,7 +85,12 @@ class HubState:
             if blocked := self._blocked.pop(ref, None):
                 self._agenda.wake([blocked], Lane.URGENT)
         elif kind == names.PLACEMENT:
+            old = self.placements.get(ref)
             self._set_placement(ref, obj)
+            if new := self.placements.get(ref):
+                for count in new.counts if now is None else ():
+                    self.inventory.recall_size(count.inventory, (self._census.latest(count.inventory) or count).size)
+                return pruned_warning(new.pruned) if new.pruned and not (old and old.pruned == new.pruned) else None
         return None
 
     def wrote_slice(self, ref: Ref, obj: Json | None) -> None:
@@ -95,7 +107,7 @@ class HubState:
     def wrote_status(self, step: Step, resource_version: str = "") -> None:
         if self.placements.get(step.record.ref) is step.record:
             self.placements[step.record.ref] = step.record.with_status(step.status, resource_version)
-            self._count(step.record.ref)
+            self._record_changed(step.record.ref, step.record)
 
     def take_woken(self) -> dict[Ref, Lane]:
         """The Placements woken since the last call. A name with slices and no Placement is woken too."""
@@ -242,7 +254,34 @@ class HubState:
 
     def _stored(self, ref: Ref) -> Stored:
         record, slices, ready = self.placements[ref], self.slices.of(ref), self._read_ahead.get(ref)
-        return ready if ready and ready.record is record and ready.slices is slices else Stored(record, slices)
+        return (
+            ready
+            if ready and ready.record is record and ready.slices is slices
+            else Stored(record, slices, self._census)
+        )
+
+    def _record_changed(self, ref: Ref, old: Record | None) -> None:
+        new = self.placements.get(ref)
+        self._count(ref)
+        if (before := old.counts if old else ()) != (after := new.counts if new else ()):
+            self._census.enter(ref, before, after)
+            for inventory in {count.inventory for count in before} - {count.inventory for count in after}:
+                self._agenda.wake(self._counter_of(inventory), Lane.FLEET, has_tried=True)
+        if (new is not None and (new.frozen or new.terminating)) != (ref in self.index.frozen):
+            self.index.frozen ^= {ref}
+            self.index.ledger.note_contested(ref)
+
+    def _counter_of(self, inventory: str) -> list[Ref]:
+        """One Placement that can record the inventory's size."""
+
+        def can_record(ref: Ref | None) -> bool:
+            return ref is not None and self.is_ours(ref) and not self.placements[ref].terminating
+
+        if (keeper := self._census.keeper(inventory)) and can_record(keeper):
+            return [keeper]
+        clusters = sorted(cluster for cluster in self.index.selected_clusters() if cluster.namespace == inventory)
+        able = (sorted(filter(can_record, self.index.placements_on(cluster))) for cluster in clusters)
+        return next(filter(None, able), [])[:1]
 
     def _count(self, ref: Ref) -> None:
         self.tally.count(ref, self._ours(ref), len(self.slices.of(ref)))
@@ -261,7 +300,7 @@ class HubState:
             self.placements[ref] = new
             if self._selector and not self._selector.matches(obj["metadata"].get("labels") or {}):
                 self._others.add(ref)
-        self._count(ref)
+        self._record_changed(ref, old)
         if old and new and old.inputs == new.inputs and was_ours == self.is_ours(ref):
             return
         if not self.is_ours(ref):
@@ -276,15 +315,13 @@ class HubState:
         self._agenda.wake(self._agenda.tied_to(ref), Lane.EDIT)
         self.index.set_spec(ref, new.spec if new else None, new.created if new else 0.0)
         self._agenda.wake(self._agenda.tied_to(ref), Lane.EDIT)
+        self._load_changed |= bool(old and new and old.spec != new.spec)  # a rebalance may heed its load no longer
         asked = old and new and (old.rebalance, old.release) != (new.rebalance, new.release)
         lane = Lane.URGENT if asked or not new else Lane.EDIT if new.stored_status else Lane.NEW
         self._agenda.wake([ref], lane, has_tried=not asked and self._waker.knows(ref) and _wants_the_same(old, new))
         if old and new and old.spec and new.spec and differ_in_claim(old.spec, new.spec):
             self._agenda.join_line(ref)
-            # It may have become a victim that a preemptor can use.
-            shape = shape_of(old.spec.demand.per_replica if old.spec.demand else None)
-            for cluster in self.index.ledger.clusters_of(ref):
-                self.index.ledger.note_freed(cluster, shape)
+            self.index.ledger.note_contested(ref)
 
     def _set_grant(self, ref: Ref, obj: Json | None, now: float | None) -> str | None:
         def grant() -> list[GrantSpec | None]:
@@ -311,6 +348,8 @@ class HubState:
         changes = list(self.inventory.take_changes())
         for change in changes:
             yield Waking(overdrawn_by(change, self.inventory, self.index), Lane.FLEET)
+        for name in sorted({it.ref.namespace for each in changes if LIFECYCLE in each.facets for it in each[:2] if it}):
+            yield Waking(self._counter_of(name), Lane.FLEET, has_tried=True)
         yield from self._waker.affected([*changes, *freed_room(self.inventory, self.index)])
 
     def _reserve(self, preemptor: Ref, reservations: Mapping[Ref, Reservation]) -> None:

@@ -6,28 +6,33 @@ from placement.api.text import clip
 from placement.api.times import format_time
 from placement.decisions.layout import Layout
 from placement.engine.decide import Decided, Undecided
-from placement.engine.report import Condition, held_removals
+from placement.engine.held import held_removals
+from placement.engine.report import Condition
 from placement.hub.memory import MEMORY_FIELDS, memory_fields
 from placement.hub.records import Record
 
 
-def build_status(record: Record, old: Json, layout: Layout | None, result: Decided | Undecided, now: float) -> Json:
+def build_status(
+    record: Record, old: Json, layout: Layout | None, result: Decided | Undecided, sizes: list[Json], now: float
+) -> Json:
     """Returns `old` itself if nothing is worth a write."""
     status: Json = {"observedGeneration": record.generation, "selected": 0, "decisions": []}
     if layout:
         status |= layout.status_fields()
     if isinstance(result, Decided):
-        status |= memory_fields(result.memory)
+        status |= memory_fields(result.memory, result.waiting)
         if not (result.decision.clusters or result.ready.status) and old.get("neverPlaced", "revision" not in old):
             status["neverPlaced"] = True
-        reports = {READY: result.ready, REMOVALS_HELD: held_removals(result.waiting)}
+        reports = {READY: result.ready, REMOVALS_HELD: held_removals(record.ref, result.waiting)}
     else:
         status |= {name: old[name] for name in MEMORY_FIELDS if name in old}
         frozen = Condition(status=True, reason=result.reason, message="no cluster leaves until a decision can be made")
         reports = {
             READY: Condition(status=False, reason=result.reason, message=clip(result.message)),
-            REMOVALS_HELD: frozen if record.leaving else held_removals({}),
+            REMOVALS_HELD: frozen if record.held else held_removals(record.ref, {}),
         }
+    if sizes:
+        status["inventorySizes"] = sizes
     # A request that cannot be met is spent all the same: carried out much later, it would surprise.
     status |= {name: it for name, it in (("rebalanced", record.rebalance), ("released", record.release)) if it}
 

@@ -7,6 +7,7 @@ from pydantic import ValidationError
 
 from placement.api.decision import Decision
 from placement.api.names import Json, Ref, shorten
+from placement.api.release import released_among
 from placement.api.status import PlacementStatus
 from placement.decisions.layout import Layout, lay_out, recover
 from placement.decisions.order import Write, write_order
@@ -17,6 +18,7 @@ from placement.engine.decide import Decided, Undecided, decide
 from placement.engine.fleet.fleet import Fleet
 from placement.engine.index import PlacementIndex, Selection
 from placement.engine.request import Request
+from placement.hub.census import Census, counts_in
 from placement.hub.events import Event, events_of
 from placement.hub.memory import recall
 from placement.hub.records import Record, freeze
@@ -39,12 +41,15 @@ class Step:
     status: Json
     status_changed: bool
     events: list[Event]
+    deadline: float | None = None
+    """When to take the next step, if nothing wakes the Placement before."""
 
 
 class Stored:
     """What the hub holds of one Placement."""
 
-    def __init__(self, record: Record, slices: Collection[Slice]) -> None:
+    def __init__(self, record: Record, slices: Collection[Slice], census: Census) -> None:
+        self._census = census
         self.record, self.slices, self.raw_status = record, slices, record.status
         try:
             self.status = PlacementStatus.model_validate(self.raw_status) if self.raw_status else None
@@ -89,7 +94,11 @@ class Stored:
         rebalance = status is not None and record.rebalance not in (None, "", status.rebalanced)
         release = status is not None and record.release not in (None, "", status.released)
         memory = recall(status, record.spec, self.decision, now)
-        return decide(Request(record.ref, record.spec, self.decision, memory, rebalance, release), fleet, index, now)
+        named = released_among(record.release or "", self.decision.clusters) if release else frozenset()
+        request = Request(
+            record.ref, record.spec, self.decision, memory, rebalance, named is None, named or frozenset()
+        )
+        return decide(request, fleet, index, now)
 
     def _step(self, result: Decided | Undecided, now: float) -> Step:
         # Without a new decision, the old one is still defended against edits and deletions of its slices.
@@ -100,10 +109,15 @@ class Stored:
         return self._finish(result, layout, write_order(self.owner, layout, self.slices), now)
 
     def _finish(self, result: Decided | Undecided, layout: Layout | None, writes: list[Write], now: float) -> Step:
-        status = build_status(self.record, self.raw_status, layout, result, now)
+        inventories = {ref.namespace for ref in layout.decision.clusters} if layout else ()
+        sizes = self._census.record(inventories, self.raw_status, now)
+        status = build_status(self.record, self.raw_status, layout, result, sizes, now)
         changed = status is not self.raw_status
         events = list(events_of(result, self.decision, self.raw_status, status)) if changed else []
-        return Step(self.record, self.owner, self.decision, result, layout, writes, status, changed, events)
+        deadlines = [result.deadline if isinstance(result, Decided) else None]
+        deadlines += (self._census.next_change(each, now) for each in counts_in(status))
+        deadline = min(filter(None, deadlines), default=None)
+        return Step(self.record, self.owner, self.decision, result, layout, writes, status, changed, events, deadline)
 
 
 def orphaned_claims(placement: Ref, slices: Collection[Slice]) -> dict[Ref, Claim]:

@@ -31,5 +31,5 @@ class Tally:
         if record:
             unsatisfied = not record.ready and not (record.spec and record.spec.suspend)
             guarded = unsatisfied and b'"reason":"Outage"' in record.stored_status
-            self._shares[ref] = new = Totals(1, unsatisfied, record.leaving, guarded, slices)
+            self._shares[ref] = new = Totals(1, unsatisfied, sum(count for _, count in record.held), guarded, slices)
             self.totals = Totals(*map(add, self.totals, new))

@@ -55,7 +55,7 @@ class Waker:
     def __init__(self, inventory: Inventory, index: PlacementIndex) -> None:
         self._inventory, self._index = inventory, index
         self._facets: dict[Ref, Facets] = {}
-        self._outlook_of: dict[Ref, _Outlook] = {}
+        self._outlook_of: dict[Ref, list[_Outlook]] = {}
         self._watchers: dict[_Outlook, dict[Ref, PlacementSpec]] = {}
 
     def watch(self, ref: Ref, spec: PlacementSpec, interest: Interest) -> None:
@@ -74,15 +74,30 @@ class Waker:
                 interest.beyond,
                 bool(spec.affinity),
             )
-            self._outlook_of[ref] = outlook
-            self._watchers.setdefault(outlook, {})[ref] = spec
+            self._add(ref, spec, outlook)
+        if interest.awaited:
+            offered = _Outlook(
+                ref.namespace,
+                tuple(spec.inventories),
+                Reach.OFFERED,
+                (),
+                interest.awaited,
+                frozenset(),
+                has_peers=False,
+            )
+            self._add(ref, spec, offered)
+
+    def _add(self, ref: Ref, spec: PlacementSpec, outlook: _Outlook) -> None:
+        if ref not in (watchers := self._watchers.setdefault(outlook, {})):
+            self._outlook_of.setdefault(ref, []).append(outlook)
+            watchers[ref] = spec
 
     def knows(self, ref: Ref) -> bool:
         return ref in self._facets
 
     def forget(self, ref: Ref) -> None:
         self._facets.pop(ref, None)
-        if outlook := self._outlook_of.pop(ref, None):
+        for outlook in self._outlook_of.pop(ref, ()):
             del self._watchers[outlook][ref]
             if not self._watchers[outlook]:
                 del self._watchers[outlook]

@@ -17,7 +17,7 @@ def suppose_gone(hub: HubState, clusters: Collection[Ref], now: float) -> dict[R
     hub.take_woken()
     reached = {holder for cluster in clusters for holder in hub.index.placements_on(cluster)}
     for ref, record in hub.placements.items():
-        if record.spec and (not record.ready or record.leaving or looks_beyond_its_clusters(record.spec)):
+        if record.spec and (not record.ready or record.held or looks_beyond_its_clusters(record.spec)):
             reached.add(ref)
     for cluster in clusters:
         hub.take(names.PROFILE, cluster, None)

@@ -13,6 +13,7 @@ from functools import partial
 from placement.api import names
 from placement.api.names import Json, Kind, Ref
 from placement.decisions.slices import slice_name
+from placement.hub.events import Event
 from placement.hub.slices import placement_of
 from placement.hub.state import HubState
 from placement.hub.step import Step
@@ -36,10 +37,10 @@ class Mirror:
         namespaces: Sequence[str],
         *,
         on_change: Callable[[], None],
-        on_invalid: Callable[[Json, str], None],
+        on_warning: Callable[[Json, Event], None],
         on_object: Callable[[Kind, Ref, Json | None], None],
     ) -> None:
-        self._client, self._hub, self._on_change, self._on_invalid = client, hub, on_change, on_invalid
+        self._client, self._hub, self._on_change, self._on_warning = client, hub, on_change, on_warning
         self._on_object = on_object
         self._ahead: dict[tuple[Kind, Ref], int] = {}
         self._deferred: dict[Ref, list[Callable[[], None]]] = {}
@@ -119,10 +120,10 @@ class Mirror:
         self._take(kind, ref, obj)
 
     def _take(self, kind: Kind, ref: Ref, obj: Json | None) -> None:
-        problem = self._hub.take(kind, ref, obj, clock() if self.informers.loaded.is_set() else None)
-        if problem and obj:
-            log.warning("%s %s is invalid, and changes no decision: %s", kind.kind, ref, problem)
-            self._on_invalid(obj, problem)
+        warning = self._hub.take(kind, ref, obj, clock() if self.informers.loaded.is_set() else None)
+        if warning and obj:
+            log.warning("%s %s %s", kind.kind, ref, warning.message)
+            self._on_warning(obj, warning)
         self._on_object(kind, ref, obj)
         self._on_change()
 

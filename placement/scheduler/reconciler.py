@@ -80,7 +80,7 @@ class Reconciler:
             if ref not in self._hub.placements:
                 await self._collect_orphans(ref)
             return
-        self._queue.add_at(ref, step.result.deadline if isinstance(step.result, Decided) else None, Lane.URGENT)
+        self._queue.add_at(ref, step.deadline, Lane.URGENT)
         if step.writes or step.status_changed:
             with self._mirror.writing(ref):
                 await self._write(step)

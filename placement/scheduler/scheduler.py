@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import chain
 
-from placement.api import names
 from placement.api.names import Json, Ref
 from placement.api.terms import LabelSelector
-from placement.api.text import clip, counted
+from placement.api.text import counted
+from placement.hub.events import Event
 from placement.hub.state import HubState, build_ahead
 from placement.kube.client import Client
 from placement.kube.manager import Election, Manager
@@ -47,7 +47,7 @@ class Scheduler:
             self.hub,
             settings.namespaces,
             on_change=self._changed,
-            on_invalid=self._invalid,
+            on_warning=self._warn,
             on_object=self._silence.take,
         )
         self.manager = Manager(client, "placement-scheduler", self._mirror.informers, self.queue, settings.election)
@@ -81,6 +81,6 @@ class Scheduler:
         self.manager.note_change()
         self._silence.listen(self._mirror.informers.synced)
 
-    def _invalid(self, obj: Json, problem: str) -> None:
-        reference = {"apiVersion": names.API_VERSION, "kind": obj["kind"], **obj["metadata"]}
-        self.manager.recorder.record(reference, "Warning", "InvalidSpec", clip(f"changes no decision: {problem}"))
+    def _warn(self, obj: Json, warning: Event) -> None:
+        reference = {"apiVersion": obj["apiVersion"], "kind": obj["kind"], **obj["metadata"]}
+        self.manager.recorder.record(reference, *warning)

@@ -7,7 +7,6 @@ from placement.api import names
 from placement.api.names import Ref
 from placement.api.status import READY, REMOVALS_HELD, condition_of
 from placement.api.times import format_time, parse_time
-from placement.engine.decide import Decided
 from placement.engine.explain import explain
 from placement.hub import offline
 
@@ -152,9 +151,9 @@ class World:
             self.objects[names.PLACEMENT, ref] = self.objects[names.PLACEMENT, ref] | {"status": step.status}
             self.writes.append((ref.name, "status", ref.name))
         self.deadlines.pop(ref, None)
-        if isinstance(step.result, Decided) and step.result.deadline is not None:
-            assert step.result.deadline > self.now
-            self.deadlines[ref] = step.result.deadline
+        if step.deadline is not None:
+            assert step.deadline > self.now
+            self.deadlines[ref] = step.deadline
         self.steps.append(step)
         self.events += step.events
         if self.on_step:

@@ -48,7 +48,7 @@ def pinned(job: Job, cluster: Ref, key: str | None, demand: Json | None, *, ther
         "count": 1,
         "tolerations": [{"operator": "Exists"}],
         "failover": {"enabled": False},
-        "disruption": {"maxRemovals": 0 if there else MAX_CLUSTERS},
+        "disruption": {"maxRemovals": 0} if there else {"maxRemovals": MAX_CLUSTERS, "edits": "Immediate"},
         "priority": job.lead.priority,
         "demand": demand,
         "suspend": promised,

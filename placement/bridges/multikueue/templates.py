@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from placement.api.names import TEMPLATE_KEY, Json, Ref
+from placement.api.pruned import pruned_from
 from placement.api.template import TemplateSpec
 from placement.api.text import some
 from placement.bridges.multikueue.kueue import Queue
@@ -23,6 +24,7 @@ class Template(NamedTuple):
 def read_template(obj: Json) -> Template | Wait:
     spec, problem = read_spec(TemplateSpec, obj)
     flaw = next(expression_problems(spec.terms), None) if spec else problem
+    flaw = flaw or pruned_from(obj, TemplateSpec)
     if spec is None or flaw:
         return Wait(Reason.INVALID_TEMPLATE, f"PlacementTemplate {Ref.of(obj)} cannot be used: {flaw}")
     return Template(Ref.of(obj), spec, obj.get("spec") or {})

@@ -19,7 +19,7 @@ from placement.cli.snapshot import read_hub
 from placement.cli.summary import decided_clusters
 from placement.cli.tainting import find_cluster, read_member, retaint, retainted
 from placement.engine.decide import Decided
-from placement.engine.report import describe_wait
+from placement.engine.held import describe_wait
 from placement.hub.moves import is_unsatisfied
 from placement.hub.offline import hub_of, settle
 from placement.hub.step import Step

@@ -1,7 +1,7 @@
 """One OCM Placement as one of ours."""
 
 from placement.api import names
-from placement.api.names import Json, Ref
+from placement.api.names import LAST_APPLIED_ANNOTATION, Json, Ref
 from placement.api.placement import PlacementSpec
 from placement.api.status import condition_of
 from placement.api.text import clip, some
@@ -16,7 +16,6 @@ from placement.convert.ocm.tolerations import failover, tolerations
 from placement.engine.problems import spec_problems
 from placement.files.checks import validate
 
-_LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 # A tool that finds its mark on an object that is not in its source may prune it, and the workloads with it.
 _TRACKING = (
     "app.kubernetes.io/instance",
@@ -63,7 +62,9 @@ def converted(source: models.Placement, sets: Sets, notes: Notes) -> Json:
 def _metadata(notes: Notes) -> Json:
     source, kept = notes.document.obj["metadata"], {}
     for field in ("labels", "annotations"):
-        found = {key: value for key, value in sorted((source.get(field) or {}).items()) if key != _LAST_APPLIED}
+        found = {
+            key: value for key, value in sorted((source.get(field) or {}).items()) if key != LAST_APPLIED_ANNOTATION
+        }
         kept[field] = {key: value for key, value in found.items() if not key.startswith(_TRACKING)}
         if marks := sorted(found.keys() - kept[field].keys()):
             notes.warn(f"metadata.{field}", f"left out, so that no GitOps tool prunes the copy: {some(marks, 10)}")

@@ -22,13 +22,14 @@ from placement.engine.filters.filtered import Filtered, Incumbents
 from placement.engine.filters.fit import Fit
 from placement.engine.fleet.columns import Mask
 from placement.engine.fleet.twins import Twins
+from placement.engine.request import Request
 
 
 def allocate(filtered: Filtered, incumbents: Incumbents) -> Allocation:
     request, columns = filtered.request, filtered.columns
     spec, twins, fit = request.spec, Twins.of(columns), filtered.fit
     unselected = filtered.eligible & ~incumbents.selected
-    newcomers = twins.once(unselected & ~twins.widen(incumbents.staying | columns.mask_of(incumbents.missing)))
+    newcomers = twins.once(unselected & ~_present(filtered, incumbents, twins))
     ranking = Ranking(filtered, newcomers | incumbents.staying, incumbents.selected)
     stand_ins = incumbents.staying & columns.mask_of(request.memory.stand_ins)
 
@@ -40,13 +41,13 @@ def allocate(filtered: Filtered, incumbents: Incumbents) -> Allocation:
         allocation.passed_over.append((Cause.TWIN, unselected & ~newcomers))
         return allocation
 
-    if fit and fit.demand.divided:
+    if fit and fit.demand.divided and fit.demand.replicas:
         return _choose_divided(begin, fit, newcomers)
 
     def attempt(pool: Mask, *, afresh: bool) -> Allocation:
         allocation = begin(pool)
         if fit and not fit.demand.replicas:
-            _choose_some(allocation, 0, afresh=False)
+            _choose_some(allocation, _size_at_zero(request), afresh=False)
         elif spec.count is None:
             _choose_all(allocation, afresh=afresh)
         else:
@@ -62,9 +63,25 @@ def allocate(filtered: Filtered, incumbents: Incumbents) -> Allocation:
     if fit:
         # A selected cluster grows as far as it has room. Moving to a larger one would take replicas away.
         wanted, shares = fit.demand.replicas, request.previous.replicas
-        allocation.shares = np.minimum(fit.room, wanted) * allocation.chosen
+        may_grow = filtered.eligible_but_for(Cause.NO_ROOM) if shares else columns.everybody
+        allocation.shares = np.minimum(np.where(may_grow, fit.room, fit.current), wanted) * allocation.chosen
         allocation.missing_shares = {ref: min(shares.get(ref, wanted), wanted) for ref in allocation.missing}
     return allocation
+
+
+def _present(filtered: Filtered, incumbents: Incumbents, twins: Twins) -> Mask:
+    """Every profile of the clusters that the decision has already, under whatever name."""
+    present = twins.widen(incumbents.staying | incumbents.failing | filtered.columns.mask_of(incumbents.missing))
+    known = filtered.request.memory.member_ids
+    deleted = [known[ref] for ref in incumbents.missing if ref in known]
+    return present | twins.with_ids(deleted) if deleted else present
+
+
+def _size_at_zero(request: Request) -> int:
+    """With no replicas, a decision keeps its size: a cluster that must leave is replaced, and no other is added."""
+    memory, count = request.memory, request.spec.count
+    size = len(request.previous.clusters) - min(len(memory.leaving), len(memory.stand_ins))
+    return 0 if request.spec.retired else min(size, count) if isinstance(count, int) else size
 
 
 def _choose_divided(begin: Callable[[Mask], Allocation], fit: Fit, newcomers: Mask) -> Allocation:
@@ -90,25 +107,28 @@ def _choose_divided(begin: Callable[[Mask], Allocation], fit: Fit, newcomers: Ma
 
     keyless = any((incumbents.staying & ~first.columns.domain(each.key).present).any() for each in spec.spread)
     tightened = before is not None and not _hard_limits(spec) <= _hard_limits(before) and not keyless
-    return steady_or_fresh(divide, fit, tightened=tightened)
+    return steady_or_fresh(divide, fit, limit, tightened=tightened)
 
 
 def _choose_some(allocation: Allocation, count: int | str, *, afresh: bool) -> None:
     incumbents, unhealthy = allocation.incumbents, allocation.columns.unhealthy
     allocation.target = count if isinstance(count, int) else _percentage(allocation, count)
     if afresh:
-        allocation.missing = incumbents.missing[: allocation.target]
+        regulars = incumbents.staying & ~allocation.stand_ins & ~allocation.leaving_for()
+        allocation.missing = incumbents.missing[: max(0, allocation.target - int(np.count_nonzero(regulars)))]
         _choose_afresh(allocation, incumbents.staying)
     elif not allocation.request.previous.clusters:
         allocation.add(allocation.newcomers)
     else:
-        regulars, surplus = incumbents.staying & ~allocation.stand_ins, allocation.leaving_for(Cause.SURPLUS)
+        demoted, surplus = allocation.columns.mask_of(allocation.demoted), allocation.leaving_for(Cause.SURPLUS)
+        regulars, stand_ins = incumbents.staying & ~allocation.stand_ins & ~demoted, allocation.stand_ins & ~demoted
         allocation.keep(regulars & ~surplus & ~unhealthy)
         allocation.keep(regulars & ~surplus)
         allocation.missing = incumbents.missing[: allocation.slots]
         allocation.keep(regulars)
-        allocation.keep(allocation.stand_ins & ~surplus & ~unhealthy)
-        allocation.keep(allocation.stand_ins)
+        allocation.keep(stand_ins & ~surplus & ~unhealthy)
+        allocation.keep(stand_ins)
+        allocation.add(demoted)
         allocation.add(allocation.newcomers)
     rebalance(allocation)
     allocation.passed_over.append((Cause.SPREAD if allocation.slots > 0 else Cause.OUTRANKED, allocation.newcomers))
@@ -141,10 +161,12 @@ def _choose_all(allocation: Allocation, *, afresh: bool) -> None:
     if afresh:
         _choose_afresh(allocation, staying)
     else:
-        returned = bool((staying & allocation.leaving_for()).any())
+        demoted = staying & allocation.columns.mask_of(allocation.demoted)
+        returned = bool((staying & allocation.leaving_for() & ~demoted).any())
         on_trial = staying & allocation.stand_ins if limited and returned else allocation.columns.nobody
-        allocation.keep(staying & ~on_trial)
+        allocation.keep(staying & ~on_trial & ~demoted)
         allocation.add(on_trial)
+        allocation.add(demoted)
         allocation.add(allocation.newcomers)
     if limited:
         rebalance(allocation)

@@ -13,7 +13,7 @@ from placement.engine.causes import Cause
 from placement.engine.filters.filtered import Filtered, Incumbents
 from placement.engine.filters.fit import Fit
 from placement.engine.fleet.columns import Columns, Integers, Mask
-from placement.engine.request import Request
+from placement.engine.request import HeldLoss, Request
 
 
 @dataclass
@@ -53,7 +53,7 @@ class Allocation:
     def wanted(self) -> int:
         """How many clusters it takes to meet the spec."""
         spec = self.request.spec
-        if spec.count in (0, "0%") or (spec.demand and not spec.demand.replicas):
+        if spec.retired or (spec.demand and not spec.demand.replicas):
             return 0
         return max(self.target or 0, 1 if spec.demand and spec.demand.divided else spec.min_count, 1)
 
@@ -72,6 +72,11 @@ class Allocation:
     @property
     def size(self) -> int:
         return int(np.count_nonzero(self.chosen)) + len(self.missing)
+
+    @property
+    def has_a_home(self) -> bool:
+        """Whether the workload would run on some cluster that exists."""
+        return bool((self.shares if self.fit and self.fit.demand.replicas else self.chosen).any())
 
     @property
     def slots(self) -> int:
@@ -93,6 +98,8 @@ class Allocation:
 
     def add(self, pool: Mask) -> None:
         """Fills slots within the hard limits, first where a peer that follows is already."""
+        if not pool.any():
+            return
         near = [each.near for each in self.filtered.affinities if each.near is not None]
         for wanted in [np.logical_and.reduce([pool, *near]), pool] if near else [pool]:
             if self.slots > 0:
@@ -102,6 +109,27 @@ class Allocation:
         """Those that were waiting to leave when this pass began; with no causes, for any."""
         leaving = self.request.memory.leaving
         return self.columns.mask_of(ref for ref in leaving if not causes or leaving[ref].cause in causes)
+
+    def held_for(self, *causes: Cause) -> bool:
+        """Whether some loss with one of these causes was waiting when this pass began."""
+        return any(each.cause in causes for each in self.request.memory.held.values())
+
+    @cached_property
+    def demoted(self) -> dict[Ref, HeldLoss]:
+        """Held losses that a fresh choice has settled, and that no later look at the fleet could find again.
+
+        Those are an edit's, a move that changes the very load that it was made for, and replicas beyond the total.
+        """
+        spec, staying = self.request.spec, self.incumbents.staying
+        divided = spec.demand is not None and spec.demand.divided
+
+        def is_settled(loss: HeldLoss) -> bool:
+            if loss.cause in (Cause.OUTRANKED, Cause.SPREAD):
+                return loss.by_edit or spec.scores_by_load
+            return divided and loss.cause in (Cause.SURPLUS, Cause.NO_SHARE)
+
+        held = ((ref, loss, self.columns.position_of.get(ref)) for ref, loss in self.request.memory.held.items())
+        return {ref: loss for ref, loss, at in held if at is not None and staying[at] and is_settled(loss)}
 
     def outranked_since(self, losers: Iterable[Ref]) -> float:
         """The rebalance timer of clusters that give way together: the earliest of their own."""
@@ -113,7 +141,11 @@ class Allocation:
         return policy is not None and self.filtered.now >= since + policy.after_seconds
 
     def cause_of_loss(self, ref: Ref) -> Cause:
-        return self.incumbents.causes.get(ref) or self.cause_of(self.columns.position_of[ref])
+        if cause := self.incumbents.causes.get(ref):
+            return cause
+        position = self.columns.position_of[ref]
+        cuts = (cause for cause, mask in (self.fit.cuts if self.fit else ()) if mask[position])
+        return next(cuts, self.demoted[ref].cause if ref in self.demoted else self.cause_of(position))
 
     def cause_of(self, position: int) -> Cause:
         if self.incumbents.failing[position]:

@@ -38,6 +38,10 @@ class Division:
         counted = limit is not None or bool(spec.spread) or spec.min_count > 1
         self._floor = min(max(demand.min_per_cluster, int(counted or self._packs)), demand.replicas)
         self._room = np.where(allocation.filtered.eligible, fit.room, fit.current)
+        self._current = fit.current.copy()  # the shares to start from: a settled loss counts as taken
+        for ref, loss in allocation.demoted.items():
+            position = allocation.columns.position_of[ref]
+            self._current[position] = min(self._current[position], loss.replicas or 0)
         self._total = demand.replicas
         self._shares = np.zeros(allocation.columns.size, dtype=np.int64)
 
@@ -46,11 +50,17 @@ class Division:
         self._set_aside_for_missing(afresh=afresh)
         if not afresh:
             self._keep_shares()
-        pool = allocation.newcomers | incumbents.staying if afresh else allocation.newcomers
-        if self._packs:
-            self._pack(pool)
-        else:
-            self._fill_slots(pool)
+        # Selected clusters without a share, as after scaling to zero, go before newcomers.
+        idle = incumbents.staying & (self._current == 0) & (self._room > 0)
+        pools = (
+            [allocation.newcomers | incumbents.staying]
+            if afresh
+            else [idle] * bool(idle.any()) + [allocation.newcomers]
+        )
+        for pool in pools:
+            (self._pack if self._packs else self._fill_slots)(pool)
+        if not afresh:
+            self._keep_beyond_count()
         self._keep_failing()
         allocation.chosen &= self._shares > 0
         allocation.shares = self._shares
@@ -75,25 +85,27 @@ class Division:
         return min(slots, self._fit.demand.replicas, self._limit if self._limit is not None else slots)
 
     def _set_aside_for_missing(self, *, afresh: bool) -> None:
-        """Those that are expected back keep their shares, unless the total falls below what the others have."""
+        """Clusters that are expected back keep their shares and slots, as far as the others leave them any."""
         allocation = self._allocation
         regulars = allocation.incumbents.staying & ~allocation.stand_ins & ~allocation.leaving_for()
-        left = self._total - (0 if afresh else int(self._fit.current[regulars].sum()))
-        for ref in allocation.incumbents.missing[: self._limit]:
-            if (share := min(left, allocation.request.previous.replicas.get(ref, 1))) > 0:
+        left = self._total - (0 if afresh else int(self._current[regulars].sum()))
+        slots = self._limit and max(0, self._limit - int(np.count_nonzero(regulars & (self._current > 0))))
+        for ref in allocation.incumbents.missing[:slots]:
+            if (share := min(left, allocation.request.previous.replicas.get(ref) or 1)) > 0:
                 allocation.missing.append(ref)
                 allocation.missing_shares[ref] = share
                 left, self._total = left - share, self._total - share
 
     def _keep_shares(self) -> None:
-        """Keeps previous shares. Cuts fall on leaving clusters, then stand-ins, unhealthy ones and later tiers."""
-        allocation, current = self._allocation, self._fit.current
-        staying, leaving = (
-            allocation.incumbents.staying & (current > 0),
-            allocation.leaving_for(Cause.SURPLUS, Cause.OUTRANKED),
-        )
-        regulars = staying & ~leaving & ~allocation.stand_ins
-        classes = [regulars & ~allocation.columns.unhealthy, regulars, staying & ~leaving, staying]
+        """Keeps previous shares. Cuts fall on stand-ins, then unhealthy clusters and later tiers.
+
+        A cluster whose held loss has lost its cause is cut last, so that what replaced it goes instead.
+        """
+        allocation, current = self._allocation, self._current
+        staying, healthy = allocation.incumbents.staying & (current > 0), ~allocation.columns.unhealthy
+        regulars = staying & ~allocation.stand_ins
+        reprieved = allocation.columns.mask_of(allocation.request.memory.held.keys() - allocation.demoted.keys())
+        classes = [regulars & healthy & reprieved] * bool(reprieved.any()) + [regulars & healthy, regulars, staying]
         for slots in (self._slots_in_all, self._limit):
             if int(current[allocation.chosen].sum()) < self._total:
                 allocation.target = slots if self._floor else None
@@ -130,10 +142,39 @@ class Division:
                         if self._floor
                         else allocation.columns.size
                     )
-                    self._add_covering(pool & tier, slots, self._lacking(allocation.chosen))
+                    if not self._add_by_weight(pool & tier, tier, slots, overflow):
+                        self._add_covering(pool & tier, slots, self._lacking(allocation.chosen))
                 earlier = earlier | tier
         self._give_floors(allocation.chosen & (self._shares == 0), self._room)
         self._grow(allocation.chosen)
+
+    def _add_by_weight(self, pool: Mask, tier: Mask, slots: int, replicas: int) -> bool:
+        """Adds the clusters that the weights give a share, and only as many others as spread and minCount need.
+
+        Returns False where no weight would leave a cluster out, or too many others are needed.
+        """
+        allocation, start = self._allocation, self._allocation.chosen.copy()
+        order = allocation.ranking.best((pool | start & tier).nonzero()[0])
+        if self._floor != 1 or self._fit.demand.min_per_cluster or len(np.unique(self._weights[order])) < 2:
+            return False
+        low, most = self._shares[order], allocation.size + slots
+        shares = apportion(replicas + int(low.sum()), self._weights[order], low, self._room[order])
+        weighty = pool & allocation.columns.mask(order[shares > 0])
+        needed, was_short = start, False
+        for _ in range(_MAX_COVERING_SLOTS):
+            allocation.target, size = most, allocation.size
+            allocation.add(weighty)
+            if was_short or allocation.size > size:
+                needed = allocation.chosen.copy()
+            was_short = allocation.size < allocation.request.spec.min_count or self._lacking(allocation.chosen) > 0
+            allocation.target, size = min(most, allocation.size + 1), allocation.size
+            if was_short or (weighty & ~allocation.chosen).any():
+                allocation.add(pool)
+            if allocation.size == size:
+                allocation.chosen = needed
+                return True
+        allocation.chosen = start
+        return False
 
     def _pack(self, pool: Mask) -> None:
         allocation, start = self._allocation, (self._allocation.chosen.copy(), self._shares.copy())
@@ -173,6 +214,16 @@ class Division:
             allocation.add(pool & (self._room >= enough))
             allocation.add(pool)
             replicas -= int(self._room[allocation.chosen & ~earlier].sum())
+
+    def _keep_beyond_count(self) -> None:
+        """A count takes no replica away that has nowhere else to go."""
+        allocation, held = self._allocation, self._fit.current
+        if self._limit and self._spare > 0:
+            outvoted = (ref for ref, loss in allocation.demoted.items() if loss.cause != Cause.SURPLUS)
+            left_out = allocation.incumbents.staying & ~allocation.chosen & ~allocation.columns.mask_of(outvoted)
+            order = allocation.ranking.best(left_out.nonzero()[0])
+            self._pour(order, held[order])
+            allocation.chosen |= self._shares > 0
 
     def _keep_failing(self) -> None:
         """Health alone takes no replica away: what has nowhere to go stays where it is."""

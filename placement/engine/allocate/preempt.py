@@ -115,7 +115,7 @@ class _Finder:
         candidates: dict[Ref, int | None] = {}
         for ref in sorted({claim.placement for claim in account.claims()} - {self._request.ref, *self._peers}):
             spec = self._index.spec(ref)
-            if spec is None or spec.suspend or spec.disruption.max_removals in (0, "0%"):
+            if spec is None or spec.suspend or spec.disruption.needs_approval or ref in self._index.frozen:
                 continue
             if (priority := self._priority(position, ref)) < own:
                 going = not self._index.selection(ref).leaving.isdisjoint(self._usage.same_as(position))

@@ -6,25 +6,29 @@ import numpy as np
 
 from placement.engine.allocate.allocation import Allocation
 from placement.engine.allocate.divide import weights_of
+from placement.engine.allocate.gain import is_worth_moving
 from placement.engine.allocate.rank import POINT
 from placement.engine.causes import Cause
 from placement.engine.filters.fit import Fit
 
 
-def steady_or_fresh(divide: Callable[[bool], Allocation], fit: Fit, *, tightened: bool) -> Allocation:
+def steady_or_fresh(
+    divide: Callable[[bool], Allocation], fit: Fit, limit: int | None, *, tightened: bool
+) -> Allocation:
     """Keeps the shares or divides anew. A new division places fewer replicas only if a hard spread was tightened."""
     steady = divide(False)
     request, policy = steady.request, steady.request.spec.rebalance
-    asked = request.rebalance or bool(steady.leaving_for(Cause.REBALANCED).any())
+    asked = request.rebalance or steady.held_for(Cause.REBALANCED)
     edited = _division_edited(steady)
-    if not request.previous.clusters or not (asked or edited or policy):
+    over_count = limit is not None and steady.size > limit and not steady.incumbents.failing.any()
+    if not request.previous.clusters or not (asked or edited or policy or over_count):
         return steady
     fresh = divide(True)
     if fresh.unplaced > steady.unplaced and not (edited and tightened):
         return steady
-    if edited:
+    if edited or over_count:
         return fresh
-    if asked and _is_better(fresh, steady, fit, margin=0):
+    if asked and _is_better(fresh, steady, fit, margin=None):
         fresh.passed_over.insert(0, (Cause.REBALANCED, fresh.incumbents.staying))
         return fresh
     if policy is None or not _is_better(fresh, steady, fit, policy.margin):
@@ -46,7 +50,7 @@ def _division_edited(allocation: Allocation) -> bool:
     return before.count != spec.count or (before.demand and before.demand.division) != spec.demand.division
 
 
-def _is_better(fresh: Allocation, steady: Allocation, fit: Fit, margin: int) -> bool:
+def _is_better(fresh: Allocation, steady: Allocation, fit: Fit, margin: int | None) -> bool:
     """By replicas placed, then tiers, then fewer clusters or a fairer division, then the mean score."""
     if (fresh.shares < steady.shares)[steady.columns.unhealthy].any():
         return False  # that is failover's business, and it has its own timer
@@ -62,4 +66,7 @@ def _is_better(fresh: Allocation, steady: Allocation, fit: Fit, margin: int) -> 
         )
         return allocation.unplaced, int(shares @ allocation.ranking.levels(used, provisioning=False)), shape, -score
 
-    return cost(fresh, max(0, margin * POINT - 1)) < cost(steady, 0)
+    new, old = cost(fresh, max(0, (margin or 0) * POINT - 1)), cost(steady, 0)
+    if margin is None or new[:-1] != old[:-1]:  # a request has no margin: any gain will do
+        return new < old
+    return new < old and is_worth_moving(steady, steady.shares, fresh.shares, margin)

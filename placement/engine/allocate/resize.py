@@ -1,6 +1,6 @@
 """An edit that raises a replica's requests takes effect only if no workload loses its place by it."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from dataclasses import replace
 
 from placement.api.demand import Demand, Replica
@@ -10,7 +10,7 @@ from placement.engine.causes import Cause
 from placement.engine.request import Request
 
 
-def too_tight(allocation: Allocation, leaving: Collection[Ref]) -> list[Ref]:
+def too_tight(allocation: Allocation) -> list[Ref]:
     """The clusters that keep the edit from taking effect. Others that lack room have been replaced."""
     fit, previous = allocation.fit, allocation.request.previous
     if fit is None:
@@ -28,7 +28,7 @@ def too_tight(allocation: Allocation, leaving: Collection[Ref]) -> list[Ref]:
     replaced = not allocation.falls_short and (allocation.target is not None or fit.demand.divided)
     placed = [ref for ref in previous.clusters if allocation.incumbents.causes.get(ref, Cause.NO_ROOM) == Cause.NO_ROOM]
     pinned = filter(_is_pinned(allocation), placed) if replaced else placed
-    return sorted(filter(lacks_room, {*leaving, *allocation.missing, *pinned}))
+    return sorted(filter(lacks_room, pinned))
 
 
 def _is_pinned(allocation: Allocation) -> Callable[[Ref], bool]:
@@ -62,4 +62,5 @@ def at_old_size(allocation: Allocation) -> Request:
         fields["provision"] = old.provision and not _may_not_provision(allocation)
         demand = Demand.model_construct(**fields)
     # The copy keeps the real spec's `compact`, so the status still records what the user wrote.
-    return replace(request, spec=spec.model_copy(update={"demand": demand, "compact": spec.compact}))
+    smaller = spec.model_copy(update={"demand": demand, "compact": spec.compact})
+    return replace(request, spec=smaller, pending_demand=spec.demand)

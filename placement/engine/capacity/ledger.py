@@ -76,6 +76,12 @@ class Ledger:
     def note_freed(self, cluster: Ref, shape: Shape) -> None:
         self._freed.setdefault(cluster, set()).update(shape.needs)
 
+    def note_contested(self, placement: Ref) -> None:
+        """Has preemptors look again, as a Placement has become a possible victim or has ceased to be one."""
+        for cluster in self.clusters_of(placement):
+            for claim in self._books[cluster].claims[placement]:
+                self.note_freed(cluster, claim.shape)
+
     def take_freed(self) -> dict[Ref, set[str]]:
         """The resources of each cluster that have been given up since the last call."""
         freed, self._freed = self._freed, {}
@@ -159,6 +165,14 @@ class UsageTable:
         if len(self._reporting):
             rooms[:, self._reporting] = self._reported_rooms(shape).values[:, self._reporting]
         return rooms
+
+    def suiting(self, shape: Shape) -> Mask:
+        """The clusters that have some node for the shape, however full."""
+        suits = np.full(self._columns.size, not shape.node_selector)
+        for position in self._reporting.tolist():
+            nodes = (capacity := self._capacities[position]) and capacity.nodes
+            suits[position] = any(shape.may_use(group.pool) for group in nodes or ())
+        return suits
 
     def warm(self, shape: Shape) -> Iterator[None]:
         """Works out in pieces what `rooms` reads. The ledger may change between them."""

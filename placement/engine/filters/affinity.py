@@ -49,7 +49,9 @@ def judge_affinity(
         leads = index.affinity_graph(ref.namespace).leads(ref.name, affinity.peer)
         unplaced = columns.out_of_touch & ~columns.domain(key).present if key else columns.nobody
         if affinity.away_from:
-            occupied = _around(columns.mask_of(selection.clusters), key, columns)
+            # A cluster that lacks the key is in no domain, but the peer is there all the same.
+            peers = columns.mask_of(selection.clusters)
+            occupied = _around(peers, key, columns) | _around(peers, None, columns)
             yield AffinityResult(affinity, ~occupied, columns.everybody if leads else ~there)
         elif leads:
             may_join, may_stay = _open_to_followers(ref, affinity, columns, index, run_filters)

@@ -15,8 +15,7 @@ from placement.engine.fleet.fleet import Fleet
 from placement.engine.fleet.match import Match, Test, tests
 from placement.engine.fleet.taints import Taints
 from placement.engine.index import PlacementIndex
-from placement.engine.outage import OutageState
-from placement.engine.request import Request
+from placement.engine.request import InventoryMemory, Request
 
 Masks: TypeAlias = Iterable[tuple[Cause, Mask]]
 
@@ -63,6 +62,19 @@ class Filtered:
         return ~rejected
 
 
+class OutageState(NamedTuple):
+    """What the outage guard makes of one inventory, for one Placement."""
+
+    memory: InventoryMemory
+    gone: int = 0
+    """How many of its clusters are deleted, terminating, or without a label that is selected on."""
+    wait: Wait | None = None
+    """Why the clusters that are gone cannot leave yet."""
+    holds_failover: bool = False
+    recovered: bool = False
+    """The outage ended just now."""
+
+
 @dataclass
 class Incumbents:
     """The clusters of the previous decision, sorted by whether they may stay."""
@@ -79,6 +91,8 @@ class Incumbents:
     """The clusters that the outage guard does not let go."""
     missing: list[Ref] = field(default_factory=list)
     """The clusters in `waits` that are deleted, terminating or no longer granted, and keep their slots."""
+    stripped: set[Ref] = field(default_factory=set)
+    """Those that have lost their Member, or a label that is selected on."""
     timers: dict[tuple[str, Ref], float] = field(default_factory=dict)
     deadlines: list[float] = field(default_factory=list)
 

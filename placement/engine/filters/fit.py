@@ -36,6 +36,8 @@ class Fit:
     refusals: list[tuple[Cause, Mask]]
     """Why a cluster has no room for a newcomer."""
     evictions: list[tuple[Cause, Mask]]
+    cuts: list[tuple[Cause, Mask]]
+    """Why `current` is less than a previous share."""
     avoided: Mapping[Ref, Avoidance]
     resized: bool
     """A replica needs more than the previous decision promised."""
@@ -61,7 +63,7 @@ def measure(request: Request, fleet: Fleet, index: PlacementIndex, now: float) -
     current[held] = [previous.replicas.get(columns.refs[position], 0) for position in held]
     if not shape.requests:
         plenty = np.full(columns.size, PLENTY)
-        return Fit(demand, shape, None, current, plenty, plenty, [], [], {}, resized=False)
+        return Fit(demand, shape, None, current, plenty, plenty, [], [], [], {}, resized=False)
 
     usage = index.ledger.over(columns)
     at_hand, room = rooms = usage.rooms(shape)
@@ -72,10 +74,12 @@ def measure(request: Request, fleet: Fleet, index: PlacementIndex, now: float) -
 
     refusals = [(Cause.NO_CAPACITY, ~usage.known)]
     displaced = columns.nobody
+    cuts: list[tuple[Cause, Mask]] = []
     for cluster in index.displaced_from(request.ref):
         same = Twins.of(columns).widen(columns.mask_of([cluster]))
         if share := index.may_keep(request.ref, cluster) * demand.divided:
             current[same], room[same] = np.minimum(current[same], share), 0
+            cuts.append((Cause.PREEMPTED, same))
         else:
             displaced = displaced | same
     evictions = [(Cause.PREEMPTED, displaced)]
@@ -84,6 +88,7 @@ def measure(request: Request, fleet: Fleet, index: PlacementIndex, now: float) -
         room[refusals[-1][1]] = 0
     if resized := bool(previous.clusters) and not shape.within(shape_of(previous.demand)):
         evictions.append((Cause.NO_ROOM, room < (1 if demand.divided else max(1, demand.replicas))))
+        cuts.append((Cause.NO_ROOM, room < current))
         current = np.minimum(current, room)
     avoided = avoidances(request, columns, now)
     if failed := columns.positions(ref for ref, each in avoided.items() if now < each.until):
@@ -92,7 +97,10 @@ def measure(request: Request, fleet: Fleet, index: PlacementIndex, now: float) -
         room[failed] = 0
         current[failed] = np.minimum(current[failed], running) if demand.divided else current[failed]
         refusals.append((Cause.BOOKING_FAILED, columns.mask(failed)))
+        cuts += refusals[-1:] * demand.divided
         evictions.append((Cause.BOOKING_FAILED, columns.mask(np.array(failed)[running == 0])))
+    if request.pending_demand:
+        room[~usage.suiting(shape_of(request.pending_demand.per_replica))] = 0
     room = np.maximum(room, current)
     return Fit(
         demand,
@@ -103,6 +111,7 @@ def measure(request: Request, fleet: Fleet, index: PlacementIndex, now: float) -
         np.minimum(np.maximum(at_hand, current), room),
         refusals,
         evictions,
+        cuts,
         avoided,
         resized,
     )

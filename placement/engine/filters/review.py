@@ -2,13 +2,13 @@
 
 import math
 
-from placement.engine.causes import Cause, Hold, Wait
+from placement.engine.causes import GONE, Cause, Hold, Wait
 from placement.engine.filters.filtered import Filtered, Incumbents
+from placement.engine.filters.outage import SETTLE_SECONDS, watch_inventories
 from placement.engine.filters.run import FILTERS
+from placement.engine.filters.stripped import find_stripped
 from placement.engine.fleet.columns import Columns, Mask
 from placement.engine.fleet.fleet import Fleet
-from placement.engine.fleet.twins import Twins
-from placement.engine.outage import SETTLE_SECONDS, watch_inventories
 from placement.engine.request import Request
 
 
@@ -20,10 +20,7 @@ def review(filtered: Filtered) -> Incumbents:
     positions = columns.positions(previous)
     selected = columns.mask(positions)
     deleted = [] if len(positions) == len(previous) else sorted(ref for ref in previous if not columns.get(ref))
-    inventories = watch_inventories(request, fleet, selected, deleted, now)
-    incumbents = Incumbents(
-        selected, selected.copy(), columns.nobody.copy(), inventories, dict.fromkeys(deleted, Cause.DELETED)
-    )
+    incumbents = Incumbents(selected, selected.copy(), columns.nobody.copy(), {}, dict.fromkeys(deleted, Cause.DELETED))
 
     def evict(cause: Cause, mask: Mask) -> None:
         if (evicted := incumbents.staying & mask).any():
@@ -33,11 +30,14 @@ def review(filtered: Filtered) -> Incumbents:
     # Gone clusters come before the filters, as the outage guard may keep their slots.
     evict(Cause.TERMINATING, columns.terminating)
     evict(Cause.NOT_GRANTED, ~filtered.offered.possibly)
-    _keep_slots(incumbents, request, fleet, now)
     for each in FILTERS:
         for cause, mask in each.evictions(filtered, incumbents):
             evict(cause, mask)
-    evict(Cause.TWIN, ~Twins.of(columns).once(incumbents.staying))
+
+    stripped = find_stripped(filtered, incumbents)
+    incumbents.stripped = set(columns.refs_in(stripped.own))
+    incumbents.inventories = inventories = watch_inventories(filtered, selected, deleted, stripped)
+    _keep_slots(incumbents, request, fleet, now)
     if request.spec.failover.enabled:
         _time_failovers(incumbents, request, columns, now)
     incumbents.deadlines += [it.wait.until for it in inventories.values() if it.wait and it.wait.until]
@@ -45,14 +45,17 @@ def review(filtered: Filtered) -> Incumbents:
 
 
 def _keep_slots(incumbents: Incumbents, request: Request, fleet: Fleet, now: float) -> None:
+    """A cluster that may be about to come back is not replaced."""
     for ref, cause in incumbents.causes.items():
         wait = incumbents.inventories[ref.namespace].wait
-        if cause == Cause.NOT_GRANTED:
+        # A relabelled cluster may be replaced during the pause, and its gate holds it if nothing does.
+        if cause not in GONE and (ref not in incumbents.stripped or (wait and wait.hold == Hold.SETTLING)):
+            wait = None
+        if cause == Cause.NOT_GRANTED and not wait and ref not in request.memory.leaving:
             # A deleted grant may be about to come back, or be the first deletion of an outage.
             until = fleet.revoked_at.get(ref.namespace, -math.inf) + SETTLE_SECONDS
-            settles = now < until and not request.release and ref not in request.memory.leaving
-            wait = Wait(Hold.SETTLING, until) if settles else None
-        if wait:
+            wait = Wait(Hold.SETTLING, until) if now < until else None
+        if wait and not request.releases(ref):
             incumbents.waits[ref] = wait
             if ref not in request.memory.leaving:  # else it has given its slot to a stand-in
                 incumbents.missing.append(ref)
@@ -72,10 +75,11 @@ def _time_failovers(incumbents: Incumbents, request: Request, columns: Columns, 
         if now < due:
             incumbents.deadlines.append(due)
             continue
-        if inventory.memory.outage:
+        guarded = inventory.holds_failover and not request.releases(ref)
+        if guarded:
             incumbents.waits[ref] = Wait(Hold.OUTAGE, None)
         # A cluster that already waits to leave for its tier needs no replacement, and keeps Tier as its cause.
         left_behind = replaced and request.memory.leaving[ref].cause == Cause.TIER
-        if (replaced or not inventory.memory.outage) and not left_behind:
+        if (replaced or not guarded) and not left_behind:
             incumbents.staying[position] = False
             incumbents.failing[position] = True

@@ -8,6 +8,7 @@ from placement.engine.filters.room import RoomFilter
 from placement.engine.filters.select import SelectFilter
 from placement.engine.filters.spread_keys import SpreadKeyFilter
 from placement.engine.filters.taints import TaintFilter, taints_with_twins
+from placement.engine.filters.twins import TwinFilter
 from placement.engine.fleet.fleet import Fleet
 from placement.engine.fleet.match import match_any
 from placement.engine.index import PlacementIndex
@@ -20,6 +21,7 @@ FILTERS: tuple[Filter, ...] = (
     AffinityFilter(),
     SpreadKeyFilter(),
     RoomFilter(),
+    TwinFilter(),
 )
 """The first that rules a cluster out gives the cause."""
 

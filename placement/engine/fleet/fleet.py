@@ -1,19 +1,27 @@
 """The fleet at one moment: the clusters, who may use them, and which have just gone."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import NamedTuple
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, NamedTuple, TypeVar, cast
 
 from placement.api.inventory import GrantSpec
 from placement.engine.fleet.columns import Columns, Mask
+from placement.engine.fleet.history import History
 from placement.engine.fleet.match import Match, match_any
+
+T = TypeVar("T")
 
 
 class Departures(NamedTuple):
-    """Profiles of one inventory that were deleted lately and have not come back."""
+    """What one inventory has lost lately."""
 
     deleted: int = 0
+    """Profiles that have not come back."""
     last_at: float | None = None
+    """When a profile or a Member was last deleted."""
+    counted: bool = False
+    """Whether `deleted` includes those deleted before this process started."""
 
 
 @dataclass(frozen=True)
@@ -29,7 +37,21 @@ class Fleet:
     """When a grant of each inventory was last deleted."""
     watching_since: float | None = None
     """Deletions before this time were not seen. None for a fleet that stands still, as one read from files."""
-    _offers: dict[tuple[str, ...], Match] = field(default_factory=dict, init=False, compare=False, repr=False)
+    history: History = field(default_factory=History)
+    _cache: dict[Hashable, Any] = field(default_factory=dict, init=False, compare=False, repr=False)
+
+    def cached(self, key: Hashable, build: Callable[[], T]) -> T:
+        """For what depends on grants too. `Columns.cached` outlives more changes."""
+        if key not in self._cache:
+            if len(self._cache) > 1024:
+                self._cache.clear()
+            self._cache[key] = build()
+        return cast(T, self._cache[key])
+
+    @cached_property
+    def former(self) -> "Fleet":
+        """The clusters that were lately deleted or relabelled, or lost their Members, as they were."""
+        return replace(self, columns=Columns(self.history.former_clusters(self.columns.get)))
 
     def inventories_of(self, namespace: str, asked: Sequence[str]) -> list[str]:
         """Those of the inventories asked for (none: all) that a namespace may use."""
@@ -42,12 +64,7 @@ class Fleet:
 
     def offered(self, namespace: str, asked: Sequence[str]) -> Match:
         """The clusters that a Placement may choose from. It must learn nothing of the others."""
-        key = (namespace, *asked)
-        if key not in self._offers:
-            if len(self._offers) > 1024:
-                self._offers.clear()
-            self._offers[key] = self._offer(namespace, asked)
-        return self._offers[key]
+        return self.cached(("offered", namespace, *asked), lambda: self._offer(namespace, asked))
 
     def priority_on(self, position: int, namespace: str, priority: int) -> int:
         """What a priority counts as on one cluster: at most the highest maxPriority of the grants that cover it."""

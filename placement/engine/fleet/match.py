@@ -59,6 +59,23 @@ def match_any(terms: Sequence[Term], columns: Columns) -> Match:
     return Match(surely, possibly, None if failed is None else failed & ~surely)
 
 
+def ruled_out_by_labels(terms: Sequence[Term], columns: Columns) -> Mask:
+    """The clusters that fail some test of labels in every term."""
+    ruled_out = columns.everybody if terms else columns.nobody
+    for term in terms:
+        on_labels = term.cel and not cel.compiled(term.cel).reads_status
+        failed = columns.nobody
+        for requirement, match in tests(term, columns):
+            if (
+                isinstance(requirement, LabelRequirement)
+                or requirement == "names"
+                or (requirement == "cel" and on_labels)
+            ):
+                failed = failed | ~match.possibly
+        ruled_out = ruled_out & failed
+    return ruled_out
+
+
 def term_facets(term: Term) -> Iterator[str]:
     yield from (label_facet(test.key) for test in term.label_requirements)
     yield from (property_facet(test.name) for test in term.properties)

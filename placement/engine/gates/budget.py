@@ -17,8 +17,8 @@ def budget(context: GateContext, losses: Sequence[Loss]) -> dict[Ref, Wait]:
     size = max([_size(request), *(spent.of for spent in recent)])
     left = max(0, _allowance(request, size) - sum(spent.removals for spent in recent))
     renewed = (recent[0].at if recent else context.now) + request.spec.disruption.per_seconds
-    wait = Wait(Hold.BUDGET, renewed if _allowance(request, _size(request)) else None)
-    return {loss.cluster: wait for loss in losses[left:]}
+    leaving = [loss.cluster for loss in losses if loss.leaves]
+    return dict.fromkeys(leaving[left:], Wait(Hold.BUDGET, renewed))
 
 
 def spend(context: GateContext, removals: int) -> tuple[Spent, ...]:

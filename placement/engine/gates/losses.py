@@ -2,15 +2,17 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple, TypeAlias
 
 from placement.api.names import Ref
 from placement.api.placement import PlacementSpec
 from placement.engine.allocate.allocation import Allocation
-from placement.engine.causes import Cause, Wait
+from placement.engine.causes import Cause, Hold, Wait
 from placement.engine.fleet.fleet import Fleet
 from placement.engine.fleet.match import match_any
-from placement.engine.request import Request
+from placement.engine.request import HeldLoss, Request
+from placement.engine.typos import Typo
 
 
 class Loss(NamedTuple):
@@ -23,6 +25,12 @@ class Loss(NamedTuple):
     cause: Cause
     by_edit: bool
     since: float
+    preempted: bool
+    """A preemptor waits for the room, whatever the first cause."""
+
+    @property
+    def leaves(self) -> bool:
+        return self.after is None
 
 
 @dataclass(frozen=True)
@@ -32,6 +40,16 @@ class GateContext:
     request: Request
     allocation: Allocation
     now: float
+    losses: Sequence[Loss]
+    """All of this pass, also those that pass freely or that another gate holds."""
+    suspects: Sequence[Typo]
+    """What the latest edits have brought into the spec, and no cluster has."""
+
+    @cached_property
+    def all_replaced(self) -> bool:
+        """Whether a new cluster has come for each that leaves."""
+        regulars = self.request.previous.clusters - self.request.memory.stand_ins
+        return len(self.allocation.wanted_shares.keys() - regulars) >= sum(loss.leaves for loss in self.losses)
 
 
 Gate: TypeAlias = Callable[[GateContext, Sequence[Loss]], Mapping[Ref, Wait]]
@@ -40,16 +58,28 @@ Gate: TypeAlias = Callable[[GateContext, Sequence[Loss]], Mapping[Ref, Wait]]
 
 def find_losses(allocation: Allocation, unedited: Callable[[PlacementSpec], Allocation], now: float) -> list[Loss]:
     """`unedited` allocates under the spec from before an edit, to tell the edit's losses from the fleet's."""
-    request, wanted = allocation.request, allocation.wanted_shares
+    request, wanted, memory = allocation.request, allocation.wanted_shares, allocation.request.memory
     before = {ref: request.previous.replicas.get(ref, 0) for ref in request.previous.clusters}
     lost = [ref for ref, share in before.items() if ref not in wanted or (allocation.fit and wanted[ref] < share)]
-    by_edit = _caused_by_edit(lost, allocation, unedited) if lost and request.edited else ()
-    since = {ref: each.since for ref, each in request.memory.leaving.items()}
-    losses = (
-        Loss(ref, before[ref], wanted.get(ref), allocation.cause_of_loss(ref), ref in by_edit, since.get(ref, now))
-        for ref in lost
-    )
+    edited = _caused_by_edit(lost, allocation, unedited) if lost and request.edited else ()
+    displaced = allocation.filtered.index.displaced_from(request.ref) if lost else ()
+    losses = []
+    for ref in lost:
+        cause, after, held = allocation.cause_of_loss(ref), wanted.get(ref), memory.held.get(ref)
+        still_by_edit = held is not None and held.by_edit and (held.cause == cause or not request.edited)
+        by_edit = ref in edited or cause == Cause.NO_ROOM or still_by_edit
+        since = memory.timers.get((Cause.NO_ROOM, ref), now)
+        if held and _goes_on(held, cause, after, allocation):
+            since = held.since
+        losses.append(Loss(ref, before[ref], after, cause, by_edit, since, ref in displaced))
     return sorted(losses, key=lambda loss: (loss.since, loss.cluster))
+
+
+def _goes_on(held: HeldLoss, cause: Cause, after: int | None, allocation: Allocation) -> bool:
+    """Whether a loss keeps its timer. Not if it has grown, a grant has just gone, or a replacement has just come."""
+    grown = held.replicas is not None and (after is None or after < held.replicas)
+    replaced = held.hold == Hold.LAST_CLUSTERS and allocation.has_a_home
+    return not (grown or replaced or cause == Cause.NOT_GRANTED != held.cause)
 
 
 def _caused_by_edit(
@@ -58,7 +88,8 @@ def _caused_by_edit(
     """The clusters that the old spec would have kept, and those that only the new one rules out."""
     request, fleet = allocation.request, allocation.filtered.fleet
     before = request.memory.spec or request.spec
-    caused = set(unedited(before).wanted_shares)
+    kept, shares = unedited(before).wanted_shares, request.previous.replicas
+    caused = {ref for ref in lost if ref in kept and (not before.demand or kept[ref] >= shares.get(ref, 0))}
     caused.update(ref for ref in lost if _admits(before, ref, fleet) and not _admits(request.spec, ref, fleet))
     if request.ranking_edited:
         caused.update(fleet.columns.refs_in(allocation.incumbents.staying))

@@ -1,18 +1,22 @@
 """Passes every loss through the gates. A loss is found anew in each pass, so it waits only while its cause holds."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from placement.api.names import Ref
-from placement.engine.causes import Cause, Waiting
+from placement.engine.allocate.allocation import Allocation
+from placement.engine.causes import Cause, Wait, Waiting
 from placement.engine.fleet.twins import Twins
+from placement.engine.gates.approval import approval
 from placement.engine.gates.budget import budget, spend
 from placement.engine.gates.delay import delay
+from placement.engine.gates.free import gated_losses
+from placement.engine.gates.last_clusters import last_clusters
 from placement.engine.gates.losses import Gate, GateContext, Loss
 from placement.engine.gates.outage import outage
-from placement.engine.request import Leaving, Spent
+from placement.engine.gates.suspect_edit import suspect_edit
+from placement.engine.request import HeldLoss, Spent
 
-GATES: tuple[Gate, ...] = (outage, delay, budget)
+GATES: tuple[Gate, ...] = (suspect_edit, outage, last_clusters, approval, delay, budget)
 
 
 @dataclass
@@ -22,32 +26,48 @@ class Gated:
     shares: dict[Ref, int]
     spent: tuple[Spent, ...] = ()
     removed: dict[Ref, Cause] = field(default_factory=dict)
-    leaving: dict[Ref, Leaving] = field(default_factory=dict)
+    held: dict[Ref, HeldLoss] = field(default_factory=dict)
     waiting: dict[Ref, Waiting] = field(default_factory=dict)
+    """The held losses, and the clusters that the outage guard keeps in their slots."""
 
 
-def run_gates(context: GateContext, losses: Sequence[Loss]) -> Gated:
+def run_gates(context: GateContext) -> Gated:
     allocation, incumbents = context.allocation, context.allocation.incumbents
-    gated = Gated(dict(allocation.wanted_shares))
-    # The outage guard also holds clusters that keep their slots, and so are no losses yet.
+    gated = Gated(dict(allocation.wanted_shares), context.request.memory.spent)
     for ref in incumbents.waits.keys() & gated.shares.keys():
         gated.waiting[ref] = Waiting(incumbents.causes.get(ref, Cause.UNHEALTHY), incumbents.waits[ref])
-    passing = [loss for loss in losses if not _skips_gates(context, loss)]
-    for gate in GATES if passing else ():
+    if not context.losses:
+        return gated
+    passing = list(gated_losses(context))
+    for gate in GATES:
         waits = gate(context, passing)
-        for loss in (loss for loss in passing if loss.cluster in waits):
-            gated.shares[loss.cluster] = loss.before or (allocation.fit.least if allocation.fit else 0)
-            gated.leaving[loss.cluster] = Leaving(loss.cause, loss.since)
-            gated.waiting[loss.cluster] = Waiting(loss.cause, waits[loss.cluster])
+        for loss in passing:
+            if wait := waits.get(loss.cluster):
+                _hold(gated, loss, wait, allocation)
         passing = [loss for loss in passing if loss.cluster not in waits]
-    gated.removed = {loss.cluster: loss.cause for loss in losses if loss.cluster not in gated.shares}
-    gated.spent = spend(context, len(passing))
+    gated.removed = {loss.cluster: loss.cause for loss in context.losses if loss.cluster not in gated.shares}
+    gated.spent = spend(context, sum(loss.leaves for loss in passing))
+    _keep_names(gated, allocation)
     return gated
 
 
-def _skips_gates(context: GateContext, loss: Loss) -> bool:
-    allocation, columns = context.allocation, context.allocation.columns
-    if context.request.release or loss.by_edit or loss.after is not None or not allocation.wanted:
-        return True
-    swapped_for_twin = (Twins.of(columns).widen(allocation.chosen) & columns.mask_of([loss.cluster])).any()
-    return loss.cause in (Cause.NO_ROOM, Cause.BOOKING_FAILED) or bool(swapped_for_twin)
+def _hold(gated: Gated, loss: Loss, wait: Wait, allocation: Allocation) -> None:
+    """A held loss keeps its share, which stays promised. Where demand is new, it gets the least share there is."""
+    is_new = allocation.fit is not None and loss.cluster not in allocation.request.previous.replicas
+    least = min(allocation.fit.least, allocation.fit.demand.replicas) if allocation.fit and is_new else 0
+    gated.shares[loss.cluster] = max(loss.before, least)
+    gated.held[loss.cluster] = HeldLoss(loss.cause, loss.since, wait.hold, loss.by_edit, loss.after)
+    gated.waiting[loss.cluster] = Waiting(loss.cause, wait, loss.after)
+
+
+def _keep_names(gated: Gated, allocation: Allocation) -> None:
+    """Twins are one cluster. While one name waits to leave, the other is not added, and gains no replica."""
+    request, columns, twins = allocation.request, allocation.columns, Twins.of(allocation.columns)
+    leaving = {ref for ref, held in gated.held.items() if held.replicas is None}
+    ids = [member_id for ref in leaving if (member_id := request.memory.member_ids.get(ref))]
+    same = twins.widen(columns.mask_of(leaving)) | twins.with_ids(ids)
+    for ref in columns.refs_in(same & allocation.chosen):
+        if ref not in request.previous.clusters:
+            del gated.shares[ref]
+        elif ref in request.previous.replicas:
+            gated.shares[ref] = min(gated.shares[ref], request.previous.replicas[ref])

@@ -1,0 +1,104 @@
+"""The outage guard. When most of an inventory is missing or unhealthy, the likelier fault is the hub's."""
+
+from collections.abc import Collection
+
+import numpy as np
+
+from placement.api.names import Ref
+from placement.engine.causes import Hold, Wait
+from placement.engine.filters.filtered import Filtered, OutageState
+from placement.engine.filters.stripped import Stripped
+from placement.engine.fleet.columns import Mask
+from placement.engine.fleet.fleet import Departures
+from placement.engine.fleet.match import match_any
+from placement.engine.request import InventoryMemory, Request
+
+SMALLEST_GUARDED = 4
+"""The least size of a guarded inventory. In a smaller one, one or two faults would be most of it."""
+SETTLE_SECONDS = 3
+"""How long deletions must pause. They arrive one by one, and the first of an outage must wait for the rest."""
+RETURN_SECONDS = 300
+"""How long a cluster that is still missing is kept after an outage ends."""
+
+
+def watch_inventories(
+    filtered: Filtered, selected: Mask, deleted: Collection[Ref], stripped: Stripped
+) -> dict[str, OutageState]:
+    """The state of each inventory that the decision depends on."""
+    request, fleet = filtered.request, filtered.fleet
+    names = {ref.namespace for ref in request.previous.clusters}
+    # A percentage shrinks with the fleet, even if none of the selected clusters is touched.
+    if isinstance(request.spec.count, str):
+        names.update(fleet.inventories_of(request.ref.namespace, request.spec.inventories))
+    own_deleted = {name: [ref for ref in deleted if ref.namespace == name] for name in sorted(names)}
+    return {name: _watch(name, filtered, selected, refs, stripped) for name, refs in own_deleted.items()}
+
+
+def _watch(name: str, filtered: Filtered, selected: Mask, own_deleted: list[Ref], stripped: Stripped) -> OutageState:
+    request, fleet, columns, now = filtered.request, filtered.fleet, filtered.columns, filtered.now
+    span, by_percent = columns.inventory(name), isinstance(request.spec.count, str)
+    present, terminating = span.stop - span.start, columns.terminating[span]
+    own_lost = len(own_deleted) + _count(terminating & selected[span] | stripped.own[span])
+    if not (own_lost or by_percent or (columns.unhealthy[span] & selected[span]).any()):
+        return OutageState(InventoryMemory(present))
+
+    # 1. Count what is missing. The recorded size is only as fresh as the status, so it counts where nothing is better.
+    departures, before = (
+        fleet.departures.get(name, Departures()),
+        request.memory.inventories.get(name, InventoryMemory(present)),
+    )
+    deleted = max(departures.deleted, len(own_deleted))
+    unwitnessed = not departures.deleted and (by_percent or (own_deleted and not departures.counted))
+    if before.outage or before.outage_ended is not None or unwitnessed:
+        deleted = max(deleted, before.size - present)
+    matching = _count((filtered.offered.possibly & filtered.matching.possibly)[span])
+    without_labels = stripped.seen[span] & ~terminating
+    unlabelled = _count(without_labels)
+    if before.matching is not None and not request.edited and (by_percent or stripped.own[span].any()):
+        unlabelled = max(unlabelled, before.matching - matching)
+    size, gone = present + deleted, deleted + _count(terminating) + unlabelled
+    down = gone + _count(columns.unhealthy[span] & ~terminating & ~without_labels)
+    memory = InventoryMemory(size, matching=matching + unlabelled if unlabelled else None)
+    if request.release:
+        return OutageState(InventoryMemory(present), gone)
+
+    # 2. An outage, and the time after it for the last clusters to return.
+    if size >= SMALLEST_GUARDED and 2 * down > size:
+        holds_failover = _most_are_down(filtered, name, deleted, stripped)
+        if holds_failover or own_lost or (by_percent and gone):
+            return OutageState(memory._replace(outage=True), gone, Wait(Hold.OUTAGE, None), holds_failover)
+    ended = now if before.outage else before.outage_ended
+    if gone and ended is not None and now < ended + RETURN_SECONDS:
+        returning = Wait(Hold.RETURNING, ended + RETURN_SECONDS)
+        return OutageState(memory._replace(outage_ended=ended), gone, returning, recovered=before.outage)
+
+    # 3. The pause after a deletion. One from before this process started is timed from its start.
+    fresh = (ref for ref in (*own_deleted, *columns.refs_in(stripped.own)) if ref.namespace == name)
+    unsettled = any(_is_unsettled(request, ref) for ref in fresh) or (by_percent and gone > own_lost)
+    times = [departures.last_at, stripped.last_at(name) if unlabelled else None]
+    last = max((it for it in times if it is not None), default=fleet.watching_since if unsettled else None)
+    if gone and last is not None and now < last + SETTLE_SECONDS:
+        settling = Wait(Hold.SETTLING, last + SETTLE_SECONDS)
+        return OutageState(InventoryMemory(size), gone, settling, recovered=before.outage)
+    return OutageState(InventoryMemory(present), gone, recovered=before.outage)
+
+
+def _is_unsettled(request: Request, ref: Ref) -> bool:
+    held = request.memory.leaving.get(ref)
+    return held is None or held.hold == Hold.SETTLING
+
+
+def _most_are_down(filtered: Filtered, inventory: str, deleted: int, stripped: Stripped) -> bool:
+    """Whether over half of what the Placement selects from is down. A deletion that was not seen may have been such."""
+    request, columns, former = filtered.request, filtered.columns, filtered.fleet.former
+    pool = filtered.offered.possibly & filtered.matching.possibly | stripped.seen
+    matched = former.offered(request.ref.namespace, request.spec.inventories).possibly
+    matched = matched & match_any(request.spec.select, former.columns).possibly
+    seen = {ref for ref in filtered.fleet.history.deleted if ref.namespace == inventory}
+    missing = max(0, deleted - len(seen)) + len(seen.intersection(former.columns.refs_in(matched)))
+    down = missing + _count(pool & (columns.unhealthy | columns.terminating | stripped.seen))
+    return 2 * down > _count(pool) + missing
+
+
+def _count(clusters: Mask) -> int:
+    return int(np.count_nonzero(clusters))

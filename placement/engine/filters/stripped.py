@@ -1,0 +1,97 @@
+"""Finds the clusters that have lost their Member, or a label that is selected on. The outage guard counts them."""
+
+from collections.abc import Callable, Iterable, Mapping
+from functools import partial
+from typing import NamedTuple
+
+from placement.api.names import Ref
+from placement.api.terms import Term
+from placement.engine.causes import Cause, Hold
+from placement.engine.filters.filtered import Filtered, Incumbents
+from placement.engine.fleet.cluster import label_facet
+from placement.engine.fleet.columns import Mask
+from placement.engine.fleet.fleet import Fleet
+from placement.engine.fleet.match import match_any, match_term, ruled_out_by_labels, term_facets
+
+BY_LABELS = (Cause.NO_MATCH, Cause.NOT_GRANTED, Cause.AFFINITY, Cause.TIER)
+"""The causes that a lost label can have."""
+
+
+class Stripped(NamedTuple):
+    """The clusters that have lost something that one Placement selects on."""
+
+    seen: Mask
+    """All that are known of, selected or not."""
+    own: Mask
+    """The selected ones that are to leave for it."""
+    times: Mapping[tuple[str, str], float] = {}
+    facets: Iterable[str] = ()
+
+    def last_at(self, inventory: str) -> float | None:
+        return max(filter(None, (self.times.get((inventory, facet)) for facet in self.facets)), default=None)
+
+
+def find_stripped(filtered: Filtered, incumbents: Incumbents) -> Stripped:
+    request, fleet, columns = filtered.request, filtered.fleet, filtered.columns
+    spec, memory = request.spec, request.memory
+    evicted = [ref for ref, cause in incumbents.causes.items() if cause in BY_LABELS]
+    tiers = spec.tiers if spec.count is None else []
+    if not (evicted or tiers or isinstance(spec.count, str)):
+        return Stripped(columns.nobody, columns.nobody)
+
+    # What this process has seen happen.
+    keys = [each.key for each in spec.affinity if each.key]
+    seen = _ceased(fleet, partial(_matching, filtered))
+    for key in keys:
+        seen |= _ceased(fleet, partial(_having, key))
+    off_tier = columns.nobody
+    for term in tiers:
+        off_tier = off_tier | _ceased(fleet, partial(_in_tier, term))
+
+    # What the Placement's own clusters show, also after a restart. A loss that has passed the guard is old news.
+    guarded = {
+        ref for ref, it in memory.held.items() if it.hold in (Hold.OUTAGE, Hold.RETURNING) and it.cause in BY_LABELS
+    }
+    guarded.update(ref for ref, hold in memory.kept.items() if hold in (Hold.OUTAGE, Hold.RETURNING))
+    passed = columns.mask_of(ref for ref, it in memory.leaving.items() if it.hold != Hold.SETTLING)
+    own = columns.mask_of(evicted) & (
+        seen | columns.mask_of(guarded) | ruled_out_by_labels(spec.select, columns) & ~passed
+    )
+    if (incumbents.staying & ~off_tier).any():
+        own |= incumbents.staying & (off_tier | columns.mask_of(guarded.intersection(memory.leaving)))
+    own &= ~columns.mask_of(_edited_out(filtered, evicted))
+    if own.any():
+        seen |= own | off_tier | columns.mask_of(fleet.history.without_member)
+    grants = (grant for name in fleet.grants for grant in fleet.grants_to(request.ref.namespace, name))
+    terms: list[Term] = [*spec.select, *tiers, *(term for grant in grants for term in grant.select)]
+    facets = {*map(label_facet, keys), *(facet for term in terms for facet in term_facets(term))}
+    return Stripped(seen, own, fleet.history.relabelled_at, facets)
+
+
+def _having(key: str, fleet: Fleet) -> Mask:
+    return fleet.columns.domain(key).present
+
+
+def _in_tier(term: Term, fleet: Fleet) -> Mask:
+    return match_term(term, fleet.columns).possibly
+
+
+def _matching(filtered: Filtered, fleet: Fleet) -> Mask:
+    spec = filtered.request.spec
+    offered = fleet.offered(filtered.request.ref.namespace, spec.inventories)
+    return offered.possibly & match_any(spec.select, fleet.columns).possibly
+
+
+def _ceased(fleet: Fleet, holds: Callable[[Fleet], Mask]) -> Mask:
+    """The clusters for which something held before their recent losses, and does not now."""
+    return fleet.columns.mask_of(fleet.former.columns.refs_in(holds(fleet.former))) & ~holds(fleet)
+
+
+def _edited_out(filtered: Filtered, evicted: Iterable[Ref]) -> list[Ref]:
+    """The clusters that an edit rules out, whatever has happened to their labels."""
+    memory, columns = filtered.request.memory, filtered.columns
+    edited = [ref for ref, it in memory.leaving.items() if it.by_edit]
+    if memory.spec and filtered.request.edited:
+        newly = match_any(memory.spec.select, columns).possibly & ~filtered.matching.possibly
+        edited += columns.refs_in(newly & columns.mask_of(evicted))
+    return edited
