@@ -4,8 +4,8 @@ kind: Placement
 metadata: {name: storefront, namespace: shop}
 spec:
   select:
-  - labelSelector: {matchLabels: {env: prod}}
+  - matchLabels: {env: prod}
   tolerations: [{key: gpu, operator: Exists}]
   groups:
-  - {name: canary, match: {labelSelector: {matchLabels: {ring: canary}}}}
+  - {name: canary, match: {matchLabels: {ring: canary}}}
   groupSize: 4

@@ -4,9 +4,9 @@ kind: Placement
 metadata: {name: inference, namespace: research}
 spec:
   select:
-  - labelSelector: {matchLabels: {env: prod}}
+  - matchLabels: {env: prod}
   tiers:
-  - labelSelector: {matchLabels: {provider: on-prem}}
+  - matchLabels: {provider: on-prem}
   prefer:
   - {property: gpu-hour-cost, order: Lowest}
   demand:

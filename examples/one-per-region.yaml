@@ -4,9 +4,9 @@ kind: Placement
 metadata: {name: edge-cache, namespace: shop}
 spec:
   select:
-  - labelSelector: {matchLabels: {env: prod}}
+  - matchLabels: {env: prod}
   tolerations: [{key: gpu, operator: Exists}]
   spread:
   - {key: region, maxPerDomain: 1}
   prefer:
-  - match: {labelSelector: {matchLabels: {provider: on-prem}}}
+  - match: {matchLabels: {provider: on-prem}}

@@ -4,7 +4,7 @@ kind: Placement
 metadata: {name: catalog, namespace: shop}
 spec:
   select:
-  - labelSelector: {matchLabels: {env: prod}}
+  - matchLabels: {env: prod}
 ---
 apiVersion: argoproj.io/v1alpha1
 kind: ApplicationSet

@@ -4,7 +4,7 @@ kind: Placement
 metadata: {name: basket, namespace: shop}
 spec:
   select:
-  - labelSelector: {matchLabels: {env: prod, region: eu-north}}
+  - matchLabels: {env: prod, region: eu-north}
   demand: {replicas: 20, distribution: Divide}
 ---
 apiVersion: argoproj.io/v1alpha1

@@ -11,7 +11,7 @@ kind: Placement
 metadata: {name: search, namespace: argocd}
 spec:
   select:
-  - labelSelector: {matchLabels: {env: prod}}
+  - matchLabels: {env: prod}
 ---
 apiVersion: argoproj.io/v1alpha1
 kind: ApplicationSet

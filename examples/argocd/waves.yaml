@@ -5,9 +5,9 @@ kind: Placement
 metadata: {name: checkout, namespace: shop}
 spec:
   select:
-  - labelSelector: {matchLabels: {env: prod}}
+  - matchLabels: {env: prod}
   groups:
-  - {name: canary, match: {labelSelector: {matchLabels: {ring: canary}}}}
+  - {name: canary, match: {matchLabels: {ring: canary}}}
   groupSize: 4
 ---
 apiVersion: argoproj.io/v1alpha1

@@ -4,6 +4,6 @@ kind: PlacementTemplate
 metadata: {name: eu-first, namespace: analytics}
 spec:
   tiers:
-  - labelSelector: {matchLabels: {region: eu}}
+  - matchLabels: {region: eu}
   demand: {}  # the Workload's own
   rounds: {afterSeconds: 120, add: 1}

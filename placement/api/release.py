@@ -9,7 +9,9 @@ _CLUSTERS = re.compile(r"\bclusters?=(.*)", re.DOTALL)
 
 
 def release_value(token: str, clusters: Collection[Ref] = ()) -> str:
-    return f"{token} clusters={','.join(map(str, sorted(clusters)))}" if clusters else token
+    """A cluster without a namespace stands for each of that name."""
+    named = ",".join(str(ref).removeprefix("/") for ref in sorted(clusters))
+    return f"{token} clusters={named}" if clusters else token
 
 
 def released_among(value: str, decided: frozenset[Ref]) -> frozenset[Ref] | None:

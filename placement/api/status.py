@@ -9,6 +9,8 @@ from placement.api.names import Json
 
 READY = "Ready"
 REMOVALS_HELD = "RemovalsHeld"
+UNDECIDED = ("InvalidSpec", "TooLarge", "SliceNameTaken", "WriteRefused")
+"""The reasons of Ready for which the decision does not answer the spec."""
 
 
 def condition_of(status: Json, type_: str) -> Json:

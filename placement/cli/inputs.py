@@ -69,6 +69,8 @@ def _applied(obj: Json, live: Json | None) -> Json:
     for field in ("labels", "annotations"):
         if merged := {**(live["metadata"].get(field) or {}), **(obj["metadata"].get(field) or {})}:
             metadata[field] = merged
+    # An apply rewrites this, so a field that an earlier manifest lost is no fault of this one.
+    metadata.get("annotations", {}).pop(names.LAST_APPLIED_ANNOTATION, None)
     if "generation" in metadata and obj.get("spec") != live.get("spec"):
         metadata["generation"] += 1
     supposed = obj.get("status") if names.kind_of(obj) == names.PROFILE else None

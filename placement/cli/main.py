@@ -35,7 +35,7 @@ COMMANDS = {
         "drain": "Move Placements off a cluster.",
         "uncordon": "Undo cordon and drain.",
         "rebalance": "Move Placements to better clusters now.",
-        "release": "Let held removals go now.",
+        "release": "Let held losses go now.",
     },
     "Migrate": {
         "convert": "Turn OCM's Placements, clusters, sets and decisions into ours, and prove that nothing moves.",

@@ -6,6 +6,7 @@ from placement.api.names import Json, Ref
 from placement.api.status import READY, REMOVALS_HELD, condition_of
 from placement.bridges.multikueue.kueue import owning_workload
 from placement.cli.output import cluster_list, say, table
+from placement.hub.holds import describe_stored, frozen_by, holds_in
 
 HEADER = ("NAMESPACE", "NAME", "READY", "CLUSTERS", "MESSAGE")
 
@@ -39,12 +40,11 @@ def show_details(placement: Json) -> None:
     if not entries:
         return
     names = [each.get("groupName") for each in status.get("slices") or () for _ in range(each["clusters"])]
-    leaving = {name: timer for timer in status.get("leaving") or () for name in timer["clusters"]}
+    holds, frozen = holds_in(status), frozen_by(status)
     rows = []
     for at, (ref, entry) in enumerate(zip(decided_clusters(placement), entries, strict=True)):
         wave = f"{entry.get('group', 0)} {names[at] or ''}" if at < len(names) else entry.get("group")
-        timer = leaving.get(str(ref))
-        state = f"leaving since {timer['since']} ({timer['cause']})" if timer else "Selected"
+        state = describe_stored(Ref.of(placement), ref, holds[ref], frozen) if ref in holds else "Selected"
         rows.append((ref, wave, entry.get("replicas", "-"), state))
     say()
     table(["CLUSTER", "WAVE", "REPLICAS", "STATE"], rows)

@@ -24,13 +24,16 @@ async def find_cluster(client: Client, text: str, namespace: str | None) -> Ref:
         except Forbidden:
             listed = await client.list(kind, where or client.namespace)
         found |= {ref for ref in map(Ref.of, listed) if ref.name == asked.name}
-    if len(found) > 1:
-        raise BadInputError(
-            f"several clusters are named {asked.name}: say which of {', '.join(map(str, sorted(found)))}"
-        )
     if not found:
         raise FailedError(f"there is no ClusterProfile {asked.name}" + (f" in namespace {where}" if where else ""))
-    return found.pop()
+    return only_one(found)
+
+
+def only_one(namesakes: Collection[Ref]) -> Ref:
+    first, *others = found = sorted(namesakes)
+    if others:
+        raise BadInputError(f"several clusters are named {first.name}: say which of {', '.join(map(str, found))}")
+    return first
 
 
 async def read_member(client: Client, cluster: Ref) -> Json:

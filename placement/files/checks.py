@@ -41,12 +41,11 @@ def native(documents: Iterable[Document], namespace: str) -> list[Document]:
         if mistake := _mistyped(api_version, kind_name):
             intake.refuse(document, [mistake])
         elif (api_version, kind_name) == (names.API_VERSION, names.TEMPLATE.kind):
-            intake.refuse(document, _check(_as_stored(document, namespace).obj, names.TEMPLATE))
-            intake.refuse(document, [*_unquoted(document), *_nulls(document)])
+            intake.refuse(document, _problems(document, _as_stored(document, namespace), names.TEMPLATE))
+            intake.refuse(document, _unquoted(document))
         elif kind := names.kind_of(document.obj):
             stored = _as_stored(document, None if kind == names.NAMESPACE else namespace)
-            empty = _nulls(document) if kind in (names.PLACEMENT, names.GRANT) else []
-            intake.admit(stored, empty or _check(stored.obj, kind))
+            intake.admit(stored, _problems(document, stored, kind))
     return intake.finish()
 
 
@@ -104,8 +103,12 @@ def _unquoted(document: Document) -> list[Problem]:
     return [Problem(path, message) for path in document.ambiguous_keys]
 
 
-def _nulls(document: Document) -> list[Problem]:
-    return list(nulls(document.obj.get("spec", {}), ("spec",)))
+def _problems(written: Document, stored: Document, kind: Kind) -> list[Problem]:
+    """A null in a spec that selects is named first, unless a field that lost its indent may have caused it."""
+    selects = kind in (names.PLACEMENT, names.GRANT, names.TEMPLATE)
+    misplaced = stored.obj.keys() - set(_TOP_LEVEL)
+    empty = list(nulls(written.obj.get("spec", {}), ("spec",))) if selects and not misplaced else []
+    return empty or list(_check(stored.obj, kind))
 
 
 def _type_of(document: Document) -> tuple[str, str]:

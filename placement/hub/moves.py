@@ -5,9 +5,10 @@ from typing import NamedTuple
 
 from placement.api.decision import Decision
 from placement.api.names import Json, Ref
+from placement.api.release import release_command
 from placement.api.status import READY, condition_of
 from placement.engine.decide import Decided
-from placement.engine.held import describe_hold, describe_loss
+from placement.engine.held import describe_loss, describe_wait
 from placement.hub.step import Step
 
 
@@ -23,7 +24,8 @@ class Move(NamedTuple):
         return {field: str(value) for field, value in self._asdict().items()}
 
 
-def moves_of(step: Step) -> Iterator[Move]:
+def moves_of(step: Step, *, grouped: bool = False) -> Iterator[Move]:
+    """`grouped` names no cluster in a `why`, so that moves for the same reason can be listed together."""
     ref, result, before = step.record.ref, step.result, step.before
     if not isinstance(result, Decided):
         return
@@ -33,7 +35,10 @@ def moves_of(step: Step) -> Iterator[Move]:
     for cluster, cause in sorted(result.removed.items()):
         yield Move(ref, "leave", cluster, cause.phrase())
     for cluster, waiting in sorted(result.waiting.items()):
-        yield Move(ref, "held", cluster, f"{describe_loss(waiting)}; {describe_hold(ref, cluster, waiting.wait)}")
+        command = release_command(ref, None if grouped else cluster)
+        yield Move(
+            ref, "held", cluster, f"{describe_loss(waiting)}; {describe_wait(waiting.wait)}; to let go: {command}"
+        )
     old_waves, new_waves = _waves(before), _waves(after)
     for cluster in sorted(after.clusters & before.clusters):
         if old_waves[cluster] != new_waves[cluster]:

@@ -7,6 +7,7 @@ from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
 from placement.hub.state import HubState
+from placement.hub.tally import GATES
 
 DECISION_SECONDS = Histogram(
     "placement_decision_seconds",
@@ -18,7 +19,7 @@ REMOVALS = Counter("placement_removals_total", "Clusters removed from decisions.
 _GAUGES = {
     "placement_placements": "Placements that this scheduler decides.",
     "placement_unsatisfied_placements": "Placements that are neither Ready nor suspended.",
-    "placement_held_removals": "Clusters that wait to leave a decision.",
+    "placement_held_removals": "Losses that are held: the sum of placement_held_losses.",
     "placement_guarded_placements": "Placements whose removals the outage guard holds.",
     "placement_slices": "PlacementDecisions of those Placements.",
 }
@@ -31,6 +32,17 @@ class _HubCollector(Collector):
         for field, value in self.hub.tally.totals._asdict().items():
             name = f"placement_{field}"
             yield GaugeMetricFamily(name, _GAUGES[name], value)
+        held = GaugeMetricFamily(
+            "placement_held_losses", "Clusters and falling shares that a gate holds.", labels=["gate"]
+        )
+        for gate in GATES:
+            held.add_metric([gate], self.hub.tally.held_by_gate[gate])
+        yield held
+        yield GaugeMetricFamily(
+            "placement_next_loss_timestamp_seconds",
+            "When time next opens a gate. Absent if no held loss waits for a time.",
+            self.hub.tally.next_due,
+        )
 
 
 _COLLECTOR = _HubCollector()

@@ -31,7 +31,7 @@ def what_if(hub: HubState, gone: Collection[Ref], numbers: Mapping[Ref, int], no
 def _outcome(step: Step, numbers: Mapping[Ref, int]) -> Json:
     alike: dict[tuple[str, str, int | None], list[int]] = {}
     shares = step.result.decision.replicas if isinstance(step.result, Decided) else {}
-    for move in moves_of(step):
+    for move in moves_of(step, grouped=True):
         if move.cluster in numbers:
             alike.setdefault((move.change, move.why, shares.get(move.cluster)), []).append(numbers[move.cluster])
     return {

@@ -9,6 +9,7 @@ import orjson
 from placement.api.names import Json, Ref
 from placement.api.quantity import format_milli
 from placement.api.status import READY, REMOVALS_HELD, condition_of
+from placement.hub.holds import holds_in
 from placement.hub.ledger import ClusterLedger, ledger_of
 from placement.hub.state import HubState
 
@@ -111,6 +112,7 @@ class Rows:
         record, selection = self._hub.placements[ref], self._hub.index.selection(ref)
         status = record.status
         ready, held = condition_of(status, READY), condition_of(status, REMOVALS_HELD)
+        holds = {cluster: hold for cluster, hold in holds_in(status).items() if cluster in selection.clusters}
         shares = (share for each in self._hub.slices.of(ref) if each.part.replicas for share in each.part.shares())
         return {
             "ready": record.ready,
@@ -120,8 +122,9 @@ class Rows:
             "message": ready.get("message", ""),
             "held": held["message"] if held.get("status") == "True" else "",
             "selected": runs(map(self._number, selection.clusters)),
-            "leaving": runs(map(self._number, selection.leaving)),
-            "replicas": {str(self._number(cluster)): replicas for cluster, replicas in shares if replicas},
+            "waiting": runs(map(self._number, holds)),
+            "falling": {str(self._number(ref)): it.replicas for ref, it in holds.items() if it.replicas is not None},
+            "replicas": {str(self._number(cluster)): replicas for cluster, replicas in shares if replicas is not None},
         }
 
 

@@ -88,6 +88,13 @@ def test_a_cluster_in_no_slice_has_left_only_after_a_while_of_seeing_the_hub():
     assert [shares(wants, now)[1] for now in (100, 104, 105)] == [[WEB], [WEB], []]
 
 
+def test_a_share_of_zero_asks_for_nothing():
+    wants = Wants(HERE, 5)
+    wants.take(slice_of(3))
+    wants.take(slice_of(0, revision=2))
+    assert [shares(wants, now) for now in (0, 5)] == [([], [WEB]), ([], [])]
+
+
 def test_an_edited_slice_is_not_believed_and_releases_nothing():
     wants, edited = Wants(HERE, 5), slice_of(3)
     edited["metadata"]["annotations"] = {

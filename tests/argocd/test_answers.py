@@ -45,6 +45,13 @@ async def test_a_cluster_comes_with_its_profile_and_member_as_strings(live, toke
     assert a.keys() - b.keys() == {"server"}
 
 
+async def test_a_cluster_with_a_share_of_zero_is_served(live, caller):
+    await live.join("idle")
+    await live.place("web")
+    await ours(live, "web", "idle", share=0)
+    assert [each["replicas"] for each in await caller.serves(["idle"], placement="web")] == ["0"]
+
+
 async def test_only_an_intended_empty_decision_is_an_empty_list(live, caller):
     await caller.refuses(404, "there is no placement web", placement="web")
     await caller.refuses(404, "no PlacementDecision has the decisionKey web", decisionKey="web")
@@ -78,7 +85,10 @@ async def test_an_empty_decision_is_served_only_once_it_is_meant_or_has_had_clus
         await caller.refuses(503, "not decided yet", placement="web")
         await live.join("a", labels={"env": "prod"})
         await caller.serves(["a"], placement="web")
-        await live.relabel("a", env="dev")
+        await live.drain("a")
+        await live.reported("web", "LastClusters", "RemovalsHeld")
+        await caller.serves(["a"], placement="web")
+        await live.patch(names.PLACEMENT, "web", {"metadata": {"annotations": {names.RELEASE_ANNOTATION: "now"}}})
         await caller.serves([], placement="web")
 
 

@@ -5,9 +5,11 @@ from placement.api.names import Ref
 from placement.decisions.slices import Owner, Part, Position, render
 
 
-async def ours(live, placement, *clusters, key=None, at=(1, 0, 1), inventory=None):
+async def ours(live, placement, *clusters, key=None, at=(1, 0, 1), inventory=None, share=None):
     """`at` is the revision, the index and the number of slices."""
     part = Part(tuple(Ref(inventory or live.namespace, name) for name in clusters))
+    if share is not None:
+        part = part._replace(demand="{}", replicas=(share,) * len(clusters))
     await _put(live, render(Owner(Ref(live.namespace, placement), "", key or placement), part, Position(*at)))
 
 

@@ -31,7 +31,7 @@ COMPLETIONS = {
 @pytest.fixture
 def env(tmp_path):
     path = f"{SCRIPTS}{os.pathsep}{os.environ['PATH']}"
-    return {"PATH": path, "HOME": str(tmp_path), "TERM": "xterm", "KUBECONFIG": os.devnull}
+    return {"PATH": path, "HOME": str(tmp_path), "TERM": "xterm", "KUBECONFIG": os.devnull, "PYTHONPATH": str(ROOT)}
 
 
 @contextmanager

@@ -63,16 +63,18 @@ async def test_cordon_keeps_newcomers_out_and_uncordon_keeps_other_taints(cli, w
 
 
 async def test_drain_follows_the_moves_and_names_who_has_nowhere_to_go(cli, web, live, namespace):
-    await live.place("pinned", select=[{"names": ["a"]}], tolerations=[BRIEFLY])
+    await live.place("pair", count=2, tolerations=[BRIEFLY])
     await live.place("daemon", tolerations=[{"operator": "Exists"}])
-    await live.decided("pinned", ["a"])
+    await live.decided("pair", ["a", "b"])
     await live.decided("daemon", ["a", "b"])
     result = await cli("drain", "a")
     assert (result.status, "is not empty" in result.err) == (1, True)
-    assert f"{namespace}/pinned has nowhere to go" in result.out
-    assert f"{namespace}/daemon stays: it tolerates" in result.out
+    assert result.rows()[2].startswith(
+        f"{namespace}/pair shrinks nothing replaces it, which leaves 1 cluster; not Ready"
+    )
+    assert f"{namespace}/daemon stays it tolerates the taint" in result.rows()
     assert "2 of 2: " in result.out
-    assert [await live.decision(name) for name in ("web", "pinned", "daemon")] == [["b"], [], ["a", "b"]]
+    assert [await live.decision(name) for name in ("web", "pair", "daemon")] == [["b"], ["b"], ["a", "b"]]
 
 
 async def test_drain_fails_rather_than_wait_for_a_suspended_placement(cli, web, live):
@@ -91,7 +93,7 @@ async def test_rebalance_moves_back_and_release_lets_a_held_cluster_go(cli, web,
     await live.decided("web", ["a", "b"])
     assert "leave" in (await cli("release", "--all")).out
     await live.decided("web", ["a"])
-    assert (await cli("release", "web")).out == "No cluster would join or leave a decision.\n"
+    assert (await cli("release", "web")).out == "Nothing is held.\n"
 
 
 async def test_dry_runs_say_what_would_happen_and_change_nothing(cli, web, live, proxy):

@@ -8,6 +8,9 @@ import pytest
 from placement.api import names
 from placement.decisions import Incomplete, Selected, assemble
 from tests.decisions.store import Store, plain
+from tests.support.demands import change_demand, shared
+from tests.support.objects import profile
+from tests.support.world import World
 
 LABELS = {
     "key": names.DECISION_KEY_LABEL,
@@ -71,3 +74,10 @@ def test_incomplete(message):
 def test_consumers_do_not_pay_for_the_models():
     check = "import sys, placement.decisions; print('pydantic' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", check], capture_output=True, text=True).stdout == "False\n"
+
+
+def test_scaling_to_zero_leaves_every_cluster_with_a_share_of_zero():
+    world = World(profile("a"), profile("b"), shared(4))
+    change_demand(world, replicas=0)
+    slices = [obj for (kind, _), obj in world.objects.items() if kind == names.DECISION]
+    assert [(each.name, each.replicas) for each in assemble(slices)] == [("a", 0), ("b", 0)]

@@ -27,7 +27,7 @@ async def test_the_scheduler_does_all_its_work_with_the_charts_account_alone(hub
             await live.join(*numbered(1, 101))
             await live.place("web")
             await live.decided("web", numbered(1, 101))
-            await live.edit("web", select=[{"names": ["c001"]}])
+            await live.edit("web", select=[{"names": ["c001"]}], disruption={"maxRemovals": "100%"})
             await live.decided("web", ["c001"])
             await eventually(live.events)
             await live.delete(names.PLACEMENT, "web")

@@ -3,12 +3,13 @@
 import random
 from collections import Counter
 
+from placement.engine.outage import SETTLE_SECONDS
+
 from placement.api import names
 from placement.api.base import resolve
 from placement.api.names import Ref
 from placement.engine.causes import Cause
 from placement.engine.decide import Decided
-from placement.engine.outage import SETTLE_SECONDS
 from tests.engine import chance
 from tests.support.objects import placement
 from tests.support.oracle_filters import Filters, read_fleet

@@ -5,6 +5,7 @@ from copy import deepcopy
 import pytest
 
 from placement.api.names import Ref
+from placement.bridges.multikueue import specs
 from placement.bridges.multikueue.placed import Placed
 from tests.multikueue import kueue
 from tests.multikueue.kueue import template
@@ -242,3 +243,41 @@ def test_an_admission_outside_the_template_is_reported_once(worker, warnings):
     manager.move(kueue.admitted, worker)
     manager.restart()
     assert len(manager.warnings) == warnings
+
+
+@pytest.mark.parametrize("disruption", [{}, {"maxRemovals": 0, "delaySeconds": 600, "edits": "Gated"}])
+def test_the_dispatchers_own_edits_pass_no_gate(disruption):
+    manager = Manager(cheapest(select=[objects.labelled(region="eu")], count=2, disruption=disruption))
+    manager.submit()
+    for worker, left in (("a", ["b"]), ("b", [])):
+        manager.apply(kueue.worker(worker, active=False))
+        assert manager.decision() == left
+    assert {"SuspectEdit", "RemovalsHeld"}.isdisjoint(event.reason for event in manager.world.events)
+
+
+def test_a_held_cluster_is_never_nominated_and_the_rounds_go_on():
+    manager = Manager(cheapest(failover={"afterSeconds": 0}))
+    manager.submit()
+    manager.world.apply(*(objects.profile(name, healthy=False) for name in "abc"))
+    assert [each["clusters"] for each in manager.placement()["status"]["kept"]] == [["fleet/a"]]
+    manager.apply(manager.workload() | {"status": manager.workload()["status"] | {"nominatedClusterNames": []}})
+    assert (manager.nominated(), manager.wait().reason) == ([], "TemplateUnmet")
+    manager.advance(60)
+    assert manager.nominated() == ["d"]
+
+
+@pytest.mark.parametrize("admitted", [False, True], ids=["while nominated", "after admission"])
+def test_a_placement_from_before_edits_were_gated_is_carried_on(monkeypatch, admitted):
+    seeking = specs.seeking
+    with monkeypatch.context() as earlier:
+        earlier.setattr(specs, "seeking", lambda *it: {k: v for k, v in seeking(*it).items() if k != "disruption"})
+        manager = Manager(cheapest(demand={}))
+        manager.submit()
+        manager.advance(90)
+        if admitted:
+            manager.move(kueue.admitted, "b")
+    name, decision, writes = manager.placement()["metadata"]["name"], manager.decision(), manager.writes
+    manager.restart()
+    assert (manager.placement()["metadata"]["name"], manager.decision(), manager.wait()) == (name, decision, None)
+    assert manager.writes - writes == (0 if admitted else 1)
+    assert admitted or sizes(manager, 29, 1) == [2, 3]

@@ -1,14 +1,12 @@
 """One `kubectl apply` of the output, under a running scheduler."""
 
-import asyncio
 import json
-import subprocess
 
 import pytest
 
-from placement.sandbox.programs import find
 from tests.ocm.ocm_objects import bound_set, built_in, cluster, placed, requiring
 from tests.support.commands import run
+from tests.support.kubectl import kubectl_apply
 from tests.support.live import Live
 from tests.support.schedulers import known, scheduling
 
@@ -33,10 +31,9 @@ async def test_applying_the_output_moves_nothing(hub, client, new_namespace, tmp
     converted = run("convert", "-f", dump, *(["--inventory", fleet.namespace] if shared else []))
     assert converted.status == 0, converted.err
 
-    kubectl = [find("kubectl")["kubectl"], "--kubeconfig", hub.kubeconfig, "--cache-dir", tmp_path, "apply", "-f", "-"]
     async with scheduling(hub.kubeconfig, team.namespace) as scheduler:
         await known(scheduler, fleet, *CLUSTERS)
-        await asyncio.to_thread(subprocess.run, kubectl, input=converted.out, text=True, check=True)
+        await kubectl_apply(hub, tmp_path, converted.out)
         await team.decided("big", ["a"])
         await team.decided("picky", ["c", "d"])
     # A generation counts the changes of a slice's clusters, and adopting it is none.

@@ -139,6 +139,11 @@ async def test_an_unrelated_annotation_wakes_nobody(live, start, proxy, new_name
         assert (proxy.writes(), decisions_made()) == ([], before)
 
 
+async def release_last_clusters(live):
+    await live.reported("web", "LastClusters", "RemovalsHeld")
+    await live.patch(names.PLACEMENT, "web", {"metadata": {"annotations": {names.RELEASE_ANNOTATION: "now"}}})
+
+
 async def test_only_a_grant_opens_another_namespace(live, scheduler, new_namespace):
     fleet = Live(live.client, await new_namespace())
     await fleet.join("secret-a", labels={"tier": "gold"})
@@ -152,6 +157,7 @@ async def test_only_a_grant_opens_another_namespace(live, scheduler, new_namespa
     await fleet.create(objects.grant("named", fleet.namespace, namespaces=[live.namespace], select=gold))
     await live.decided("web", ["secret-a"])
     await fleet.delete(names.GRANT, "named")
+    await release_last_clusters(live)
     await live.decided("web", [])
 
 
@@ -161,9 +167,11 @@ async def test_a_grant_follows_the_labels_of_a_namespace(live, scheduler, new_na
     await fleet.create(objects.grant("teams", fleet.namespace, namespaceSelector={"matchLabels": {"team": "shop"}}))
     await live.place("web")
     await live.decided("web", [])
-    for team, expected in (("shop", ["a"]), (None, [])):
-        await live.patch(names.NAMESPACE, live.namespace, {"metadata": {"labels": {"team": team}}})
-        await live.decided("web", expected)
+    await live.patch(names.NAMESPACE, live.namespace, {"metadata": {"labels": {"team": "shop"}}})
+    await live.decided("web", ["a"])
+    await live.patch(names.NAMESPACE, live.namespace, {"metadata": {"labels": {"team": None}}})
+    await release_last_clusters(live)
+    await live.decided("web", [])
 
 
 async def test_one_bad_object_stops_no_other(live, scheduler):

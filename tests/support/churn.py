@@ -2,6 +2,7 @@
 
 import random
 
+from placement.api import names
 from tests.support.live import numbered
 from tests.support.objects import labelled
 
@@ -26,16 +27,16 @@ class Churn:
         await self._live.join(*self.staying, labels={"serving": "yes"})
 
     async def step(self):
-        """A cluster leaves by losing its label, as a deletion would wait for others to follow."""
+        """A cluster leaves by a drain, as a deletion or a lost label would wait for others to follow."""
         if self._visitors and self._dice.random() < 0.4:
             self._visitors.remove(name := self._dice.choice(sorted(self._visitors)))
-            await self._live.relabel(name, serving="no")
+            await self._live.drain(name)
             return
         candidates = [name for each in self.staying if (name := f"{each}-visitor") not in self._visitors]
         if candidates:
             self._visitors.add(name := self._dice.choice(candidates))
             if name in self._created:
-                await self._live.relabel(name, serving="yes")
+                await self._live.delete(names.MEMBER, name)
             else:
                 self._created.add(name)
                 await self._live.join(name, labels={"serving": "yes"})

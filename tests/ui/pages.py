@@ -4,6 +4,7 @@ import time
 
 import orjson
 
+from placement.api import names
 from placement.cli.inputs import from_files
 from placement.hub.offline import hub_of, settle
 from placement.sandbox.fake_clusters import fake_profile
@@ -11,6 +12,8 @@ from placement.ui.server import page_of
 from placement.ui.state import PageState
 from tests.support import objects
 from tests.support.commands import EXAMPLES
+from tests.support.demands import change_demand, shared
+from tests.support.world import World
 
 ANY_PORT = "127.0.0.1:0"
 
@@ -26,6 +29,18 @@ def large(clusters, placements, selecting_all):
     spec = {"select": [objects.labelled(env="prod")], "spread": [{"key": "region"}]}
     few = range(placements - selecting_all)
     return made + [objects.placement(f"app-{number}", count=3 + number % 8, **spec) for number in few]
+
+
+def with_held_losses():
+    """A suspect edit, shares that wait to fall, and a workload that is scaled to zero."""
+    fleet = [objects.profile(name, labels={"env": "prod"}) for name in "abc"]
+    typo = objects.placement("typo", select=[objects.labelled(env="prod")])
+    world = World(*fleet[:2], typo, shared(6, "web", disruption={"maxRemovals": 0}), shared(2, "idle"))
+    world.apply(fleet[2])
+    world.ask(names.REBALANCE_ANNOTATION, "web")
+    world.edit("typo", select=[objects.labelled(env="prdo")])
+    change_demand(world, "idle", replicas=0)
+    return list(world.objects.values())
 
 
 def state_of(stored):

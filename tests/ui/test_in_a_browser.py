@@ -11,7 +11,7 @@ from tests.support import objects
 from tests.support.live import Live
 from tests.support.proxy import Answer, Proxy
 from tests.support.schedulers import scheduling
-from tests.ui.pages import ANY_PORT, cell, examples, large, served
+from tests.ui.pages import ANY_PORT, cell, examples, large, served, with_held_losses
 
 pytestmark = pytest.mark.asyncio(loop_scope="module")
 
@@ -68,6 +68,16 @@ async def test_the_examples_are_shown_explained_supposed_and_filtered(tab):
         await tab.get_by_label("Theme").select_option("light")
         await expect(tab.locator("body")).to_have_css("background-color", "rgb(255, 255, 255)")
     await expect(tab.get_by_role("alert")).to_contain_text("does not answer")
+
+
+async def test_a_held_loss_shows_its_gate_and_its_command_and_a_share_of_zero_shows(tab):
+    async with served(with_held_losses()) as url:
+        await tab.goto(url)
+        await expect(cell(tab, "fleet/idle on a: selected, 0 replicas")).to_have_text("0")
+        await expect(cell(tab, "fleet/typo on a: removal held")).to_have_text("‖")
+        await cell(tab, "fleet/web on a: fall to 2 held, 3 replicas").click()
+        await expect(tab.locator("#details")).to_contain_text("held by Approval until it is released")
+        await expect(tab.locator("#details")).to_contain_text("placement release web -n fleet --cluster fleet/a")
 
 
 async def test_a_large_fleet_is_drawn_in_part_and_the_keyboard_reaches_all_of_it(tab):
@@ -129,7 +139,7 @@ async def test_a_live_hub_is_followed_lost_and_found_and_never_written(tab, hub,
         await cell(tab, f"{web} on b: removal held").click()
         await expect(tab.locator(".verdict")).to_have_text("LeavingDeleted")
         await cell(tab, "a is on").click()
-        await expect(cell(tab, f"{web} on a: would wait to leave")).to_be_visible()
+        await expect(cell(tab, f"{web} on a: would be held")).to_be_visible()
         await tab.get_by_role("button", name="Switch all back on").click()
 
         outage = proxy.add(Answer(403), path="clusterprofiles")

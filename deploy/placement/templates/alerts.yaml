@@ -26,6 +26,16 @@ spec:
       for: 5m
       labels: {severity: critical}
       annotations: {summary: "Most of an inventory is missing or unhealthy. Mend its cluster manager, or run placement release."}
+    - alert: PlacementEditIsSuspect
+      expr: 'max(placement_held_losses{ {{- $job }}, gate="SuspectEdit"}) > 0'
+      for: 5m
+      labels: {severity: warning}
+      annotations: {summary: "An edit looks like a typo, so what it would remove is held. Run placement status -A."}
+    - alert: PlacementLastClustersAreHeld
+      expr: 'max(placement_held_losses{ {{- $job }}, gate="LastClusters"}) > 0'
+      for: 5m
+      labels: {severity: warning}
+      annotations: {summary: "A workload has nowhere else to go. If its grant is revoked, it is removed after 15 minutes. Run placement status -A."}
     - alert: PlacementQueueIsSlow
       expr: 'max(placement_queue_oldest_seconds{ {{- $job -}} } and on (pod) placement_leader{ {{- $job -}} } == 1) > 120'
       for: 10m
@@ -42,8 +52,8 @@ spec:
       labels: {severity: warning}
       annotations: {summary: "Some Placements are not Ready. Run placement status -A."}
     - alert: PlacementRemovalsAreHeld
-      expr: 'max(placement_held_removals{ {{- $job -}} }) > 0'
+      expr: 'max(placement_held_losses{ {{- $job }}, gate!~"Outage|SuspectEdit|LastClusters"}) > 0'
       for: 2h
       labels: {severity: info}
-      annotations: {summary: "Clusters have waited two hours to leave decisions. Run placement status -A."}
+      annotations: {summary: "Clusters have waited two hours to leave decisions, or shares to fall. Run placement status -A."}
 {{- end }}

@@ -59,7 +59,7 @@ class Wants:
 
     def _read(self, stored: Slice) -> Want | None:
         share = dict(stored.part.shares()).get(self._cluster)
-        if share is None or not (stored.placement and stored.key and stored.part.demand):
+        if not share or not (stored.placement and stored.key and stored.part.demand):
             return None
         try:
             replica = Replica.model_validate_json(stored.part.demand)

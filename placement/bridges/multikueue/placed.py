@@ -17,13 +17,12 @@ from pydantic import ValidationError
 from placement.api import names
 from placement.api.base import Lenient
 from placement.api.names import Json, Ref, shorten
-from placement.api.status import READY, condition_of
+from placement.api.status import READY, UNDECIDED, condition_of, held_losses
 from placement.bridges.multikueue.workload import Workload
 from placement.decisions.reader import Incomplete, Selected, assemble
 
 NAME_PREFIX = "kueue-"
 _STEM_LENGTH = 50  # with the prefix and the server's suffix, the name fits a label
-_NOT_DECIDED = ("InvalidSpec", "TooLarge", "SliceNameTaken", "WriteRefused")
 
 
 class Notes(Lenient):
@@ -81,7 +80,7 @@ class Placed:
     @cached_property
     def decision(self) -> list[Selected] | None:
         """None unless the slices answer the present spec. Only the status, which is written after them, says so."""
-        if not self._observed or condition_of(self.status, READY).get("reason") in _NOT_DECIDED:
+        if not self._observed or condition_of(self.status, READY).get("reason") in UNDECIDED:
             return None
         try:
             selected = assemble(self.slices)
@@ -93,6 +92,11 @@ class Placed:
     @property
     def leaving(self) -> set[Ref]:
         return {Ref.parse(name) for timer in self.status.get("leaving") or () for name in timer["clusters"]}
+
+    @property
+    def held(self) -> set[Ref]:
+        """Those that leave, and those that a gate keeps in their place or at their share."""
+        return {Ref.parse(name) for entry in held_losses(self.status) for name in entry["clusters"]}
 
     @property
     def staying(self) -> set[Ref]:

@@ -39,9 +39,11 @@ class Search:
         chosen = {Ref(each.namespace, each.name) for each in placed.decision} - placed.leaving
         workers = [name for name, profile in self.profiles.items() if Ref(self.inventory, profile) in chosen]
         if not workers:
-            message = f"no worker meets PlacementTemplate {self.template.ref}: {_causes(placed)}"
-            return DispatchStep(keep=placed, wait=Wait(Reason.UNMET, message))
-        step = replace(adding(lead, workers, workers), keep=placed)
+            return self._unmet(placed)
+        # A cluster that the outage guard keeps still fills its place in a round, so that the rounds go on.
+        held = placed.held
+        usable = [name for name in workers if Ref(self.inventory, self.profiles[name]) not in held]
+        step = replace(adding(lead, usable, workers), keep=placed) if usable else self._unmet(placed)
         if step.nominate:
             late = now - since > _PROMPT * rounds.after_seconds
             return replace(self._writing(round_, now if late else since), nominate=step.nominate)
@@ -56,6 +58,10 @@ class Search:
             return self._writing(round_ + 1, now)
         message = f"not admitted by {some(lead.nominated, 5)}, and no other worker can be added: {_causes(placed)}"
         return replace(step, wait=Wait(Reason.STALLED, message))
+
+    def _unmet(self, placed: Placed) -> DispatchStep:
+        message = f"no worker meets PlacementTemplate {self.template.ref}: {_causes(placed)}"
+        return DispatchStep(keep=placed, wait=Wait(Reason.UNMET, message))
 
     def _count(self, round_: int) -> int:
         first, candidates = self.template.spec.first_count, {name for term in self.terms for name in term["names"]}

@@ -23,6 +23,8 @@ def seeking(template: Template, job: Job, inventory: str, terms: list[Json], cou
     """`inherited` were nominated before this Placement. They may admit the job anyway, so they are promised first."""
     spec = {key: value for key, value in template.written.items() if key not in ("rounds", "demand")}
     spec |= {"inventories": [inventory], "select": terms, "count": count, "priority": job.lead.priority}
+    # The dispatcher edits the spec as workers come and go, and nobody is there to release what that would hold.
+    spec["disruption"] = spec.get("disruption", {}) | {"edits": "Immediate"}
     if inherited and len(template.spec.tiers) < _MAX_TIERS:
         spec["tiers"] = [{"names": inherited}, *spec.get("tiers", ())]
     if job.lead.placement_key:

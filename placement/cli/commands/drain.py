@@ -1,30 +1,28 @@
 import asyncio
-from collections.abc import Collection
+from collections import Counter
+from collections.abc import Mapping
 from typing import Annotated
 
 import typer
 
 from placement.api import names
 from placement.api.names import Kind, Ref
-from placement.api.status import READY, condition_of
 from placement.api.text import counted, some
 from placement.cli import options
 from placement.cli.confirm import confirm
 from placement.cli.errors import FailedError
+from placement.cli.fates import Fate, Outcome, fate_of, obstacle_in
 from placement.cli.kueue_jobs import jobs_on
-from placement.cli.moves import show_moves
-from placement.cli.output import say
+from placement.cli.output import say, table
 from placement.cli.session import on_hub
 from placement.cli.snapshot import read_hub
 from placement.cli.summary import decided_clusters
 from placement.cli.tainting import find_cluster, read_member, retaint, retainted
-from placement.engine.decide import Decided
-from placement.engine.held import describe_wait
-from placement.hub.moves import is_unsatisfied
 from placement.hub.offline import hub_of, settle
-from placement.hub.step import Step
 from placement.kube.client import Client
 from placement.kube.informer import Change, Informer
+
+_MOST_COMMANDS = 10
 
 
 def drain(
@@ -37,72 +35,106 @@ def drain(
     kubeconfig: options.Kubeconfig = None,
     context: options.Context = None,
 ) -> None:
-    """Puts a NoExecute taint on its Member. Each Placement leaves at its own pace, even one with nowhere to go.
-    Exits 0 only once no decision holds the cluster."""
+    """Puts a NoExecute taint on its Member. Each Placement leaves at its own pace, and no gate is overridden.
+    Exits 1 if one would stay, and at once if only `placement release` would let it go."""
 
     async def run(client: Client) -> None:
         ref = await find_cluster(client, cluster, namespace)
-        # The preview is of the end, when every toleration has run out.
-        member = retainted(await read_member(client, ref), [], [names.DRAIN_TAINT], since=0)
-        objects = list(await read_hub(client))
-        hub = hub_of([*objects, retainted(member, [names.DRAIN_TAINT], [], since=0)])
-        tenants = [step for step in settle(hub, options.moment(None)).values() if ref in step.before.clusters]
-        show_moves(tenants)
-        staying = {step.record.ref: why for step in tenants if (why := _why_it_stays(step, ref))}
-        staying |= await jobs_on(client, ref, objects)
-        leaving = [step for step in tenants if step.record.ref not in staying]
-        for placement, why in staying.items():
-            say(f"{placement} stays: {why}")
-        for step in (stranded := list(filter(is_unsatisfied, leaving))):
-            say(f"{step.record.ref} has nowhere to go: {condition_of(step.status, READY)['message']}")
-        if stranded and not dry_run:
-            confirm(f"{counted(len(stranded), 'Placement')} would lose {ref} with no replacement. Go on?", yes=yes)
-
+        fates = await _foresee(client, ref)
+        _show(ref, fates)
+        if question := _question(ref, fates):
+            confirm(question, yes=yes or dry_run)
         await retaint(client, ref, add=[names.DRAIN_TAINT], dry_run=dry_run)
         say(f"{ref} is draining" + (" (dry run)" if dry_run else ""))
-        if wait and not dry_run:
-            await _follow(client, ref, {step.record.ref for step in leaving}, timeout)
-            if staying:
-                raise FailedError(f"{ref} is not empty: {some(staying, 10)} still there")
+        if dry_run:
+            return
+        if wait and not _with(fates, Outcome.HELD):
+            fates |= await _follow(client, ref, fates, timeout)
+        _check_empty(ref, fates)
+        if wait:
             say(f"{ref} is drained")
 
     on_hub(kubeconfig, context, run)
 
 
-def _why_it_stays(step: Step, cluster: Ref) -> str | None:
-    if not isinstance(step.result, Decided):
-        return step.result.message
-    if waiting := step.result.waiting.get(cluster):
-        return describe_wait(waiting.wait) if waiting.wait.until is None else None
-    return "it tolerates the taint" if cluster in step.result.decision.clusters else None
+async def _foresee(client: Client, cluster: Ref) -> dict[Ref, Fate]:
+    """At the end, when every toleration has run out."""
+    member = retainted(await read_member(client, cluster), [], [names.DRAIN_TAINT], since=0)
+    objects = await read_hub(client)
+    hub = hub_of([*objects, retainted(member, [names.DRAIN_TAINT], [], since=0)])
+    steps = settle(hub, options.moment(None))
+    fates = {ref: fate_of(step, cluster) for ref, step in steps.items() if cluster in step.before.clusters}
+    return fates | {ref: Fate(Outcome.STAYS, why) for ref, why in (await jobs_on(client, cluster, objects)).items()}
 
 
-async def _follow(client: Client, cluster: Ref, placements: Collection[Ref], timeout: int) -> None:
-    left, seen, done = set(placements), set(), asyncio.Event()
+def _with(fates: Mapping[Ref, Fate], *outcomes: Outcome) -> list[Ref]:
+    return [ref for outcome in outcomes for ref in sorted(fates) if fates[ref].outcome == outcome]
+
+
+def _show(cluster: Ref, fates: Mapping[Ref, Fate]) -> None:
+    if fates:
+        table(["PLACEMENT", "OUTCOME", "DETAIL"], [(ref, *fates[ref]) for ref in _with(fates, *Outcome)])
+    else:
+        say(f"No decision has {cluster}.")
+
+
+def _question(cluster: Ref, fates: Mapping[Ref, Fate]) -> str | None:
+    """None if no workload would be removed."""
+    counts = Counter(fate.outcome for fate in fates.values())
+    if not (leaving := counts[Outcome.MOVES] + counts[Outcome.SHRINKS]):
+        return None
+    question = f"Take {counted(leaving, 'Placement')} off {cluster}"
+    if counts[Outcome.SHRINKS]:
+        question += f", {counts[Outcome.SHRINKS]} with no replacement"
+    return f"{question}, and leave {len(fates) - leaving} there?" if leaving < len(fates) else f"{question}?"
+
+
+def _check_empty(cluster: Ref, fates: Mapping[Ref, Fate]) -> None:
+    if staying := _with(fates, Outcome.HELD, Outcome.STAYS):
+        lines = [f"{cluster} is not empty: {some(staying, 10)} still there; the drain goes on"]
+        lines += [f"{ref}: {fates[ref].detail}" for ref in staying[:_MOST_COMMANDS]]
+        raise FailedError("\n".join(lines))
+
+
+async def _follow(client: Client, cluster: Ref, fates: Mapping[Ref, Fate], timeout: int) -> dict[Ref, Fate]:
+    """Until all that can leave have left, or one meets an obstacle that was not foreseen, which is returned."""
+    staying, left = set(_with(fates, Outcome.STAYS)), set(_with(fates, Outcome.MOVES, Outcome.SHRINKS))
+    seen: set[Ref] = set()
+    gone: set[Ref] = set()
+    stuck: dict[Ref, Fate] = {}
+    done = asyncio.Event()
 
     def has_left(ref: Ref) -> None:
         if ref in left:
             left.remove(ref)
-            say(f"{len(placements) - len(left)} of {len(placements)}: {ref} has left")
-        if not left:
-            done.set()
+            gone.add(ref)
+            say(f"{len(gone)} of {len(gone | left)}: {ref} has left")
 
     def on_change(change: Change[Kind]) -> None:
         seen.add(ref := Ref(*change.key))
-        if not change.obj or cluster not in decided_clusters(change.obj):
+        if change.obj is None or (change.obj.get("status") and cluster not in decided_clusters(change.obj)):
             has_left(ref)
+        elif (status := change.obj.get("status")) and ref not in staying:
+            left.add(ref)  # it may have taken the cluster between the preview and the taint
+            is_current = status.get("observedGeneration") == change.obj["metadata"]["generation"]
+            if is_current and (obstacle := obstacle_in(ref, status, cluster)):
+                stuck[ref] = obstacle
+        check()
 
-    def on_sync() -> None:
-        for deleted in left - seen if informer.synced else ():
-            has_left(deleted)
+    def check() -> None:
+        if informer.synced:
+            for deleted in left - seen:
+                has_left(deleted)
+            if stuck or not left:
+                done.set()
 
-    informer = Informer(client, names.PLACEMENT, on_change, on_sync=on_sync)
+    informer = Informer(client, names.PLACEMENT, on_change, on_sync=check)
     following = asyncio.create_task(informer.run())
     try:
-        if left:
-            await asyncio.wait_for(done.wait(), timeout)
+        await asyncio.wait_for(done.wait(), timeout)
     except TimeoutError:
         message = f"still on {cluster} after {timeout} s: {some(sorted(left), 10)}"
         raise FailedError(f"{message}; the drain goes on, and `placement status -A` shows what holds them") from None
     finally:
         following.cancel()
+    return stuck

@@ -32,7 +32,9 @@ def plan(
             help="Suppose that these are gone: NAME, NAMESPACE/NAME, or a selector of labels and properties.",
         ),
     ] = None,
-    strict: Annotated[bool, typer.Option("--strict", help="Exit 1 if any Placement would be unsatisfied.")] = False,
+    strict: Annotated[
+        bool, typer.Option("--strict", help="Exit 1 if any Placement would be unsatisfied, or its edit suspect.")
+    ] = False,
     now: options.Now = None,
     namespace: Annotated[
         str | None,

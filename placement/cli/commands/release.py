@@ -1,3 +1,7 @@
+from typing import Annotated
+
+import typer
+
 from placement.api import names
 from placement.cli import options
 from placement.cli.requests import check_scope, request
@@ -7,6 +11,10 @@ from placement.kube.client import Client
 
 def release(
     placements: options.PlacementNames = None,
+    clusters: Annotated[
+        list[str] | None,
+        typer.Option("--cluster", metavar="NAME", help="Only what is held on it: NAME or NAMESPACE/NAME. Repeatable."),
+    ] = None,
     every: options.Every = False,
     dry_run: options.DryRun = False,
     yes: options.Yes = False,
@@ -15,11 +23,13 @@ def release(
     kubeconfig: options.Kubeconfig = None,
     context: options.Context = None,
 ) -> None:
-    """Overrides the outage guard, the removal budget and the delay, once."""
+    """Overrides every gate, once, for the clusters and the shares of replicas that are held now."""
     check_scope(placements, every=every or all_namespaces)
 
     async def run(client: Client) -> None:
         where = "" if all_namespaces else namespace or client.namespace
-        await request(client, names.RELEASE_ANNOTATION, where, placements or [], dry_run=dry_run, yes=yes)
+        await request(
+            client, names.RELEASE_ANNOTATION, where, placements or [], clusters or [], dry_run=dry_run, yes=yes
+        )
 
     on_hub(kubeconfig, context, run)

@@ -47,13 +47,17 @@ def _moves(step: Step, *, at_once: bool) -> Iterator[Finding]:
         return
     when = "" if at_once else " once the time that is tolerated has passed"
     # What is only held back leaves in the end, unless the cluster recovers.
-    held = {ref: each.cause for ref, each in result.waiting.items() if not at_once or each.cause != Cause.UNHEALTHY}
+    waiting = {ref: each for ref, each in result.waiting.items() if not at_once or each.cause != Cause.UNHEALTHY}
+    held = {ref: each.cause for ref, each in waiting.items() if each.replicas is None}
     leaving: dict[Cause, list[str]] = {}
     for ref, cause in sorted({**held, **result.removed}.items()):
         leaving.setdefault(cause, []).append(ref.name)
     for cause, clusters in leaving.items():
         why = "no ClusterProfile, or in no bound set" if cause == Cause.DELETED else cause.phrase(len(clusters))
         yield Finding(_FIELDS.get(cause, "spec"), f"{some(clusters, 10)} would leave{when} ({why})", at_once)
+    cut = {ref for ref, share in result.decision.replicas.items() if share < step.before.replicas.get(ref, 0)}
+    if falling := sorted(ref.name for ref in cut | (waiting.keys() - held.keys())):
+        yield Finding("spec", f"{some(falling, 10)} would lose replicas{when}", at_once)
     if joining := sorted(ref.name for ref in result.decision.clusters - step.before.clusters):
         counted = step.record.spec is not None and step.record.spec.count is not None
         field = "spec.numberOfClusters" if counted else "spec.predicates"

@@ -32,7 +32,7 @@ function totals(fleet) {
     counted(placements.length, "Placement"),
     those(placements, ({ ready, suspended }) => !ready && !suspended, "not ready"),
     those(placements, ({ suspended }) => suspended, "suspended"),
-    those(placements, ({ held }) => held, "with removals held"),
+    those(placements, ({ held }) => held, "with losses held"),
     ` · ${counted(clusters.length, "cluster")}`,
     those(clusters, ({ illness }) => illness, "unhealthy"),
   ].join("");

@@ -107,7 +107,7 @@ function placementCell(placement, outcome) {
   return {
     role: "rowheader",
     look: "placement",
-    label: `${placement.key}, ${state}, ${counted(selected, "cluster")}${placement.held ? ", removals held" : ""}`,
+    label: `${placement.key}, ${state}, ${counted(selected, "cluster")}${placement.held ? ", losses held" : ""}`,
     parts: [
       [look, sign],
       ["muted namespace", `${placement.namespace}/`],
@@ -118,20 +118,24 @@ function placementCell(placement, outcome) {
   };
 }
 
+const share = (replicas) => (Number.isInteger(replicas) ? `, ${counted(replicas, "replica")}` : "");
+
 function decisionCell(placement, cluster, move) {
   const about = `${placement.key} on ${cluster.name}`;
   if (move) {
     const { look, sign, phrase } = CHANGES[move.change];
-    const label = `${about}: ${phrase}${move.replicas ? `, ${counted(move.replicas, "replica")}` : ""}`;
+    const label = `${about}: ${phrase}${share(move.replicas)}`;
     return { label, parts: [[`mark ${look}`, `${sign}${move.replicas ?? ""}`]] };
   }
   if (!has(placement.selected, cluster.number)) return { look: "blank", label: `${about}: not selected` };
   const replicas = placement.replicas[cluster.number];
-  let [look, sign, state] = ["selected", replicas ? "" : "✓", "selected"];
-  if (has(placement.leaving, cluster.number)) [look, sign, state] = ["held", "‖", "removal held"];
+  let [look, sign, state] = ["selected", replicas === undefined ? "✓" : "", "selected"];
+  const fallsTo = placement.falling[cluster.number];
+  if (fallsTo !== undefined) [look, sign, state] = ["held", "‖", `fall to ${number(fallsTo)} held`];
+  else if (has(placement.waiting, cluster.number)) [look, sign, state] = ["held", "‖", "removal held"];
   else if (cluster.fault) [look, sign, state] = ["ill", "!", `selected, ${cluster.fault}`];
   return {
-    label: `${about}: ${state}${replicas ? `, ${counted(replicas, "replica")}` : ""}`,
+    label: `${about}: ${state}${share(replicas)}`,
     parts: [[`mark ${look}`, `${sign}${replicas ?? ""}`]],
   };
 }
@@ -142,7 +146,7 @@ function sumCell(placement, group, columns, outcome) {
   for (const { change, clusters } of outcome?.moves ?? []) {
     changes.set(CHANGES[change], (changes.get(CHANGES[change]) ?? 0) + columns.count(clusters, group));
   }
-  if (!outcome) changes.set({ ...CHANGES.held, phrase: "held" }, columns.count(placement.leaving, group));
+  if (!outcome) changes.set({ ...CHANGES.held, phrase: "held" }, columns.count(placement.waiting, group));
   const news = [...changes].filter(([, count]) => count);
   const phrases = news.map(([{ phrase }, count]) => `, ${number(count)} ${phrase}`).join("");
   // An expanded group shows its changes in its clusters' own cells.

@@ -46,7 +46,7 @@ export class WhatIf {
 export const CHANGES = {
   join: { look: "join", sign: "+", phrase: "would join" },
   leave: { look: "leave", sign: "−", phrase: "would leave" },
-  held: { look: "held", sign: "‖", phrase: "would wait to leave" },
+  held: { look: "held", sign: "‖", phrase: "would be held" },
   scale: { look: "scale", sign: "→", phrase: "would change its share" },
   regroup: { look: "scale", sign: "→", phrase: "would change its wave" },
 };

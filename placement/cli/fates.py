@@ -1,0 +1,73 @@
+"""What a drain does to each Placement that has the cluster."""
+
+from enum import StrEnum
+from typing import NamedTuple
+
+from placement.api.decision import Decision
+from placement.api.names import Json, Ref
+from placement.api.status import READY, condition_of
+from placement.api.text import counted, some
+from placement.engine.causes import Hold, Wait
+from placement.engine.decide import Decided
+from placement.engine.held import describe_hold, describe_wait
+from placement.hub.holds import frozen_by, holds_in
+from placement.hub.moves import is_unsatisfied
+from placement.hub.step import Step
+
+
+class Outcome(StrEnum):
+    """In the order in which they are listed."""
+
+    MOVES = "moves"
+    SHRINKS = "shrinks"
+    HELD = "held"
+    STAYS = "stays"
+
+
+class Fate(NamedTuple):
+    outcome: Outcome
+    detail: str
+
+
+def fate_of(step: Step, cluster: Ref) -> Fate:
+    """`step` is decided with the drain's taint in place."""
+    result = step.result
+    if not isinstance(result, Decided):
+        return Fate(Outcome.STAYS, result.message)
+    if obstacle := obstacle_in(step.record.ref, step.status, cluster):
+        return obstacle
+    waiting = result.waiting.get(cluster)
+    if cluster in result.decision.clusters and (not waiting or waiting.replicas is not None):
+        return Fate(Outcome.STAYS, "it tolerates the taint")
+    pace = f"; {describe_wait(waiting.wait)}" if waiting else ""
+    lack = f"; not Ready: {result.ready.message}" if is_unsatisfied(step) else ""
+    if takers := _takers(result, step.before) - {cluster}:
+        return Fate(Outcome.MOVES, f"to {some(sorted(takers))}{lack}{pace}")
+    if result.reservations:
+        return Fate(Outcome.MOVES, f"to {some(sorted(result.reservations))}, once others have made room")
+    others = counted(len(result.decision.clusters - {cluster}), "cluster")
+    return Fate(Outcome.SHRINKS, f"nothing replaces it, which leaves {others}{lack}{pace}")
+
+
+def _takers(result: Decided, before: Decision) -> frozenset[Ref]:
+    """The clusters that gain. Where a drain is already under way, they have gained before this step."""
+    after, demand = result.decision, result.allocation.request.spec.demand
+    grown = {ref for ref, share in after.replicas.items() if share > before.replicas.get(ref, share)}
+    if takers := (after.clusters - before.clusters) | grown | result.memory.stand_ins:
+        return takers
+    return after.clusters if demand and demand.divided and not result.allocation.unplaced else frozenset()
+
+
+def obstacle_in(placement: Ref, status: Json, cluster: Ref) -> Fate | None:
+    """What keeps a cluster of this status's decision there however long one waits."""
+    if frozen_by(status):
+        return Fate(Outcome.STAYS, condition_of(status, READY)["message"])
+    hold = holds_in(status).get(cluster)
+    if hold and hold.wait and hold.replicas is None and not _ends_by_itself(hold.wait, status):
+        return Fate(Outcome.HELD, describe_hold(placement, cluster, hold.wait))
+    return None
+
+
+def _ends_by_itself(wait: Wait, status: Json) -> bool:
+    room_is_coming = wait.hold == Hold.LAST_CLUSTERS and condition_of(status, READY).get("reason") == "Preempting"
+    return wait.until is not None or room_is_coming
