@@ -1,9 +1,11 @@
 PYTHON ?= python3
 MINUTES ?= 10
+SEEDS ?= 100000
+FIRST ?= 0
 WORKERS ?= 2
 BIN := .venv/bin
 
-.PHONY: setup demo test lint generate bench bench-engine soak bench-argocd bench-multikueue bench-agent pins
+.PHONY: setup demo test lint generate simulate bench bench-engine soak bench-argocd bench-multikueue bench-agent pins
 
 setup: .venv/ready ## Make .venv from the pinned versions
 
@@ -29,6 +31,9 @@ lint: setup
 
 generate: setup ## Rewrite crds/ and the reference pages from the code
 	$(BIN)/python -m tools.generate
+
+simulate: setup ## Random histories against the manual's promises; SEEDS of them, from FIRST
+	$(BIN)/python -m tests.simulation.run $(SEEDS) $(FIRST)
 
 bench: setup ## The scheduler beside a bare client; ARGS such as --runs 3 --workload plain
 	$(BIN)/python -m benchmarks.hub $(ARGS)

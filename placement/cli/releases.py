@@ -8,7 +8,7 @@ from placement.api.release import released_among
 from placement.api.text import some
 from placement.cli.errors import FailedError
 from placement.cli.tainting import only_one
-from placement.engine.decide import Decided
+from placement.engine.result import Decided
 from placement.hub.step import Step
 
 

@@ -16,7 +16,7 @@ from placement.cli.options import moment
 from placement.cli.output import say, warn
 from placement.cli.releases import clusters_meant, still_requested, why_nothing_goes
 from placement.cli.snapshot import read_hub
-from placement.engine.decide import Decided
+from placement.engine.result import Decided
 from placement.hub.offline import hub_of, settle
 from placement.hub.step import Step
 from placement.kube.client import Client

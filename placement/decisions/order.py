@@ -3,6 +3,9 @@
 After every single write, every cluster that stays selected is in some slice. So creates come first and deletes last,
 and a slice gives up a cluster only once another holds it. Where slices wait for each other, as when clusters swap
 waves, a spill slice past the end of the decision holds the clusters of one of them in the meantime.
+
+A gain is also never written after a loss, so that a failed write cannot leave a workload short. Where the order cannot
+see to that, the gain goes into a spill slice too.
 """
 
 from collections.abc import Iterable
@@ -59,15 +62,20 @@ def _order_updates(layout: Layout, stale: dict[int, Slice], surplus: list[Slice]
     sheltered = {ref for each in surplus for ref in each.clusters}
     bound_for: dict[Ref, int] = {}
     losses: dict[int, set[Ref]] = {}
-    rank: dict[int, tuple[bool, bool, int]] = {}
+    rank: dict[int, tuple[bool, bool, bool, int]] = {}
+    gives: dict[int, set[Ref]] = {}
+    before = {ref: share for each in (*surplus, *stale.values()) for ref, share in each.part.shares()}
+    after = {ref: share for part in layout.parts for ref, share in part.shares()}
     for index, stored in stale.items():
         old, new = set(stored.clusters), set(layout.parts[index].clusters)
         bound_for |= dict.fromkeys(new - old - sheltered, index)
         losses[index] = old - new
-        rank[index] = (bool(losses[index]), new <= old, index)  # a replacement arrives before what it replaces goes
+        takes = any(ref not in after or _is_less(after[ref], share) for ref, share in stored.part.shares())
+        gives[index] = {ref for ref in new if ref not in before or _is_less(before[ref], after[ref])}
+        rank[index] = (takes, bool(losses[index]), not gives[index], index)
     waits = {index: {bound_for[ref] for ref in lost if ref in bound_for} for index, lost in losses.items()}
 
-    order, spills = [], []
+    order, spills, has_taken = [], [], False
     while waits:
         ready = [index for index, gainers in waits.items() if not gainers]
         index = min(ready, key=rank.__getitem__) if ready else _on_a_cycle(waits)
@@ -77,10 +85,19 @@ def _order_updates(layout: Layout, stale: dict[int, Slice], surplus: list[Slice]
             spills.append(
                 stale[index].part._replace(clusters=at_risk, demand=layout.parts[0].demand, replicas=replicas)
             )
+        if has_taken and (late := tuple(sorted(gives[index]))):
+            spills.append(
+                layout.parts[index]._replace(clusters=late, replicas=shares_of(late, layout.decision.replicas))
+            )
+        has_taken |= rank[index][0]
         order.append(index)
         for others in waits.values():
             others.discard(index)
     return order, spills
+
+
+def _is_less(share: int | None, other: int | None) -> bool:
+    return share is not None and other is not None and share < other
 
 
 def _on_a_cycle(waits: dict[int, set[int]]) -> int:

@@ -9,9 +9,12 @@ from collections.abc import Iterable, Sequence
 from itertools import chain, pairwise
 
 import orjson
+from pydantic import ValidationError
 
 from placement.api.decision import Decision, Wave
+from placement.api.demand import Replica
 from placement.api.names import Ref
+from placement.api.quantity import to_milli
 from placement.api.standard import MAX_SLICE_SIZE
 from placement.decisions.slices import Part, shares_of
 
@@ -59,8 +62,12 @@ def join(parts: Sequence[Part]) -> Decision:
 
 
 def unite(parts: Sequence[Part]) -> Decision:
-    """Every cluster of any parts at all. Where they disagree, the later one wins."""
-    grouped, demand = parts[-1].group is not None, parts[-1].demand
+    """Every cluster of any parts at all. Where they disagree, the later one wins.
+
+    But a replica that has grown keeps its old size, as the earlier shares were never promised at the new one.
+    """
+    grouped, old, new = parts[-1].group is not None, parts[0].demand, parts[-1].demand
+    demand = old if old != new and _needs_more(new, old) else new
     groups: dict[Ref, int] = {}
     group_names: dict[int, str] = {}
     replicas: dict[Ref, int] = {}
@@ -74,6 +81,14 @@ def unite(parts: Sequence[Part]) -> Decision:
         members[groups[ref]].append(ref)
     waves = tuple(Wave(group_names.get(group, ""), tuple(refs)) for group, refs in enumerate(members))
     return Decision(waves, grouped, demand, replicas if demand is not None else {})
+
+
+def _needs_more(demand: str | None, other: str | None) -> bool:
+    try:
+        needs, had = (Replica.model_validate_json(each or "{}").requests for each in (demand, other))
+    except ValidationError:  # edited by hand
+        return False
+    return any(to_milli(amount) > to_milli(had.get(name, 0)) for name, amount in needs.items())
 
 
 def well_formed(parts: Sequence[Part]) -> bool:

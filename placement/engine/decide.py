@@ -4,76 +4,39 @@
 same time, it changes nothing.
 """
 
-from collections.abc import Collection, Mapping
-from dataclasses import dataclass, replace
-from typing import NamedTuple
+from dataclasses import replace
 
 from placement.api.base import MAX_CLUSTERS
-from placement.api.decision import Decision
-from placement.api.names import Ref
 from placement.api.placement import PlacementSpec
 from placement.api.text import clip, some
 from placement.engine.allocate.allocate import allocate
 from placement.engine.allocate.allocation import Allocation
 from placement.engine.allocate.preempt import preempt
 from placement.engine.allocate.resize import at_old_size, too_tight
-from placement.engine.causes import Cause, Hold, Waiting
 from placement.engine.filters.fit import Fit
 from placement.engine.filters.review import review
 from placement.engine.filters.run import run_filters
 from placement.engine.fleet.fleet import Fleet
 from placement.engine.gates.losses import GateContext, find_losses
 from placement.engine.gates.run import run_gates
-from placement.engine.index import PlacementIndex, Reservation
-from placement.engine.interest import Interest, interest_after
+from placement.engine.index import PlacementIndex
+from placement.engine.interest import interest_after
+from placement.engine.pending_size import with_pending_size
 from placement.engine.problems import spec_problems
 from placement.engine.remember import next_deadline, remember
-from placement.engine.report import Condition, readiness
-from placement.engine.request import Memory, Request
+from placement.engine.report import readiness
+from placement.engine.request import Request
+from placement.engine.result import Decided, Undecided
 from placement.engine.typos import find_typos
 from placement.engine.waves import cut_waves
 
 _MAX_PASSES = 8
 
 
-class Undecided(NamedTuple):
-    """No decision could be made. There is nothing here that a writer could take for an empty one."""
-
-    reason: str
-    message: str
-
-
-@dataclass(frozen=True)
-class Decided:
-    """A decision, with what the status, the Events and the work queue need to know of it."""
-
-    decision: Decision
-    memory: Memory
-    ready: Condition
-    removed: Mapping[Ref, Cause]
-    waiting: Mapping[Ref, Waiting]
-    """The clusters that a gate holds."""
-    deadline: float | None
-    """When time alone will change the result."""
-    interest: Interest
-    allocation: Allocation
-    """What the allocate phase chose and passed over, which `explain` reads."""
-    reservations: Mapping[Ref, Reservation]
-    """The room that the Placement waits for, as a preemptor."""
-    displaced: Collection[Ref]
-    """The clusters on which the Placement is a preemptor's victim."""
-
-
 def decide(request: Request, fleet: Fleet, index: PlacementIndex, now: float) -> Decided | Undecided:
     if refusal := _refusal(request, fleet):
         return refusal
-    result = _pass(request, fleet, index, now)
-    # Slices state one size of replica for all clusters, so a larger one takes effect everywhere or not yet.
-    tight = too_tight(result.allocation)
-    if tight or (result.waiting and result.allocation.fit and result.allocation.fit.resized):
-        result = _keep_old_size(result, tight, fleet, index, now)
-    else:
-        result = _repeat_until_stable(request, result, fleet, index, now)
+    result = _at_a_size_that_fits(request, fleet, index, now)
     if (size := len(result.decision.clusters)) > MAX_CLUSTERS:
         return Undecided("TooLarge", f"{size} clusters would be selected; the limit is {MAX_CLUSTERS}")
     return result
@@ -134,58 +97,31 @@ def _refusal(request: Request, fleet: Fleet) -> Undecided | None:
     return None
 
 
-def _keep_old_size(tried: Decided, tight: list[Ref], fleet: Fleet, index: PlacementIndex, now: float) -> Decided:
-    """Decides with the previous size of a replica: `tight` clusters lack room for the new one, or a loss is held."""
-    smaller, demand = at_old_size(tried.allocation), tried.allocation.request.spec.demand
+def _at_a_size_that_fits(request: Request, fleet: Fleet, index: PlacementIndex, now: float) -> Decided:
+    """Slices state one size of replica for all clusters, so a larger one takes effect everywhere or not yet."""
+    tried = _pass(request, fleet, index, now)
+    tight, fit = too_tight(tried.allocation), tried.allocation.fit
+    if not (tight or (tried.waiting and fit and fit.resized)):
+        return _repeat_until_stable(request, tried, fleet, index, now)
+    smaller = at_old_size(tried.allocation)
     kept = _repeat_until_stable(smaller, _pass(smaller, fleet, index, now), fleet, index, now)
-    lacks = "no room, or no grant to provision," if demand and demand.provision else "no room"
-    message = f"{lacks} is known on {some(tight)} for the demand as it is now"
-    if not tight:
-        message = f"the demand cannot grow while losses on {some(sorted(tried.waiting))} are held"
-        kept = _with_losses_to_come(kept, tried)
-    ready = Condition(
-        status=False, reason="NoRoomForEdit", message=clip(f"{message}, so what was promised before holds")
-    )
-    interest = interest_after(tried.allocation, satisfied=False, waiting=kept.waiting.values(), typos=())
-    return replace(
-        kept,
-        ready=kept.ready if kept.ready.reason == "SuspectEdit" else ready,
-        interest=interest._replace(awaited=kept.interest.awaited),
-    )
-
-
-def _with_losses_to_come(kept: Decided, tried: Decided) -> Decided:
-    """Adds the losses that only the new size causes. Their timers run, and they go together once all may."""
-    coming = {
-        ref: it for ref, it in tried.memory.held.items() if ref in kept.decision.clusters and ref not in kept.waiting
-    }
-    waiting = {ref: tried.waiting[ref] for ref in coming}
-    for ref, each in waiting.items():
-        if each.wait.hold == Hold.BUDGET and tried.removed:  # more than the budget allows at once
-            waiting[ref] = each._replace(wait=each.wait._replace(until=None))
-    timers = {**kept.memory.timers, **{(Cause.NO_ROOM.value, ref): it.since for ref, it in coming.items()}}
-    deadlines = [kept.deadline, *(each.wait.until for each in waiting.values())]
-    return replace(
-        kept,
-        memory=replace(kept.memory, timers=timers),
-        waiting={**kept.waiting, **waiting},
-        deadline=min(filter(None, deadlines), default=None),
-    )
+    kept = with_pending_size(kept, tried, tight)
+    if kept.decision == request.previous:
+        return kept
+    again = _at_a_size_that_fits(Request(request.ref, request.spec, kept.decision, kept.memory), fleet, index, now)
+    return again.since(request.previous, kept)
 
 
 def _repeat_until_stable(request: Request, result: Decided, fleet: Fleet, index: PlacementIndex, now: float) -> Decided:
-    before = request.previous.clusters
-    removed = dict(result.removed)
+    before = request.previous
     for _ in range(_MAX_PASSES):
         if _is_stable(request, result):
             break
         request = Request(
             request.ref, request.spec, result.decision, result.memory, pending_demand=request.pending_demand
         )
-        result = _pass(request, fleet, index, now)
-        removed.update(result.removed)
-    after = result.decision.clusters
-    return replace(result, removed={ref: cause for ref, cause in removed.items() if ref in before and ref not in after})
+        result = _pass(request, fleet, index, now).since(before, result)
+    return result
 
 
 def _is_stable(request: Request, result: Decided) -> bool:

@@ -11,11 +11,11 @@ from placement.api.times import format_time
 from placement.engine.allocate.rank import POINT
 from placement.engine.capacity_report import describe_room
 from placement.engine.causes import BY_ALLOCATION, Cause
-from placement.engine.decide import Decided
 from placement.engine.filters.run import FILTERS
 from placement.engine.filters.select import mismatch
 from placement.engine.filters.taints import describe_taints
 from placement.engine.held import describe_hold, describe_loss
+from placement.engine.result import Decided
 
 Outcome = Literal["Selected", "Leaving", "Removed", "Candidate", "Rejected"]
 _ORDER: tuple[Outcome, ...] = ("Selected", "Leaving", "Removed", "Candidate", "Rejected")

@@ -44,7 +44,10 @@ def remarks(allocation: Allocation, typos: Sequence[Typo]) -> Iterator[str]:
         and (spec.prefer or spec.spread)
     ):
         yield f"without count, {'prefer' if spec.prefer else 'a soft spread'} has nothing to choose between"
-    yield from (f"{typo.path}: {describe(typo, filtered)}" for typo in typos[:_TYPOS_NAMED])
+    # Where no cluster is on offer, or none has a key, the words below that say nothing more.
+    keys = {typo.key for typo in typos if typo.value is None}
+    telling = [it for it in typos if (it.value is None or it.key not in keys) and filtered.offered.surely.any()]
+    yield from (f"{typo.path}: {describe(typo, filtered)}" for typo in telling[:_TYPOS_NAMED])
     yield from _peers_without_key(allocation)
     yield from _twins_in_one_inventory(allocation)
 

@@ -5,6 +5,7 @@ from placement.api.names import Ref
 from placement.engine.allocate.allocation import Allocation
 from placement.engine.allocate.preempt import VACATE_SECONDS, Preemption
 from placement.engine.causes import Cause, Hold
+from placement.engine.filters.stripped import guarded
 from placement.engine.fleet.columns import Columns
 from placement.engine.gates.run import Gated
 from placement.engine.request import InventoryMemory, Memory
@@ -18,14 +19,15 @@ def remember(allocation: Allocation, preemption: Preemption, gated: Gated, typos
     entered = {name: columns.inventory(name) for name in {ref.namespace for ref in decision.clusters}}
     sizes = {name: InventoryMemory(span.stop - span.start) for name, span in entered.items()}
     leaving = {ref: each for ref, each in gated.held.items() if each.replicas is None}
-    suspect = any(each.hold == Hold.SUSPECT_EDIT for each in gated.held.values())
+    # An edit stays suspect while any of its losses waits, also behind another gate.
+    suspect = any(it.hold == Hold.SUSPECT_EDIT or (it.by_edit and request.memory.suspect) for it in gated.held.values())
     return Memory(
         spec=request.spec,
         tier=allocation.tier,
         timers={timer: since for timer, since in timers.items() if timer[1] in decision.clusters},
         leaving=leaving,
         falling={ref: each for ref, each in gated.held.items() if ref not in leaving},
-        kept={ref: each.wait.hold for ref, each in gated.waiting.items() if ref not in gated.held},
+        guarded=guarded((ref, each.cause, each.wait.hold) for ref, each in gated.waiting.items()),
         unmatched=tuple(dict.fromkeys(typo.text for typo in typos.unmatched)),
         suspect=tuple(dict.fromkeys(typo.text for typo in typos.suspects if suspect)),
         stand_ins=decision.clusters - regulars if gated.held else frozenset(),

@@ -78,7 +78,8 @@ def _faults(
     if reservations:
         victims = {victim for each in reservations.values() for victim in each.victims}
         going = counted(len(victims), "Placement") if victims else "displaced pods"
-        yield "Preempting", f"{tally}: waits for {going} to leave {some(sorted(reservations))}"
+        where = sorted(ref for ref, each in reservations.items() if each.victims or not victims)
+        yield "Preempting", f"{tally}: waits for {going} to leave {some(where)}"
     if in_outage := sorted(ref for ref, it in gated.waiting.items() if it.wait.hold == Hold.OUTAGE):
         yield "Outage", f"{tally}, but {some(in_outage)} missing or unhealthy in an outage of the inventory"
     if allocation.falls_short:

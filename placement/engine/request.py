@@ -61,8 +61,8 @@ class Memory:
     """Since when a selected cluster has been unhealthy, tainted or outranked, by that state and the cluster."""
     leaving: Mapping[Ref, HeldLoss] = field(default_factory=dict)
     falling: Mapping[Ref, HeldLoss] = field(default_factory=dict)
-    kept: Mapping[Ref, Hold] = field(default_factory=dict)
-    """The clusters that a gate keeps in their slots."""
+    guarded: frozenset[Ref] = frozenset()
+    """The clusters that an outage holds because they have lost a label."""
     unmatched: tuple[str, ...] = ()
     suspect: tuple[str, ...] = ()
     """The words of `unmatched` for which an edit's losses are held. See `typos`."""

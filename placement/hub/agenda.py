@@ -78,6 +78,7 @@ class Agenda:
                 before = [unblocks]
         if before:
             self._due.add(ref)  # it may have come by its deadline, which the hub does not see
+            self._woken.update(dict.fromkeys(before, Lane.URGENT))
         return before
 
     def tied_to(self, ref: Ref) -> list[Ref]:

@@ -8,7 +8,7 @@ from placement.api.names import Json, Ref
 from placement.api.status import READY, REMOVALS_HELD, condition_of, held_losses
 from placement.api.text import clip, some
 from placement.engine.causes import Cause, Hold
-from placement.engine.decide import Decided, Undecided
+from placement.engine.result import Decided, Undecided
 
 
 class Event(NamedTuple):

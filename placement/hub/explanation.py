@@ -5,8 +5,8 @@ from typing import NamedTuple
 from placement.api.names import Json, Ref
 from placement.api.placement import Preference
 from placement.api.status import READY, condition_of
-from placement.engine.decide import Decided
 from placement.engine.explain import Verdict, explain, preference_name
+from placement.engine.result import Decided
 from placement.hub.step import Step
 
 

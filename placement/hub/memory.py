@@ -8,6 +8,7 @@ from placement.api.placement import PlacementSpec
 from placement.api.status import Held, PlacementStatus, Timer
 from placement.api.times import format_time, parse_time
 from placement.engine.causes import Cause, Hold, Waiting
+from placement.engine.filters.stripped import guarded
 from placement.engine.request import Avoidance, HeldLoss, InventoryMemory, Memory, Spent
 from placement.hub.records import parse_spec
 
@@ -44,6 +45,7 @@ def recall(status: PlacementStatus | None, spec: PlacementSpec, previous: Decisi
         stand_ins |= previous.clusters - recorded
         if lost := len(recorded - previous.clusters):
             spent.append(Spent(now, lost, len(recorded)))
+    held = _recall_held([*status.leaving, *status.kept], previous, now)
     unedited = status.decided_spec == spec.compact
     return Memory(
         spec=spec if unedited else parse_spec(status.decided_spec.encode())[0] if status.decided_spec else None,
@@ -51,7 +53,7 @@ def recall(status: PlacementStatus | None, spec: PlacementSpec, previous: Decisi
         timers={(state, ref): since for ref, state, since in _entries(status.timers, previous, now)},
         leaving=_recall_held(status.leaving, previous, now),
         falling=_recall_held(status.falling, previous, now),
-        kept={ref: it.hold for ref, it in _recall_held(status.kept, previous, now).items() if it.hold},
+        guarded=guarded((ref, each.cause, each.hold) for ref, each in held.items()),
         unmatched=tuple(status.unmatched),
         suspect=tuple(status.suspect),
         stand_ins=frozenset(stand_ins & previous.clusters),

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from placement.api import names
 from placement.api.names import Json, Ref
-from placement.engine.decide import Decided
+from placement.engine.result import Decided
 from placement.hub.state import HubState
 from placement.hub.step import Step
 
@@ -42,9 +42,7 @@ def joined(first: Step, last: Step) -> Step:
     """Two steps of one Placement, as one."""
     result = last.result
     if isinstance(first.result, Decided) and isinstance(result, Decided):
-        causes = {**first.result.removed, **result.removed}
-        gone = first.before.clusters - result.decision.clusters
-        result = replace(result, removed={cluster: causes[cluster] for cluster in gone})
+        result = result.since(first.before, first.result)
     return replace(last, before=first.before, result=result)
 
 

@@ -56,6 +56,9 @@ class Record:
         pruned = pruned_from(obj, PlacementSpec) if spec else None
         if spec and pruned and status.get("decidedSpec") != spec.compact:
             spec, problem = None, f"the manifest that was last applied has {pruned}"
+        fields = _status_fields(status)
+        if metadata.get("deletionTimestamp"):
+            fields["counts"] = ()  # it gets no more steps, so another Placement must keep them
         return cls(
             ref=Ref.of(obj),
             uid=metadata.get("uid") or "",
@@ -67,7 +70,7 @@ class Record:
             problem=problem,
             rebalance=annotations.get(REBALANCE_ANNOTATION),
             release=annotations.get(RELEASE_ANNOTATION),
-            **_status_fields(status),
+            **fields,
             pruned=str(pruned) if spec and pruned else None,
             size=len(spec_json) + sum(map(len, annotations.values())),
         )

@@ -15,12 +15,12 @@ from placement.api.terms import LabelSelector
 from placement.decisions.slices import Slice
 from placement.engine.capacity.account import Claim
 from placement.engine.capacity.ledger import claims_of
-from placement.engine.decide import Decided, Undecided
 from placement.engine.fleet import cel
 from placement.engine.fleet.cluster import LIFECYCLE
 from placement.engine.fleet.resources import shape_of
 from placement.engine.index import PlacementIndex, Reservation, Selection
 from placement.engine.interest import interest_of
+from placement.engine.result import Decided, Undecided
 from placement.hub.agenda import Agenda, Precedence
 from placement.hub.census import Census
 from placement.hub.events import Event, invalid_warning, pruned_warning, twin_warning
@@ -103,6 +103,9 @@ class HubState:
         """Confirms a step's slices. Only now is what it gives up free for others."""
         self._unconfirmed.discard(step.record.ref)
         self.index.ledger.promise(step.record.ref, _claims(step), confirmed=True)
+        if step.writes and isinstance(step.result, Decided) and step.result.allocation.unplaced > 0:
+            # Pods that ran before the claim now count as its own, which may leave room for the rest.
+            self._agenda.wake([step.record.ref], Lane.FLEET, has_tried=True)
 
     def wrote_status(self, step: Step, resource_version: str = "") -> None:
         if self.placements.get(step.record.ref) is step.record:
@@ -158,7 +161,7 @@ class HubState:
     def waits_for(self, ref: Ref) -> list[Ref]:
         """Those that are due and go first: peers that it follows, or one before it in the line for capacity.
 
-        It is woken again when they are done.
+        They are woken now, and it is woken again when they are done.
         """
         self._wake_affected()
         return self._agenda.waits_for(ref)

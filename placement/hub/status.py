@@ -5,9 +5,9 @@ from placement.api.status import READY, REMOVALS_HELD
 from placement.api.text import clip
 from placement.api.times import format_time
 from placement.decisions.layout import Layout
-from placement.engine.decide import Decided, Undecided
 from placement.engine.held import held_removals
 from placement.engine.report import Condition
+from placement.engine.result import Decided, Undecided
 from placement.hub.memory import MEMORY_FIELDS, memory_fields
 from placement.hub.records import Record
 

@@ -11,13 +11,15 @@ from placement.api.release import released_among
 from placement.api.status import PlacementStatus
 from placement.decisions.layout import Layout, lay_out, recover
 from placement.decisions.order import Write, write_order
+from placement.decisions.parts import unite
 from placement.decisions.slices import Owner, Slice
 from placement.engine.capacity.account import Claim
 from placement.engine.capacity.ledger import claims_of
-from placement.engine.decide import Decided, Undecided, decide
+from placement.engine.decide import decide
 from placement.engine.fleet.fleet import Fleet
 from placement.engine.index import PlacementIndex, Selection
 from placement.engine.request import Request
+from placement.engine.result import Decided, Undecided
 from placement.hub.census import Census, counts_in
 from placement.hub.events import Event, events_of
 from placement.hub.memory import recall
@@ -61,7 +63,13 @@ class Stored:
 
     @property
     def claims(self) -> dict[Ref, Claim]:
-        return claims_of(self.record.ref, _key_label(self.slices) or shorten(self.owner.key), self.decision)
+        ref, key = self.record.ref, _key_label(self.slices) or shorten(self.owner.key)
+        claims = claims_of(ref, key, self.decision)
+        # Amid a rewrite to another size of replica, each slice promises its own.
+        for each in self.slices:
+            if each.position and each.part.demand != self.decision.demand:
+                claims |= claims_of(ref, key, unite([each.part]))
+        return claims
 
     @property
     def selection(self) -> Selection:

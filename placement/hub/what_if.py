@@ -28,10 +28,6 @@ def suppose_gone(hub: HubState, clusters: Collection[Ref], now: float) -> dict[R
     taken: Counter[Ref] = Counter()
     while woken := [ref for ref in hub.take_woken() if taken[ref] < MAX_STEPS_EACH]:
         for ref in sorted(woken, key=hub.precedence):
-            # On a hub that is only watched, those that go first may be due from long ago, and nothing else wakes them.
-            for first in hub.waits_for(ref):
-                if first not in last:
-                    hub.recheck(first)
             if step := take_step(hub, ref, now):
                 taken[ref] += 1
                 last[ref] = joined(last[ref], step) if ref in last else step

@@ -8,7 +8,7 @@ from placement.api import names
 from placement.api.names import Ref
 from placement.api.text import some
 from placement.decisions.order import Write
-from placement.engine.decide import Decided, Undecided
+from placement.engine.result import Decided, Undecided
 from placement.hub.state import HubState
 from placement.hub.step import Step
 from placement.hub.wake import Lane
@@ -66,9 +66,8 @@ class Reconciler:
             return
         del self._turns_taken[ref]
         self.enqueue_woken()
-        if peers := self._hub.waits_for(ref):
-            for peer in peers:
-                self._queue.add(peer, Lane.URGENT)
+        if self._hub.waits_for(ref):
+            self.enqueue_woken()
             return
         try:
             with metrics.DECISION_SECONDS.time():

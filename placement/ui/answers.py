@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping
 
 from placement.api.names import Json, Ref
 from placement.api.status import READY, condition_of
-from placement.engine.decide import Decided
+from placement.engine.result import Decided
 from placement.hub.explanation import explanation_of
 from placement.hub.moves import is_unsatisfied, moves_of
 from placement.hub.state import HubState

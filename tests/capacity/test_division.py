@@ -118,6 +118,7 @@ def test_a_drained_cluster_keeps_its_share_while_it_waits_and_for_good_if_it_sta
     world.apply(member("a", taints=[taint()]))
     assert shares(world) == {"a": 5, "b": 10}
     world.apply(member("a"))
+    world.advance(60)
     assert shares(world) == {"a": 5, "b": 5}
 
 

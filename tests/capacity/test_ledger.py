@@ -1,7 +1,7 @@
 import pytest
 
 from placement.api import names
-from placement.api.names import MEMBER_ID_LABEL, Ref
+from placement.api.names import MEMBER_ID_LABEL, RELEASE_ANNOTATION, Ref
 from placement.api.times import format_time
 from placement.hub import offline
 from tests.support.demands import GPU, change_demand, cluster, job, named, reported, shares, usage
@@ -143,7 +143,8 @@ def test_freed_capacity_goes_by_priority_then_age_and_wakes_nobody_else():
     world.forget()
     world.edit("holder", count=0)
     assert placed(world) == ["idle", "important", "old"]
-    assert {step.record.ref.name for step in world.steps} == {"holder", "old", "young", "important"}
+    # Who has no cluster cannot keep the count of the inventory, so "idle" takes that over.
+    assert {step.record.ref.name for step in world.steps} == {"holder", "old", "young", "important", "idle"}
 
 
 def test_a_grant_bounds_a_tenants_place_in_line():
@@ -217,7 +218,7 @@ def test_a_deleted_twin_counts_until_it_has_left_also_after_a_restart():
     world.delete(first)
     world.restart()
     assert (world.chosen(), world.chosen("q")) == (["a"], [])
-    world.advance(603)
+    world.ask(RELEASE_ANNOTATION)
     assert (world.chosen(), world.chosen("q")) == ([], ["b"])
 
 

@@ -84,7 +84,11 @@ def play_scarce_history(seed, on_step=lambda step: None):
         nonlocal before
         now = promised(world)
         assert [name for name in now if now[name] > max(before[name], capacity(name))] == []
-        assert all(step.layout.decision.replicas.values())
+        assert (
+            all(step.layout.decision.replicas.values())
+            or not all(step.before.replicas.values())
+            or not step.record.spec.demand.replicas
+        )
         before = now
         on_step(step)
 

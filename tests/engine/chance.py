@@ -30,6 +30,13 @@ def some_labels(rng):
 
 
 def some_profile(rng, name, inventory, now):
+    """Every two names are equally old, so that some twins are."""
+    obj = _some_profile(rng, name, inventory, now)
+    obj["metadata"]["creationTimestamp"] = format_time(START - NAMES.index(name) // 2)
+    return obj
+
+
+def _some_profile(rng, name, inventory, now):
     labels = some_labels(rng) | ({names.MEMBER_ID_LABEL: rng.choice("mn")} if rng.random() < 0.15 else {})
     if rng.random() < 0.08:
         return profile(name, inventory, labels=labels, healthy=None)

@@ -9,7 +9,7 @@ from placement.api import names
 from placement.api.base import resolve
 from placement.api.names import Ref
 from placement.engine.causes import Cause
-from placement.engine.decide import Decided
+from placement.engine.result import Decided
 from tests.engine import chance
 from tests.support.objects import placement
 from tests.support.oracle_filters import Filters, read_fleet

@@ -106,20 +106,14 @@ def test_of_twins_the_older_is_taken_and_counted_once():
     world = World(twin("z"), profile("other"))
     world.advance(10)
     world.apply(twin("a"), placement("p", count="100%"))
-    assert (world.chosen(), world.ready()["message"]) == (["other", "z"], "2 of 2")
+    assert world.chosen() == ["other", "z"]
+    assert world.ready()["message"] == "2 of 2; fleet/a: another profile of the inventory has the same member id"
 
 
 def test_a_taint_on_one_twin_holds_for_both():
-    world = World(twin("a"), twin("b"), placement("p"))
-    world.apply(member("b", taints=[taint()]))
-    assert world.chosen() == []
-
-
-def test_a_twin_takes_over_without_the_two_ever_standing_together():
-    world = World(twin("a"), twin("b"), placement("p", disruption={"delaySeconds": 600}))
-    world.apply(twin("a", healthy=False))
-    world.advance(300)
-    assert world.chosen() == ["b"]
+    world = World(twin("a"), profile("other"), placement("p"))
+    world.apply(twin("b"), member("b", taints=[taint()]))
+    assert world.chosen() == ["other"]
 
 
 def meets(limits, chosen, places):

@@ -77,7 +77,7 @@ def test_the_last_to_return_from_an_outage_get_five_minutes():
     assert len(world.chosen()) == 3
 
 
-@pytest.mark.parametrize(("size", "deleted", "left"), [(3, 3, 0), (4, 2, 2), (4, 3, 4)])
+@pytest.mark.parametrize(("size", "deleted", "left"), [(3, 2, 1), (4, 2, 2), (4, 3, 4)])
 def test_the_guard_takes_over_half_of_four_or_more(size, deleted, left):
     world = World(*numbered(size), placement("p"))
     world.delete(*numbered(deleted))
@@ -105,7 +105,7 @@ def test_release_lets_held_clusters_go_once():
     world.apply(*drained("c05"))
     world.restart(down_for=3600)
     assert "c05" in world.chosen()
-    assert "until `placement release`" in world.held()["message"]
+    assert world.held()["message"].endswith("to let go: placement release p -n fleet")
 
 
 def test_failover_waits_and_does_not_return():
@@ -142,7 +142,10 @@ def test_a_failing_cluster_without_a_replacement_stays_and_ready_says_so(count):
 def test_a_drained_cluster_stays_beside_its_replacement_across_a_restart():
     world = one_of_two(disruption={"delaySeconds": 120})
     world.apply(*drained("a"))
-    assert world.held()["message"] == "fleet/a (tainted) held until 2026-01-01T00:02:00Z: disruption.delaySeconds"
+    assert world.held()["message"] == (
+        "fleet/a (tainted) held by Delay until 2026-01-01T00:02:00Z: disruption.delaySeconds"
+        "; to let go: placement release p -n fleet"
+    )
     world.advance(60)
     world.restart()
     world.advance(59)
@@ -182,10 +185,10 @@ BUDGETS = {
 @pytest.mark.parametrize(("size", "limit", "sizes"), BUDGETS.values(), ids=BUDGETS)
 def test_budget(size, limit, sizes):
     world = World(*numbered(size), placement("p", disruption={"maxRemovals": limit}))
-    world.apply(*drained(*world.chosen()))
+    world.apply(*drained(*world.chosen()), profile("spare"))
     for expected in sizes:
         world.restart(down_for=299)
-        assert len(world.chosen()) == expected
+        assert len(world.chosen()) == expected + 1
         world.advance(1)
 
 
@@ -200,13 +203,19 @@ EDITS = {
 
 
 @pytest.mark.parametrize(("fields", "expected"), EDITS.values(), ids=EDITS)
-def test_what_an_edit_removes_goes_at_once(fields, expected):
-    held = {"maxRemovals": 0, "delaySeconds": 600}
+@pytest.mark.parametrize("how", ["Immediate", "released", "delayed"])
+def test_what_an_edit_removes_goes_when_the_gates_let_it(fields, expected, how):
+    held = {"maxRemovals": None if how == "delayed" else 0, "delaySeconds": 600}
+    held["edits"] = "Immediate" if how == "Immediate" else "Gated"
     world = World(*priced(a=1, b=2, c=3), placement("p", count=2, prefer=CHEAP, disruption=held))
     world.apply(
         *([profile("e", "elsewhere"), grant("g", "elsewhere", namespaces=["fleet"])] * ("inventories" in fields))
     )
     world.edit(**fields)
+    if how != "Immediate" and expected:
+        world.restart(down_for=599)
+        assert world.chosen() == sorted({"a", "b", *expected})
+        world.ask(RELEASE_ANNOTATION) if how == "released" else world.advance(1)
     assert world.chosen() == list(expected)
 
 
@@ -313,9 +322,9 @@ def test_an_outage_is_seen_to_end_in_an_inventory_whose_grant_is_lost():
     shared, lent = numbered(4, namespace="shared"), grant("g", "shared", namespaces=["fleet"])
     world = World(*shared, lent, placement("p"))
     world.delete(*shared, lent)
-    world.apply(*shared[:3])
+    world.apply(*shared[:3], profile("own"))
     world.advance(300)
-    assert world.chosen() == []
+    assert world.chosen() == ["own"]
 
 
 def test_a_gate_is_asked_again_when_what_it_reads_changes(monkeypatch):

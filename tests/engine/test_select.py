@@ -75,13 +75,13 @@ def test_a_profile_without_status_stays_but_does_not_get_in(term):
     world.apply(profile("a", healthy=None))
     assert world.chosen() == ["a"]
     world.apply(profile("a", version="v1.2.0"))
-    assert world.chosen() == []
+    assert world.verdicts()["a"][1:3] == ("Leaving", "NoMatch")
 
 
 def test_a_profile_without_status_is_still_judged_on_labels():
     world = World(FLEET[0], placement("p", select=[labelled(env="prod")]))
     world.apply(profile("a", healthy=None))
-    assert world.chosen() == []
+    assert world.verdicts()["a"][1:3] == ("Leaving", "NoMatch")
 
 
 def test_a_cel_error_leaves_a_selected_cluster_in_and_is_reported():

@@ -18,6 +18,7 @@ TROUBLED = [
 ]
 CHEAP = [{"property": "cost", "order": "Lowest", "weight": 2}]
 ONE_A_REGION = [{"key": "region", "maxPerDomain": 1}]
+DELAYED = "held by Delay until 2026-01-01T00:0{}:00Z: disruption.delaySeconds; to let go: placement release p -n fleet"
 OTHERS = "1 does not match select, 1 unhealthy, 1 tainted gpu=broken"
 
 MESSAGES = {
@@ -27,7 +28,11 @@ MESSAGES = {
     "each cause is counted": ({"count": 3}, "False", f"2 of 3: {OTHERS}"),
     "spread": ({"count": 2, "spread": ONE_A_REGION}, "False", f"1 of 2: {OTHERS}, 1 would break spread"),
     "minCount": ({"minCount": 3}, "False", f"0 of at least 3: {OTHERS}, 2 usable but below minCount"),
-    "no match": ({"select": [{"names": ["z"]}]}, "False", "0 of at least 1: 5 do not match select"),
+    "no match": (
+        {"select": [{"names": ["z"]}]},
+        "False",
+        "0 of at least 1: 5 do not match select; select[0]: no cluster has name z",
+    ),
     "no grant": ({"inventories": ["x"]}, "False", "0 of at least 1: no InventoryGrant in x admits namespace fleet"),
     "idle preferences": ({"prefer": CHEAP}, "True", "2 clusters; without count, prefer has nothing to choose between"),
 }
@@ -74,7 +79,7 @@ def test_explain_says_when_a_cluster_will_go():
     world.apply(profile("d", labels=PROD, healthy=False), member("e", taints=[taint("k")]))
     verdicts = world.verdicts()
     assert verdicts["d"].detail.endswith("fails over at 2026-01-01T00:05:00Z")
-    assert verdicts["e"].detail == "taint k:NoExecute; held until 2026-01-01T00:01:00Z: disruption.delaySeconds"
+    assert verdicts["e"].detail == f"taint k:NoExecute; {DELAYED.format(1)} --cluster fleet/e"
 
 
 def test_counts_stay_exact_and_messages_short_in_a_large_fleet():
@@ -128,7 +133,7 @@ def test_events_mark_holds_failovers_and_removals_but_no_routine():
     world.advance(360)
     world.edit(count=0)
     assert world.events == [
-        ("Normal", "RemovalsHeld", "fleet/d (unhealthy) held until 2026-01-01T00:06:00Z: disruption.delaySeconds"),
+        ("Normal", "RemovalsHeld", f"fleet/d (unhealthy) {DELAYED.format(6)}"),
         ("Warning", "FailedOver", "removed fleet/d (unhealthy)"),
         ("Normal", "Removed", "removed fleet/e (beyond count)"),
     ]

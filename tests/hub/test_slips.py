@@ -26,7 +26,7 @@ def test_a_grant_that_is_deleted_and_made_again_costs_nothing():
     assert (world.chosen("shop/p"), [write for write in world.writes if write[1] == "update"]) == (before, [])
     world.delete(granted)
     world.advance(3)
-    assert world.chosen("shop/p") == []
+    assert world.held("shop/p")["reason"] == "LastClusters"
 
 
 @pytest.mark.parametrize(
@@ -109,7 +109,7 @@ def test_the_totals_show_an_outage_while_it_lasts():
     assert world.hub.tally.totals == (calm := Totals(placements=2, unsatisfied_placements=1, slices=2))
     world.apply(*fleet(healthy="Unknown"))
     world.advance(3600)
-    assert world.hub.tally.totals == calm._replace(unsatisfied_placements=2, guarded_placements=1)
+    assert world.hub.tally.totals == calm._replace(unsatisfied_placements=2, guarded_placements=1, held_removals=6)
     world.apply(*fleet())
     world.advance(3600)
     assert world.hub.tally.totals == calm

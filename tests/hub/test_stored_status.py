@@ -5,7 +5,6 @@ from pathlib import Path
 
 from placement.api import names
 from placement.api.status import PlacementStatus
-from placement.hub.memory import MEMORY_FIELDS
 from tests.support.objects import member, placement, profile, taint
 from tests.support.world import START, World
 
@@ -30,10 +29,21 @@ def reopened():
     return World(*OBJECTS, stored)
 
 
-def test_it_opens_and_only_its_slice_is_written():
+def within(old, new):
+    """Whether all that was stored is still there. A later release may add fields."""
+    if isinstance(old, dict):
+        return all(key in new and within(value, new[key]) for key, value in old.items())
+    return len(old) == len(new) and all(map(within, old, new)) if isinstance(old, list) else old == new
+
+
+def without_conditions(status):
+    return {field: value for field, value in status.items() if field != "conditions"}
+
+
+def test_it_opens_whole_and_its_slice_is_written_again():
     world = reopened()
-    assert world.writes == [("p", "create", "p-0")]
-    assert world.status().keys() >= set(MEMORY_FIELDS) - {"avoided", "vacatingSince", "memberIds", "neverPlaced"}
+    assert [write for write in world.writes if write[1] != "status"] == [("p", "create", "p-0")]
+    assert within(without_conditions(json.loads(STORED.read_text())), world.status())
 
 
 def test_its_budget_and_timers_run_on():
@@ -56,8 +66,11 @@ def test_fields_of_a_later_release_are_passed_over():
     assert world.chosen() == list("bcde")
 
 
-def test_a_whole_hub_with_every_status_field_opens_and_nothing_is_written():
+def test_a_whole_hub_with_every_status_field_opens_and_no_slice_is_written():
     objects = json.loads(STORED.with_name("first_release_hub.json").read_text())
-    stored = {field for obj in objects if obj["kind"] == "Placement" for field in obj["status"]}
-    assert stored == {field.alias for field in PlacementStatus.model_fields.values()}
-    assert World(*objects, now=START + 30).writes == []
+    stored = {obj["metadata"]["name"]: obj["status"] for obj in objects if obj["kind"] == "Placement"}
+    later = {"falling", "kept", "unmatched", "suspect", "inventorySizes"}
+    assert set().union(*stored.values()) == {field.alias for field in PlacementStatus.model_fields.values()} - later
+    world = World(*objects, now=START + 30)
+    assert [write for write in world.writes if write[1] != "status"] == []
+    assert [name for name, status in stored.items() if not within(without_conditions(status), world.status(name))] == []

@@ -31,7 +31,7 @@ CHANGES = {
     "a label wakes its readers": (cluster("b", cost=2, env="dev"), "all restless"),
     "a selected cluster's health wakes its holders": (cluster("a", healthy=False), "all one restless short"),
     "a taint elsewhere spares the satisfied": (member("b", taints=[taint()]), "all restless short"),
-    "a join that does not match wakes only the unsatisfied": (cluster("new", env="dev"), "short"),
+    "a join that does not match wakes the unsatisfied, and one to count it": (cluster("new", env="dev"), "all short"),
     "another inventory wakes none": (profile("new", "far"), ""),
     "a grant wakes whom it admits": (grant("g", namespaces=["elsewhere"]), "stranger"),
     "a Placement's own annotation wakes none": (annotated(PLACEMENTS[0]), ""),

@@ -5,6 +5,7 @@ from copy import deepcopy
 
 from placement.api import names
 from placement.api.names import Ref
+from placement.api.release import release_value
 from placement.api.status import READY, REMOVALS_HELD, condition_of
 from placement.api.times import format_time, parse_time
 from placement.engine.explain import explain
@@ -49,11 +50,11 @@ class World:
         obj = self.placement(name)
         self.apply(obj | {"spec": {key: it for key, it in (obj["spec"] | fields).items() if it is not None}})
 
-    def ask(self, annotation, name="p"):
+    def ask(self, annotation, name="p", clusters=()):
         """Makes a new request, as `placement rebalance` and `placement release` do."""
         obj = deepcopy(self.placement(name))
         annotations = obj["metadata"].setdefault("annotations", {})
-        annotations[annotation] = str(int(annotations.get(annotation, 0)) + 1)
+        annotations[annotation] = release_value(str(int(annotations.get(annotation, "0").split()[0]) + 1), clusters)
         self.apply(obj)
 
     def advance(self, seconds):

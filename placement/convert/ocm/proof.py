@@ -8,7 +8,7 @@ from placement.api.text import some
 from placement.convert.ocm import groups
 from placement.convert.ocm.tolerations import LONGEST_SECONDS
 from placement.engine.causes import Cause
-from placement.engine.decide import Decided
+from placement.engine.result import Decided
 from placement.hub.offline import hub_of, settle
 from placement.hub.step import Step
 

@@ -107,6 +107,14 @@ class _Finder:
             priority = self._priority(position, request.ref)
             victims = self._shares_kept(position, room, self._victims(position, room)[0])
             reservations[supposed.columns.refs[position]] = Reservation(claim, priority, victims)
+        # Free room that it cannot take yet, as under minCount, is reserved too. Or a victim would move there.
+        for position in (supposed.shares > self._allocation.shares).nonzero()[0].tolist():
+            claim = Claim(
+                request.ref, key, fit.shape, int(supposed.shares[position] - self._allocation.shares[position])
+            )
+            free = Reservation(claim, self._priority(position, request.ref), {})
+            if supposed.shares[position] <= fit.room[position]:
+                reservations.setdefault(supposed.columns.refs[position], free)
         return reservations
 
     def _candidates(self, position: int) -> dict[Ref, int | None]:

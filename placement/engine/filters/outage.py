@@ -64,7 +64,7 @@ def _watch(name: str, filtered: Filtered, selected: Mask, own_deleted: list[Ref]
 
     # 2. An outage, and the time after it for the last clusters to return.
     if size >= SMALLEST_GUARDED and 2 * down > size:
-        holds_failover = _most_are_down(filtered, name, deleted, stripped)
+        holds_failover = _most_are_down(filtered, name, deleted, unlabelled)
         if holds_failover or own_lost or (by_percent and gone):
             return OutageState(memory._replace(outage=True), gone, Wait(Hold.OUTAGE, None), holds_failover)
     ended = now if before.outage else before.outage_ended
@@ -88,15 +88,15 @@ def _is_unsettled(request: Request, ref: Ref) -> bool:
     return held is None or held.hold == Hold.SETTLING
 
 
-def _most_are_down(filtered: Filtered, inventory: str, deleted: int, stripped: Stripped) -> bool:
+def _most_are_down(filtered: Filtered, inventory: str, deleted: int, unlabelled: int) -> bool:
     """Whether over half of what the Placement selects from is down. A deletion that was not seen may have been such."""
     request, columns, former = filtered.request, filtered.columns, filtered.fleet.former
-    pool = filtered.offered.possibly & filtered.matching.possibly | stripped.seen
+    pool = filtered.offered.possibly & filtered.matching.possibly
     matched = former.offered(request.ref.namespace, request.spec.inventories).possibly
     matched = matched & match_any(request.spec.select, former.columns).possibly
     seen = {ref for ref in filtered.fleet.history.deleted if ref.namespace == inventory}
-    missing = max(0, deleted - len(seen)) + len(seen.intersection(former.columns.refs_in(matched)))
-    down = missing + _count(pool & (columns.unhealthy | columns.terminating | stripped.seen))
+    missing = unlabelled + max(0, deleted - len(seen)) + len(seen.intersection(former.columns.refs_in(matched)))
+    down = missing + _count(pool & (columns.unhealthy | columns.terminating))
     return 2 * down > _count(pool) + missing
 
 

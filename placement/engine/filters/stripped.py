@@ -49,23 +49,25 @@ def find_stripped(filtered: Filtered, incumbents: Incumbents) -> Stripped:
         off_tier = off_tier | _ceased(fleet, partial(_in_tier, term))
 
     # What the Placement's own clusters show, also after a restart. A loss that has passed the guard is old news.
-    guarded = {
-        ref for ref, it in memory.held.items() if it.hold in (Hold.OUTAGE, Hold.RETURNING) and it.cause in BY_LABELS
-    }
-    guarded.update(ref for ref, hold in memory.kept.items() if hold in (Hold.OUTAGE, Hold.RETURNING))
+    known = columns.mask_of(memory.guarded)
     passed = columns.mask_of(ref for ref, it in memory.leaving.items() if it.hold != Hold.SETTLING)
-    own = columns.mask_of(evicted) & (
-        seen | columns.mask_of(guarded) | ruled_out_by_labels(spec.select, columns) & ~passed
-    )
+    own = columns.mask_of(evicted) & (seen | known | ruled_out_by_labels(spec.select, columns) & ~passed)
     if (incumbents.staying & ~off_tier).any():
-        own |= incumbents.staying & (off_tier | columns.mask_of(guarded.intersection(memory.leaving)))
+        own |= incumbents.staying & (off_tier | columns.mask_of(memory.guarded.intersection(memory.leaving)))
     own &= ~columns.mask_of(_edited_out(filtered, evicted))
     if own.any():
         seen |= own | off_tier | columns.mask_of(fleet.history.without_member)
+    elif not isinstance(spec.count, str):
+        return Stripped(columns.nobody, own)
     grants = (grant for name in fleet.grants for grant in fleet.grants_to(request.ref.namespace, name))
     terms: list[Term] = [*spec.select, *tiers, *(term for grant in grants for term in grant.select)]
     facets = {*map(label_facet, keys), *(facet for term in terms for facet in term_facets(term))}
     return Stripped(seen, own, fleet.history.relabelled_at, facets)
+
+
+def guarded(held: Iterable[tuple[Ref, Cause, Hold | None]]) -> frozenset[Ref]:
+    """The clusters that an outage holds for a lost label. They count as missing for as long as it lasts."""
+    return frozenset(ref for ref, cause, hold in held if cause in BY_LABELS and hold in (Hold.OUTAGE, Hold.RETURNING))
 
 
 def _having(key: str, fleet: Fleet) -> Mask:

@@ -67,7 +67,7 @@ def find_losses(allocation: Allocation, unedited: Callable[[PlacementSpec], Allo
     for ref in lost:
         cause, after, held = allocation.cause_of_loss(ref), wanted.get(ref), memory.held.get(ref)
         still_by_edit = held is not None and held.by_edit and (held.cause == cause or not request.edited)
-        by_edit = ref in edited or cause == Cause.NO_ROOM or still_by_edit
+        by_edit = ref in edited or still_by_edit or cause == Cause.NO_ROOM or (Cause.NO_ROOM, ref) in memory.timers
         since = memory.timers.get((Cause.NO_ROOM, ref), now)
         if held and _goes_on(held, cause, after, allocation):
             since = held.since

@@ -1,0 +1,44 @@
+"""Reports on a larger replica that has not taken effect yet."""
+
+from dataclasses import replace
+
+from placement.api.names import Ref
+from placement.api.text import clip, some
+from placement.engine.causes import Cause, Hold
+from placement.engine.interest import interest_after
+from placement.engine.report import Condition
+from placement.engine.result import Decided
+
+
+def with_pending_size(kept: Decided, tried: Decided, tight: list[Ref]) -> Decided:
+    """`kept` is at the old size. `tried` is at the new one, for which `tight` clusters lack room, or a loss is held."""
+    demand = tried.allocation.request.spec.demand
+    lacks = "no room, or no grant to provision," if demand and demand.provision else "no room"
+    why = f"{lacks} is known on {some(tight)} for the demand as it is now"
+    if not tight:
+        why = f"the demand cannot grow while losses on {some(sorted(tried.waiting))} are held"
+        kept = _with_losses_to_come(kept, tried)
+    suspect = (each.ready for each in ([kept] if tight else [kept, tried]) if each.ready.reason == "SuspectEdit")
+    pending = Condition(status=False, reason="NoRoomForEdit", message=clip(f"{why}, so what was promised before holds"))
+    interest = interest_after(tried.allocation, satisfied=False, waiting=kept.waiting.values(), typos=())
+    interest = interest._replace(awaited=kept.interest.awaited | tried.interest.awaited)
+    return replace(kept, ready=next(suspect, pending), interest=interest)
+
+
+def _with_losses_to_come(kept: Decided, tried: Decided) -> Decided:
+    """Adds the losses that only the new size causes. Their timers run, and they go together once all may."""
+    coming = {
+        ref: it for ref, it in tried.memory.held.items() if ref in kept.decision.clusters and ref not in kept.waiting
+    }
+    waiting = {ref: tried.waiting[ref] for ref in coming}
+    for ref, each in waiting.items():
+        if each.wait.hold == Hold.BUDGET and tried.removed:  # more than the budget allows at once
+            waiting[ref] = each._replace(wait=each.wait._replace(until=None))
+    timers = {**kept.memory.timers, **{(Cause.NO_ROOM.value, ref): it.since for ref, it in coming.items()}}
+    deadlines = [kept.deadline, *(each.wait.until for each in waiting.values())]
+    return replace(
+        kept,
+        memory=replace(kept.memory, timers=timers, suspect=kept.memory.suspect or tried.memory.suspect),
+        waiting={**kept.waiting, **waiting},
+        deadline=min(filter(None, deadlines), default=None),
+    )

@@ -1,0 +1,47 @@
+"""What `decide` returns."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+from placement.api.decision import Decision
+from placement.api.names import Ref
+from placement.engine.allocate.allocation import Allocation
+from placement.engine.causes import Cause, Waiting
+from placement.engine.index import Reservation
+from placement.engine.interest import Interest
+from placement.engine.report import Condition
+from placement.engine.request import Memory
+
+
+class Undecided(NamedTuple):
+    """No decision could be made. There is nothing here that a writer could take for an empty one."""
+
+    reason: str
+    message: str
+
+
+@dataclass(frozen=True)
+class Decided:
+    """A decision, with what the status, the Events and the work queue need to know of it."""
+
+    decision: Decision
+    memory: Memory
+    ready: Condition
+    removed: Mapping[Ref, Cause]
+    waiting: Mapping[Ref, Waiting]
+    """The clusters that a gate holds."""
+    deadline: float | None
+    """When time alone will change the result."""
+    interest: Interest
+    allocation: Allocation
+    """What the allocate phase chose and passed over, which `explain` reads."""
+    reservations: Mapping[Ref, Reservation]
+    """The room that the Placement waits for, as a preemptor."""
+    displaced: Collection[Ref]
+    """The clusters on which the Placement is a preemptor's victim."""
+
+    def since(self, before: Decision, earlier: "Decided") -> "Decided":
+        """This result and the one that it follows, as one change from `before`."""
+        causes = {**earlier.removed, **self.removed}
+        return replace(self, removed={ref: causes[ref] for ref in sorted(before.clusters - self.decision.clusters)})

@@ -1,0 +1,142 @@
+"""Random histories, as lists of plain events that can be played again with some left out."""
+
+import random
+
+from placement.api import names
+from placement.api.names import Ref
+from placement.api.times import format_time
+from tests.engine import chance
+from tests.support.demands import GPU
+from tests.support.objects import grant, labelled, member, placement, taint
+from tests.support.world import START, namespace
+
+PLACEMENTS = ["p", "q", "r"]
+TYPO = "prdo"
+EVENTS = 7
+
+
+def draw(seed, hub):
+    """Yields events as (verb, *arguments), looking at the hub that plays them."""
+    rng = random.Random(seed)
+    yield "start", _objects(rng)
+    moves = [_fleet, _drain, _bulk, _capacity, _edit, _typo, _scale, _ask, _time, _restart, _recreate]
+    for move in rng.choices(moves, [5, 2, 2, 1, 3, 1, 2, 1, 4, 1, 0.5], k=EVENTS):
+        if rng.random() < 0.25:
+            yield "fault", rng.randint(0, 3), rng.choice(["refused", "unanswered", "crash", "crash"])
+        yield from move(rng, hub)
+
+
+def _objects(rng):
+    objects = [
+        namespace("fleet", team="a"),
+        rng.choice([grant("g", "shared", namespaces=["fleet"]), chance.some_grant(rng)]),
+    ]
+    inventories = rng.choice([["fleet"], ["shared"], ["fleet", "fleet", "shared"]])
+    for name in rng.sample(chance.NAMES, rng.randint(2, 7)):
+        ref = Ref(rng.choice(inventories), name)
+        objects += [chance.some_profile(rng, name, ref.namespace, START), _member(rng, ref, START)]
+    return objects + [placement(name, **_spec(rng, name)) for name in PLACEMENTS[: rng.randint(1, 3)]]
+
+
+def _member(rng, ref, now):
+    obj = chance.some_capacity(rng, ref, PLACEMENTS, now)
+    obj["spec"] |= chance.sometimes(rng, labels=(0.5, {"env": "prod"}))
+    return obj
+
+
+def _spec(rng, name):
+    spec = chance.some_spec(
+        rng, [peer for peer in PLACEMENTS if peer != name and rng.random() < 0.3], beyond_oracle=True
+    )
+    spec |= chance.sometimes(rng, select=(0.3, [labelled(env="prod")]))
+    if rng.random() < 0.1:
+        spec["disruption"] = spec.get("disruption", {}) | {"edits": "Immediate"}
+    if rng.random() < 0.55:
+        spec |= chance.some_demand(rng) | chance.sometimes(
+            rng, prefer=(0.2, [{"strategy": rng.choice(["MostFree", "LeastFree"])}])
+        )
+    return spec
+
+
+def _stored(hub, kind):
+    return [obj for (each, _), obj in sorted(hub.objects.items()) if each == kind]
+
+
+def _name(rng, hub):
+    return rng.choice(_stored(hub, names.PLACEMENT))["metadata"]["name"]
+
+
+def _fleet(rng, hub):
+    verb, objects = chance.fleet_change(rng, hub)
+    return [(verb, obj) for obj in objects]
+
+
+def _drain(rng, hub):
+    """Or, on a drained cluster, its end."""
+    clusters = sorted(hub.clusters(_name(rng, hub)))
+    for ref in rng.sample(clusters, min(len(clusters), rng.choice([1, 1, 3]))):
+        old = hub.objects.get((names.MEMBER, ref)) or member(ref.name, ref.namespace)
+        yield "apply", old | {"spec": old["spec"] | {"taints": [] if old["spec"].get("taints") else [taint()]}}
+
+
+def _bulk(rng, hub):
+    """Deletions that arrive one by one, or while no scheduler runs."""
+    kinds = rng.choice([[names.PROFILE], [names.MEMBER], [names.GRANT, names.PROFILE]])
+    doomed = [obj for kind in kinds for obj in _stored(hub, kind) if rng.random() < 0.8]
+    unseen = rng.choice([0, 0, rng.randint(0, len(doomed))])
+    for obj in doomed[unseen:]:
+        yield "delete", obj
+        yield "advance", rng.choice([0, 1])
+    if unseen:
+        yield "restart", rng.choice([0, 100]), doomed[:unseen]
+    yield "advance", rng.choice([0, 5, 400])
+    yield from (("apply", obj) for obj in doomed * (rng.random() < 0.5))
+
+
+def _capacity(rng, hub):
+    profiles = _stored(hub, names.PROFILE)
+    return [("apply", _member(rng, Ref.of(obj), hub.now)) for obj in rng.sample(profiles, bool(profiles))]
+
+
+def _edit(rng, hub):
+    name = _name(rng, hub)
+    spec, old = _spec(rng, name), hub.placement(name)["spec"]
+    fields = rng.sample(sorted({*spec, *old, "count"}), rng.choice([1, 1, 2]) if spec else 1)
+    yield "edit", name, {field: spec.get(field) for field in fields}
+
+
+def _typo(rng, hub):
+    name = _name(rng, hub)
+    before = hub.placement(name)["spec"].get("select")
+    yield "edit", name, {"select": [labelled(env=TYPO), *[labelled(region="eu")] * rng.randint(0, 1)]}
+    yield from _time(rng, hub)
+    yield from [("edit", name, {"select": before})] * rng.randint(0, 1)
+
+
+def _scale(rng, hub):
+    name = _name(rng, hub)
+    if demand := hub.placement(name)["spec"].get("demand"):
+        change = rng.choice([{"replicas": rng.randint(0, 8)}] * 3 + [{"requests": {GPU: rng.randint(1, 3)}}])
+        yield "edit", name, {"demand": demand | change}
+
+
+def _ask(rng, hub):
+    name, annotation = _name(rng, hub), rng.choice([names.REBALANCE_ANNOTATION, names.RELEASE_ANNOTATION])
+    yield "ask", annotation, name, sorted(hub.clusters(name))[: rng.randint(0, 1)]
+
+
+def _time(rng, hub):
+    yield "advance", rng.choice([1, 3, chance.TICK, 2 * chance.TICK, 200, 1000])
+
+
+def _restart(rng, hub):
+    yield "restart", rng.choice([0, 100]), []
+
+
+def _recreate(rng, hub):
+    name = _name(rng, hub)
+    obj = hub.placement(name)
+    if rng.random() < 0.3:
+        yield "apply", obj | {"metadata": obj["metadata"] | {"deletionTimestamp": format_time(hub.now)}}
+    else:
+        yield "recreate", placement(name, **_spec(rng, name))

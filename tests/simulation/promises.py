@@ -1,0 +1,287 @@
+"""The manual's promises, checked after every write. They read only the stored objects, as a consumer would."""
+
+import json
+from collections import Counter
+from dataclasses import dataclass, field
+from functools import cache
+
+from placement.api import names
+from placement.api.base import resolve
+from placement.api.names import Ref
+from placement.api.placement import PlacementSpec
+from placement.api.status import held_losses
+from placement.decisions.slices import Slice
+from tests.simulation.history import TYPO
+from tests.support.demands import GPU
+from tests.support.oracle_filters import Filters, read_fleet
+
+PAUSE, MISSING, REVOKED = 3, 600, 900
+
+
+@dataclass
+class Diary:
+    """What an observer has seen of one Placement."""
+
+    spec: PlacementSpec = None
+    shares: dict = field(default_factory=dict)
+    """By cluster, in any slice. None without demand."""
+    gpus: dict = field(default_factory=dict)
+    joined: dict = field(default_factory=dict)
+    announced: dict = field(default_factory=dict)
+    """Since when the status has said that a gate holds a loss there."""
+    ungranted: dict = field(default_factory=dict)
+    removals: list = field(default_factory=list)
+    unsettled: bool = False
+    """An edit, a request or a hold has given cause to choose among the selected clusters."""
+    mistyped: set = field(default_factory=set)
+    """The clusters that only a typo rules out, with nothing in their place."""
+
+
+@cache
+def _spec(text):
+    return PlacementSpec.model_validate_json(text)
+
+
+class Promises:
+    def __init__(self):
+        self.diaries, self.deleted_at, self.fleet, self._fleet_objects = {}, {}, None, None
+        self.changed_at = 0
+
+    def look(self, hub):
+        """After a change from outside."""
+        objects = [obj for (kind, _), obj in hub.objects.items() if kind not in (names.PLACEMENT, names.DECISION)]
+        if objects != self._fleet_objects:
+            before, self.fleet, self._fleet_objects = self.fleet, read_fleet(objects), objects
+            self.changed_at = hub.now if before else 0
+            self.deleted_at |= dict.fromkeys(
+                before.clusters.keys() - self.fleet.clusters.keys() if before else (), hub.now
+            )
+            self.deleted_at = {ref: at for ref, at in self.deleted_at.items() if ref not in self.fleet.clusters}
+        self.diaries = {ref: it for ref, it in self.diaries.items() if (names.PLACEMENT, ref) in hub.objects}
+        for (kind, ref), obj in hub.objects.items():
+            if kind == names.PLACEMENT:
+                self._look_at(ref, obj, self.diaries.setdefault(ref, Diary()), hub.now)
+
+    def _look_at(self, ref, obj, diary, now):
+        try:
+            spec = _spec(json.dumps(obj["spec"]))
+        except ValueError:
+            spec = None
+        if diary.spec and spec and spec != diary.spec:
+            diary.unsettled, diary.mistyped = True, set()
+            diary.removals *= spec.disruption == diary.spec.disruption
+            mistyped = [TYPO in it.compact for it in (diary.spec, spec)] == [False, True]
+            if mistyped and obj.get("status", {}).get("decidedSpec") == diary.spec.compact and not diary.announced:
+                old, new = (Filters(ref, it, self.fleet, {}).selected for it in (diary.spec, spec))
+                diary.mistyped = {at for at in diary.shares if old.get(at) and new.get(at) is False}
+        diary.spec = spec or diary.spec
+        diary.unsettled |= bool(obj["metadata"].get("annotations"))
+        if diary.shares and diary.spec:
+            offered = Filters(ref, diary.spec, self.fleet, {}).offered
+            diary.ungranted = {at: diary.ungranted.get(at, now) for at in diary.shares if offered.get(at) is False}
+
+    def wrote(self, hub, ref, kind):
+        diary, obj = self.diaries[ref], hub.objects[names.PLACEMENT, ref]
+        if kind == names.PLACEMENT:
+            held = {Ref.parse(name) for entry in held_losses(obj["status"]) for name in entry["clusters"]}
+            diary.announced = {at: diary.announced.get(at, hub.now) for at in held}
+            diary.unsettled |= bool(held)
+            return
+        before, promised = diary.shares, self._promised()
+        diary.shares, diary.gpus = _read_slices(hub, ref)
+        self._nothing_is_promised_twice(hub, promised)
+        if gained := diary.shares.keys() - before.keys():
+            diary.joined |= dict.fromkeys(gained, hub.now)
+            diary.mistyped = set()
+        lost = [
+            at
+            for at, share in before.items()
+            if at not in diary.shares or (share or 0) > _or(diary.shares[at], share or 0)
+        ]
+        for cluster in sorted(lost):
+            Loss(self, hub, ref, obj, cluster, before).check()
+
+    def _identity(self, ref):
+        return self.fleet.clusters[ref].identity if ref in self.fleet.clusters else ref
+
+    def _promised(self):
+        total = Counter()
+        for diary in self.diaries.values():
+            for ref, gpus in diary.gpus.items():
+                total[self._identity(ref)] += gpus
+        return total
+
+    def _nothing_is_promised_twice(self, hub, before):
+        for identity, gpus in (self._promised() - before).items():
+            members = [
+                hub.objects.get((names.MEMBER, ref)) for ref in self.fleet.clusters if self._identity(ref) == identity
+            ]
+            capacity = max(map(_gpus_of, filter(None, members)), default=0)
+            assert before[identity] + gpus <= capacity, (
+                f"twice: {before[identity] + gpus} of {capacity} GPUs on {identity}"
+            )
+
+
+class Loss:
+    """One cluster that a write has taken out of a decision, or has given fewer replicas."""
+
+    def __init__(self, promises, hub, ref, obj, cluster, before):
+        self.promises, self.hub, self.ref, self.obj, self.at, self.before = promises, hub, ref, obj, cluster, before
+        self.diary, self.fleet, self.now = promises.diaries[ref], promises.fleet, hub.now
+        self.spec, self.after, self.status = self.diary.spec, self.diary.shares, obj.get("status", {})
+        if None in self.after.values():  # a new demand that has not taken effect
+            self.spec = self.spec.model_copy(update={"demand": None})
+        self.filters = Filters(ref, self.spec, self.fleet, {})
+        self.leaves = cluster not in self.after
+        self.decided = _spec(self.status.get("decidedSpec", "{}"))
+
+    def check(self):
+        what = f"{self.ref.name} loses {self.at}, from {_shown(self.before)} to {_shown(self.after)}"
+        assert not self.spec.suspend, f"suspend: {what}"
+        if self.spec.count == 0 or self.is_scaled_down():
+            return
+        causes = self.causes(self.at)
+        assert causes or self.is_surplus(), f"cause: {what}"
+        assert self.keeps_its_replicas(), f"replicas: {what}"
+        if (
+            self.is_released()
+            or "booking" in causes
+            or (self.spec.disruption.edits == "Immediate" and self.diary.unsettled)
+        ):
+            return
+        for gate in (self.suspect_edit, self.outage, self.last_clusters, self.approval, self.delay, self.budget):
+            assert gate(causes), f"{gate.__name__}: {what}"
+
+    def causes(self, ref):
+        """What the manual gives as a reason for one cluster to go."""
+        spec, cluster = self.spec, self.fleet.clusters.get(ref)
+        if cluster is None or cluster.terminating:
+            return {"deleted"}
+        others = (it.spec for at, it in self.promises.diaries.items() if at != self.ref and it.spec)
+        found = {
+            "grant": self.filters.offered[ref] is False,
+            "select": self.filters.selected[ref] is False,
+            "taint": self.filters.taints(cluster, "NoExecute"),
+            "health": not cluster.healthy and spec.failover.enabled,
+            "affinity": spec.affinity,
+            "twin": any(at != ref and self.promises._identity(at) == cluster.identity for at in self.before),
+            "preempted": spec.demand and any(it.preemption != "Never" and it.priority > spec.priority for it in others),
+            "booking": spec.demand and spec.demand.provision and self._has_failed_a_booking(ref),
+            "size": spec.demand and spec.demand.per_replica != self.status.get("demand"),
+        }
+        return {cause for cause, holds in found.items() if holds}
+
+    def _has_failed_a_booking(self, ref):
+        bookings = self.hub.objects.get((names.MEMBER, ref), {}).get("status", {}).get("bookings", ())
+        avoided = (it["cluster"] for it in self.status.get("avoided", ()))
+        return str(ref) in avoided or any(
+            (it["placement"], it["state"]) == (self.ref.name, "Failed") for it in bookings
+        )
+
+    def is_surplus(self):
+        """A cluster with no fault of its own goes only where the spec gives cause to choose, and enough remain."""
+        spec = self.spec
+        may_choose = (
+            self.diary.unsettled
+            or spec.rebalance
+            or isinstance(spec.count, str)
+            or self.status.get("observedGeneration") is None
+        )
+        if spec.demand and spec.demand.divided:
+            return may_choose or spec.count is not None or sum(self.before.values()) > spec.demand.replicas
+        if spec.count is None:
+            return spec.tiers or (may_choose and (spec.spread or (spec.demand and not spec.demand.replicas)))
+        if isinstance(spec.count, str) or spec.spread or (spec.demand and not spec.demand.replicas):
+            return may_choose
+        return may_choose and self.leaves and len(self.after) >= spec.count
+
+    def is_scaled_down(self):
+        demand, old = self.spec.demand, self.decided.demand
+        if not demand or (self.leaves and not (demand.divided and demand.replicas)):
+            return False
+        if not self.leaves and self.after[self.at] == demand.replicas:
+            return True
+        is_lower = demand.divided and (old is None or demand.replicas < old.replicas)
+        return is_lower and sum(self.after.values()) >= demand.replicas
+
+    def keeps_its_replicas(self):
+        """Whatever ran on clusters that may stay is still placed, unless a hard spread forbids it."""
+        demand = self.spec.demand
+        if not (demand and demand.divided) or any(it.hard for it in self.spec.spread) or None in self.before.values():
+            return True
+        sound = sum(share for ref, share in self.before.items() if not self.causes(ref) - {"health"})
+        return sum(self.after.values()) >= min(demand.replicas, sound)
+
+    def is_released(self):
+        request = self.obj["metadata"].get("annotations", {}).get(names.RELEASE_ANNOTATION)
+        return request != self.status.get("released") and ("=" not in request or str(self.at) in request)
+
+    def suspect_edit(self, causes):
+        return self.at not in self.diary.mistyped or bool(causes & {"deleted", "preempted"})
+
+    def outage(self, causes):
+        inventory, joined = self.at.namespace, self.diary.joined[self.at]
+        present = [it for ref, it in self.fleet.clusters.items() if ref.namespace == inventory]
+        times = [at for ref, at in self.promises.deleted_at.items() if ref.namespace == inventory and at > joined]
+        deleted = sum(self.now < at + MISSING for at in times)
+        size, down = len(present) + deleted, deleted + sum(it.terminating or not it.healthy for it in present)
+        in_outage = size >= 4 and 2 * down > size
+        if self.at in self.promises.deleted_at:
+            return not in_outage and self.now >= self.promises.deleted_at[self.at] + PAUSE
+        pool = [
+            it
+            for at, it in self.fleet.clusters.items()
+            if self.filters.offered[at] is not False and self.filters.selected[at] is not False
+        ]
+        mostly_down = 2 * sum(not it.healthy for it in pool) > len(pool)
+        return not (causes == {"health"} and in_outage and mostly_down and not self.is_surplus())
+
+    def last_clusters(self, causes):
+        revoked = self.now >= self.diary.ungranted.get(self.at, self.now) + REVOKED
+        return bool(self.after) or revoked or "preempted" in causes
+
+    def approval(self, causes):
+        return self.spec.disruption.max_removals != 0
+
+    def delay(self, causes):
+        return self.now >= self.diary.announced.get(self.at, self.now) + self.spec.disruption.delay_seconds
+
+    def budget(self, causes):
+        disruption = self.spec.disruption
+        recent = [it for it in self.diary.removals if self.now < it[0] + disruption.per_seconds]
+        self.diary.removals = recent = recent + [(self.now, len(self.before | self.after))] * self.leaves
+        size = max((size for _, size in recent), default=0)
+        allowed = (
+            max(5, resolve("25%", size)) if disruption.max_removals is None else resolve(disruption.max_removals, size)
+        )
+        return not self.leaves or len(recent) <= allowed
+
+
+def _read_slices(hub, placement):
+    shares, gpus = {}, Counter()
+    for (kind, ref), obj in hub.objects.items():
+        if kind == names.DECISION and ref.name.rpartition("-")[0] == placement.name:
+            part = Slice.read(obj).part
+            each = json.loads(part.demand or "{}").get("requests", {}).get(GPU, 0)
+            for cluster, share in part.shares():
+                shares[cluster] = share if shares.get(cluster) is None else max(share or 0, shares[cluster])
+                gpus[cluster] = max(gpus[cluster], each * (share or 0))
+    return shares, gpus
+
+
+def _gpus_of(member):
+    """All that a cluster could hold: what is stated, or what is free, used and on order."""
+    status = member.get("status", {})
+    groups = (group for pool in status.get("pools", ()) for group in (*pool["nodes"], *pool.get("headroom", ())))
+    reported = sum(it["count"] * it["free"][GPU] for it in groups) + sum(
+        it["requests"][GPU] for it in status.get("usage", ())
+    )
+    return reported or member["spec"].get("capacity", {}).get(GPU, 0)
+
+
+def _or(value, default):
+    return default if value is None else value
+
+
+def _shown(shares):
+    return {str(ref): share for ref, share in sorted(shares.items())}
