@@ -9,6 +9,7 @@ from placement.api.names import Json
 
 READY = "Ready"
 REMOVALS_HELD = "RemovalsHeld"
+HELD_FIELDS = ("leaving", "falling", "kept")
 UNDECIDED = ("InvalidSpec", "TooLarge", "SliceNameTaken", "WriteRefused")
 """The reasons of Ready for which the decision does not answer the spec."""
 
@@ -25,7 +26,7 @@ def true_condition(obj: Json, type_: str) -> Json:
 
 def held_losses(status: Json) -> list[Json]:
     """Every `Held` entry."""
-    return [entry for field in ("leaving", "falling", "kept") for entry in status.get(field) or ()]
+    return [entry for field in HELD_FIELDS for entry in status.get(field) or ()]
 
 
 class Condition(Lenient):

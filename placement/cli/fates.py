@@ -8,8 +8,8 @@ from placement.api.names import Json, Ref
 from placement.api.status import READY, condition_of
 from placement.api.text import counted, some
 from placement.engine.causes import Hold, Wait
-from placement.engine.result import Decided
 from placement.engine.held import describe_hold, describe_wait
+from placement.engine.result import Decided
 from placement.hub.holds import frozen_by, holds_in
 from placement.hub.moves import is_unsatisfied
 from placement.hub.step import Step

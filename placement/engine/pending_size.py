@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from placement.api.names import Ref
 from placement.api.text import clip, some
-from placement.engine.causes import Cause, Hold
+from placement.engine.causes import Cause, Hold, Waiting
 from placement.engine.interest import interest_after
 from placement.engine.report import Condition
 from placement.engine.result import Decided
@@ -16,7 +16,7 @@ def with_pending_size(kept: Decided, tried: Decided, tight: list[Ref]) -> Decide
     lacks = "no room, or no grant to provision," if demand and demand.provision else "no room"
     why = f"{lacks} is known on {some(tight)} for the demand as it is now"
     if not tight:
-        why = f"the demand cannot grow while losses on {some(sorted(tried.waiting))} are held"
+        why = f"the demand cannot grow while losses on {some(sorted({*tried.waiting, *tried.removed}))} are held"
         kept = _with_losses_to_come(kept, tried)
     suspect = (each.ready for each in ([kept] if tight else [kept, tried]) if each.ready.reason == "SuspectEdit")
     pending = Condition(status=False, reason="NoRoomForEdit", message=clip(f"{why}, so what was promised before holds"))
@@ -27,14 +27,15 @@ def with_pending_size(kept: Decided, tried: Decided, tight: list[Ref]) -> Decide
 
 def _with_losses_to_come(kept: Decided, tried: Decided) -> Decided:
     """Adds the losses that only the new size causes. Their timers run, and they go together once all may."""
-    coming = {
-        ref: it for ref, it in tried.memory.held.items() if ref in kept.decision.clusters and ref not in kept.waiting
-    }
-    waiting = {ref: tried.waiting[ref] for ref in coming}
-    for ref, each in waiting.items():
-        if each.wait.hold == Hold.BUDGET and tried.removed:  # more than the budget allows at once
-            waiting[ref] = each._replace(wait=each.wait._replace(until=None))
-    timers = {**kept.memory.timers, **{(Cause.NO_ROOM.value, ref): it.since for ref, it in coming.items()}}
+    filtered, waiting = tried.allocation.filtered, dict(tried.waiting)
+    wait = waiting[min(waiting)].wait
+    if wait.hold == Hold.BUDGET and tried.removed:  # more than the budget allows at once
+        wait = wait._replace(until=None)
+        waiting = {ref: each._replace(wait=wait) for ref, each in waiting.items()}
+    waiting |= {ref: Waiting(cause, wait) for ref, cause in tried.removed.items()}
+    waiting = {ref: each for ref, each in waiting.items() if ref in kept.decision.clusters and ref not in kept.waiting}
+    timers, known = dict(kept.memory.timers), filtered.request.memory.timers
+    timers |= {timer: known.get(timer, filtered.now) for timer in ((Cause.NO_ROOM.value, ref) for ref in waiting)}
     deadlines = [kept.deadline, *(each.wait.until for each in waiting.values())]
     return replace(
         kept,

@@ -7,8 +7,8 @@ from placement.api.decision import Decision
 from placement.api.names import Json, Ref
 from placement.api.release import release_command
 from placement.api.status import READY, condition_of
-from placement.engine.result import Decided
 from placement.engine.held import describe_loss, describe_wait
+from placement.engine.result import Decided
 from placement.hub.step import Step
 
 

@@ -8,13 +8,11 @@ import orjson
 from placement.api.names import API_VERSION, PLACEMENT, REBALANCE_ANNOTATION, RELEASE_ANNOTATION, Json, Ref
 from placement.api.placement import PlacementSpec
 from placement.api.pruned import pruned_from
-from placement.api.status import READY, condition_of, held_losses
+from placement.api.status import READY, UNDECIDED, condition_of, held_losses
 from placement.api.times import parse_time
 from placement.decisions.slices import Owner
 from placement.hub.census import Count, counts_in
 from placement.hub.inventory import read_spec
-
-_FROZEN = ("InvalidSpec", "TooLarge", "SliceNameTaken", "WriteRefused")
 
 
 @dataclass(frozen=True, slots=True)
@@ -122,7 +120,7 @@ def _status_fields(status: Json) -> Json:
         "stored_status": freeze(status),
         "observed_generation": status.get("observedGeneration"),
         "ready": ready.get("status") == "True",
-        "frozen": ready.get("reason") in _FROZEN,
+        "frozen": ready.get("reason") in UNDECIDED,
         "held": tuple(held.items()),
         "counts": counts_in(status),
     }

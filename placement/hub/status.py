@@ -1,7 +1,7 @@
 """Builds a Placement's status. Nothing in it drifts, so an unchanged decision gives an equal status."""
 
 from placement.api.names import Json
-from placement.api.status import READY, REMOVALS_HELD
+from placement.api.status import HELD_FIELDS, READY, REMOVALS_HELD
 from placement.api.text import clip
 from placement.api.times import format_time
 from placement.decisions.layout import Layout
@@ -26,6 +26,8 @@ def build_status(
         reports = {READY: result.ready, REMOVALS_HELD: held_removals(record.ref, result.waiting)}
     else:
         status |= {name: old[name] for name in MEMORY_FIELDS if name in old}
+        for name in status.keys() & HELD_FIELDS:  # no gate opens while nothing is decided
+            status[name] = [{key: it for key, it in entry.items() if key != "until"} for entry in status[name]]
         frozen = Condition(status=True, reason=result.reason, message="no cluster leaves until a decision can be made")
         reports = {
             READY: Condition(status=False, reason=result.reason, message=clip(result.message)),

@@ -3,12 +3,11 @@
 import random
 from collections import Counter
 
-from placement.engine.outage import SETTLE_SECONDS
-
 from placement.api import names
 from placement.api.base import resolve
 from placement.api.names import Ref
 from placement.engine.causes import Cause
+from placement.engine.filters.outage import SETTLE_SECONDS
 from placement.engine.result import Decided
 from tests.engine import chance
 from tests.support.objects import placement

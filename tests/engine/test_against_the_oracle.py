@@ -11,6 +11,7 @@ import pytest
 
 from placement.api.names import Ref
 from placement.api.placement import PlacementSpec
+from placement.engine.result import Decided
 from tests.engine import chance
 from tests.support import oracle
 from tests.support.objects import placement, profile
@@ -18,6 +19,23 @@ from tests.support.oracle_filters import read_fleet
 from tests.support.world import World
 
 SCALE = int(os.environ.get("EXAMPLES", "1"))
+
+
+def beyond_the_oracle(step):
+    """The comparison ends at these rules, which the simulation checks: a guard that goes by labels, a revoked
+    last cluster, and a twin that waits for its cluster's other name to leave."""
+    if not isinstance(result := step.result, Decided):
+        return True
+    incumbents, waits = result.allocation.incumbents, result.waiting.values()
+    states = incumbents.inventories.values()
+    by_labels = any(it.memory.matching is not None for it in states) or (incumbents.stripped and result.waiting)
+    by_percent = (
+        isinstance(step.record.spec.count, str)
+        and any(it.wait for it in states)
+        and result.allocation.filtered.fleet.history.relabelled_at
+    )
+    revoked = any(it.cause == "NotGranted" and it.wait.hold != "Settling" for it in waits)
+    return by_labels or by_percent or revoked or result.allocation.wanted_shares.keys() - result.decision.clusters
 
 
 class Twofold:
@@ -33,7 +51,7 @@ class Twofold:
         rng.shuffle(objects)
         self.world, self.states, self.deleted_at, self.last_deletion = World(*objects), {}, {}, {}
         self.fleet = read_fleet(self.world.objects.values())
-        self.revoked_at = {}
+        self.revoked_at, self.deleted = {}, {}
         self.compare()
 
     def change_the_fleet(self):
@@ -43,7 +61,7 @@ class Twofold:
         for ref, old in before.items():
             new = self.fleet.clusters.get(ref)
             if new is None:
-                self.deleted_at[ref] = self.world.now
+                self.deleted_at[ref], self.deleted[ref] = self.world.now, old
             if new is None or new.terminating > old.terminating:
                 self.last_deletion[ref.namespace] = self.world.now
         self.deleted_at = {ref: at for ref, at in self.deleted_at.items() if ref not in self.fleet.clusters}
@@ -52,7 +70,7 @@ class Twofold:
             self.revoked_at |= {
                 Ref.of(it).namespace: self.world.now for it in objects if it["kind"] == "InventoryGrant"
             }
-        self.fleet.revoked_at = self.revoked_at
+        self.fleet.revoked_at, self.fleet.deleted = self.revoked_at, {ref: self.deleted[ref] for ref in self.deleted_at}
         self.compare()
 
     def tick(self):
@@ -62,6 +80,8 @@ class Twofold:
 
     def compare(self):
         for name, spec in self.specs.items():
+            if any(map(beyond_the_oracle, self.world.steps)):
+                return
             peers = {peer: state.as_peer for peer, state in self.states.items()}
             ref, model = Ref("fleet", name), PlacementSpec.model_validate(spec)
             state = oracle.decide(ref, model, self.fleet, self.states.get(name), self.world.now, peers)

@@ -37,6 +37,7 @@ class FaultyHub(World):
         for obj in deleted:
             self.objects.pop((names.kind_of(obj), Ref.of(obj)), None)
         self.watcher.look(self)
+        self.watcher.restarted_at = self.now
         super().restart(down_for)
 
     def advance(self, seconds):
@@ -89,7 +90,6 @@ class FaultyHub(World):
         if fault != "refused":
             self.objects.pop((kind, ref), None)
             self.objects |= {(kind, ref): obj} if obj else {}
-            self.writes.append((placement.name, kind.kind, ref.name))
             self.watcher.wrote(self, placement, kind)
         if fault == "crash":
             raise Crash

@@ -45,7 +45,7 @@ def _spec(text):
 class Promises:
     def __init__(self):
         self.diaries, self.deleted_at, self.fleet, self._fleet_objects = {}, {}, None, None
-        self.changed_at = 0
+        self.changed_at, self.restarted_at, self.returned = 0, 0, Counter()
 
     def look(self, hub):
         """After a change from outside."""
@@ -53,6 +53,10 @@ class Promises:
         if objects != self._fleet_objects:
             before, self.fleet, self._fleet_objects = self.fleet, read_fleet(objects), objects
             self.changed_at = hub.now if before else 0
+            # A new scheduler knows how many clusters are missing but not which, so any that joins may be one of them.
+            joined = self.fleet.clusters.keys() - before.clusters.keys() - self.deleted_at.keys() if before else ()
+            unnamed = {ref.namespace for ref, at in self.deleted_at.items() if at <= self.restarted_at}
+            self.returned.update(ref.namespace for ref in joined if ref.namespace in unnamed)
             self.deleted_at |= dict.fromkeys(
                 before.clusters.keys() - self.fleet.clusters.keys() if before else (), hub.now
             )
@@ -129,7 +133,7 @@ class Loss:
         self.promises, self.hub, self.ref, self.obj, self.at, self.before = promises, hub, ref, obj, cluster, before
         self.diary, self.fleet, self.now = promises.diaries[ref], promises.fleet, hub.now
         self.spec, self.after, self.status = self.diary.spec, self.diary.shares, obj.get("status", {})
-        if None in self.after.values():  # a new demand that has not taken effect
+        if set(self.after.values()) == {None}:  # a new demand that has not taken effect
             self.spec = self.spec.model_copy(update={"demand": None})
         self.filters = Filters(ref, self.spec, self.fleet, {})
         self.leaves = cluster not in self.after
@@ -188,7 +192,7 @@ class Loss:
             or self.status.get("observedGeneration") is None
         )
         if spec.demand and spec.demand.divided:
-            return may_choose or spec.count is not None or sum(self.before.values()) > spec.demand.replicas
+            return may_choose or spec.count is not None or _total(self.before) > spec.demand.replicas
         if spec.count is None:
             return spec.tiers or (may_choose and (spec.spread or (spec.demand and not spec.demand.replicas)))
         if isinstance(spec.count, str) or spec.spread or (spec.demand and not spec.demand.replicas):
@@ -202,7 +206,7 @@ class Loss:
         if not self.leaves and self.after[self.at] == demand.replicas:
             return True
         is_lower = demand.divided and (old is None or demand.replicas < old.replicas)
-        return is_lower and sum(self.after.values()) >= demand.replicas
+        return is_lower and _total(self.after) >= demand.replicas
 
     def keeps_its_replicas(self):
         """Whatever ran on clusters that may stay is still placed, unless a hard spread forbids it."""
@@ -210,7 +214,7 @@ class Loss:
         if not (demand and demand.divided) or any(it.hard for it in self.spec.spread) or None in self.before.values():
             return True
         sound = sum(share for ref, share in self.before.items() if not self.causes(ref) - {"health"})
-        return sum(self.after.values()) >= min(demand.replicas, sound)
+        return _total(self.after) >= min(demand.replicas, sound)
 
     def is_released(self):
         request = self.obj["metadata"].get("annotations", {}).get(names.RELEASE_ANNOTATION)
@@ -223,7 +227,7 @@ class Loss:
         inventory, joined = self.at.namespace, self.diary.joined[self.at]
         present = [it for ref, it in self.fleet.clusters.items() if ref.namespace == inventory]
         times = [at for ref, at in self.promises.deleted_at.items() if ref.namespace == inventory and at > joined]
-        deleted = sum(self.now < at + MISSING for at in times)
+        deleted = max(0, sum(self.now < at + MISSING for at in times) - self.promises.returned[inventory])
         size, down = len(present) + deleted, deleted + sum(it.terminating or not it.healthy for it in present)
         in_outage = size >= 4 and 2 * down > size
         if self.at in self.promises.deleted_at:
@@ -277,6 +281,10 @@ def _gpus_of(member):
         it["requests"][GPU] for it in status.get("usage", ())
     )
     return reported or member["spec"].get("capacity", {}).get(GPU, 0)
+
+
+def _total(shares):
+    return sum(filter(None, shares.values()))
 
 
 def _or(value, default):

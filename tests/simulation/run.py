@@ -49,10 +49,25 @@ def _come_to_rest(hub):
     hub.armed = None
     hub.advance(LONG_ENOUGH)
     assert not hub.deadlines or min(hub.deadlines.values()) > hub.now + MISSING, "rest: unchanging input keeps moving"
-    hub.forget()
+    before = _outcome(hub)
     hub.recheck()
-    assert not hub.writes, f"rest: a change or a deadline was missed: {hub.writes}"
+    assert _outcome(hub) == before, "rest: a change or a deadline was missed"
     _agree_with_plan(hub, hub.objects)
+
+
+def _outcome(hub):
+    """All that is stored, but for why room is short: room that others take wakes nobody, as it changes no decision."""
+
+    def told(status):
+        return [
+            it["status"] if it["reason"].startswith("NotEnough") and "demand" in status else it
+            for it in status["conditions"]
+        ]
+
+    placements = {
+        key: obj["status"] for key, obj in hub.objects.items() if key[0] == names.PLACEMENT and "status" in obj
+    }
+    return hub.objects | {key: status | {"conditions": told(status)} for key, status in placements.items()}
 
 
 def _agree_with_plan(hub, objects):

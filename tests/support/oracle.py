@@ -1,10 +1,11 @@
 """The rules for choosing, in plain Python and with nothing of the engine. The engine is held to this.
 
 It knows no deadlines and must be asked again as time passes. It leaves out edits of the spec, requests, rebalance,
-waves, affinity in cycles, and the search that several hard spreads may need.
+waves, affinity in cycles, the search that several hard spreads may need, and what `beyond_the_oracle` names.
 """
 
 import math
+from copy import copy
 from dataclasses import dataclass, field
 
 from placement.api.base import resolve
@@ -24,6 +25,8 @@ class State:
     """The time of each, and the size of the decision then."""
     tier: int | None = None
     guards: dict = field(default_factory=dict)
+    last: frozenset = frozenset()
+    """Those that stay because nothing replaces them."""
 
     @property
     def as_peer(self):
@@ -57,7 +60,7 @@ class Round:
         self.timers, self.tier, self.target, self.other_tier = {}, None, None, set()
         self.guards = self._watch_inventories()
         self._review()
-        here = {it.identity for it in self.staying} | {self._identity(at) for at in self.expected}
+        here = {it.identity for it in self.staying + self.failing} | {self._identity(at) for at in self.expected}
         free = [it for it in self.fleet.clusters.values() if it.ref not in state.clusters and it.identity not in here]
         self.newcomers = oldest_of_twins(filter(filters.may_join, free))
         self.ranking = Ranking(ref, filters, self.newcomers + self.staying, state.clusters, load)
@@ -82,7 +85,29 @@ class Round:
             asked = self.spec.inventories or [own, *self.fleet.grants]
             names |= {name for name in asked if name == own or grants_to(own, name, self.fleet)}
         before = self.state.guards
-        return {it: watch(it, before.get(it, Guard()), self.fleet, held, by_percent, self.now) for it in names}
+        return {
+            it: watch(it, before.get(it, Guard()), self.fleet, held, by_percent, self.now, self._mostly_down)
+            for it in names
+        }
+
+    def _mostly_down(self, inventory, missing):
+        """Of what the Placement selects from. A cluster that has long been deleted may have been among that."""
+
+        def pool(fleet):
+            filters = Filters(self.ref, self.spec, fleet, {})
+            return [it for at, it in fleet.clusters.items() if False not in (filters.offered[at], filters.selected[at])]
+
+        recent = {
+            at: it
+            for at, it in self.fleet.deleted.items()
+            if at.namespace == inventory and self.now < self.fleet.deleted_at[at] + 600
+        }
+        former = copy(self.fleet)
+        former.clusters = recent
+        missing += len(pool(former)) - len(recent)
+        return 2 * (missing + sum(it.terminating or not it.healthy for it in pool(self.fleet))) > missing + len(
+            pool(self.fleet)
+        )
 
     def _review(self):
         """Sorts the previous decision into staying, failing, expected back, and the rest, who must go."""
@@ -98,7 +123,7 @@ class Round:
             elif self._may_stay(cluster):
                 bearable.append(cluster)
         for cluster in oldest_of_twins(bearable):
-            failed, outage = self._has_failed(cluster), self.guards[cluster.ref.namespace].outage
+            failed, outage = self._has_failed(cluster), not self.guards[cluster.ref.namespace].failover
             if failed and outage:
                 self.guarded.add(cluster.ref)
             replaceable = failed and (not outage or cluster.ref in self.state.leaving)
@@ -220,17 +245,22 @@ class Round:
         recent = [(at, of) for at, of in state.removals if now < at + limits.per_seconds]
         base = max([size, *(of for _, of in recent)])
         budget = max(5, resolve("25%", base)) if limits.max_removals is None else resolve(limits.max_removals, base)
-        here, leaving = {it.identity for it in self.chosen}, {}
+        leaving, last = {}, set()
         why = dict.fromkeys(refs(self.staying), "surplus") | dict.fromkeys(self.other_tier, "tier")
         why |= dict.fromkeys(refs(self.failing), "ill")
-        for since, ref in sorted((state.leaving.get(ref, [now])[0], ref) for ref in state.clusters - wanted):
-            if self.spec.count in (0, "0%") or self._identity(ref) in here:
+        timed = {
+            ref: it for ref, it in state.leaving.items() if not (self.chosen and ref in state.last)
+        }  # or just replaced
+        for since, ref in sorted((timed.get(ref, [now])[0], ref) for ref in state.clusters - wanted):
+            if self.spec.count in (0, "0%"):
                 continue
-            if ref not in self.guarded and now >= since + limits.delay_seconds and len(recent) < budget:
+            if not self.chosen and ref not in self.guarded:
+                last.add(ref)
+            if self.chosen and ref not in self.guarded and now >= since + limits.delay_seconds and len(recent) < budget:
                 recent.append((now, size))
             else:
                 leaving[ref] = since, why.get(ref, "other")
         clusters = frozenset(wanted | leaving.keys())
         stand_ins = clusters - (state.clusters - state.stand_ins) if leaving else frozenset()
         timers = {key: since for key, since in self.timers.items() if key[0] in clusters}
-        return State(clusters, leaving, stand_ins, timers, tuple(recent), self.tier, self.guards)
+        return State(clusters, leaving, stand_ins, timers, tuple(recent), self.tier, self.guards, frozenset(last))

@@ -52,6 +52,7 @@ class Fleet:
     clusters: dict
     grants: dict
     namespace_labels: dict
+    deleted: dict = field(default_factory=dict)
     deleted_at: dict = field(default_factory=dict)
     """Profiles that went and have not come back."""
     last_deletion: dict = field(default_factory=dict)
@@ -196,8 +197,16 @@ class Filters:
             and not cluster.terminating
             and not self.taints(cluster, "NoSchedule", "NoExecute")
             and all(cluster.domain(it.key) is not None for it in self.spec.spread if it.hard)
+            and not self._has_a_senior_twin(cluster)
             and all(self._tie_admits(cluster, *tie) for tie in self._ties)
         )
+
+    def _has_a_senior_twin(self, cluster):
+        others = (
+            it for at, it in self.fleet.clusters.items() if at != cluster.ref and self.offered[at] and self.selected[at]
+        )
+        twins = (it for it in others if (it.identity, it.ref.namespace) == (cluster.identity, cluster.ref.namespace))
+        return any(it.created <= cluster.created and not it.terminating for it in twins)
 
     def ties_let_stay(self, cluster):
         for tie, _, settled in self._ties:
@@ -210,7 +219,12 @@ class Filters:
 
     def _tie_admits(self, cluster, tie, occupied, settled):
         place = place_of(cluster, tie.key)
-        return (place is None or place not in occupied) if tie.away_from else (place is not None and place in settled)
+        peers = (self.fleet.clusters[at].identity for at in self.peers.get(tie.peer, ()) if at in self.fleet.clusters)
+        return (
+            cluster.identity not in peers and (place is None or place not in occupied)
+            if tie.away_from
+            else (place is not None and place in settled)
+        )
 
     def _places(self, tie, with_leaving):
         refs = [ref for ref, leaving in self.peers.get(tie.peer, {}).items() if with_leaving or not leaving]

@@ -14,9 +14,10 @@ class Guard:
     holds: bool = False
     """Whether clusters that are gone must wait."""
     recovered: bool = False
+    failover: bool = True
 
 
-def watch(inventory, before, fleet, held, by_percent, now):
+def watch(inventory, before, fleet, held, by_percent, now, mostly_down):
     present = [it for ref, it in fleet.clusters.items() if ref.namespace == inventory]
     own = [fleet.clusters.get(ref) for ref in held if ref.namespace == inventory]
     if not by_percent and all(it and it.healthy and not it.terminating for it in own):
@@ -28,8 +29,9 @@ def watch(inventory, before, fleet, held, by_percent, now):
     size = len(present) + missing
     gone = missing + sum(it.terminating for it in present)
     bad = missing + sum(it.terminating or not it.healthy for it in present)
-    if size >= 4 and bad > size / 2:
-        return Guard(size, outage=True, gone=gone, holds=True)
+    lost = any(not it or it.terminating for it in own) or (by_percent and gone)
+    if size >= 4 and bad > size / 2 and (lost or mostly_down(inventory, missing)):
+        return Guard(size, outage=True, gone=gone, holds=True, failover=not mostly_down(inventory, missing))
     ended = now if before.outage else before.ended
     if gone and ended is not None and now < ended + 300:
         return Guard(size, ended=ended, gone=gone, holds=True, recovered=before.outage)

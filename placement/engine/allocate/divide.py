@@ -88,10 +88,11 @@ class Division:
         """Clusters that are expected back keep their shares and slots, as far as the others leave them any."""
         allocation = self._allocation
         regulars = allocation.incumbents.staying & ~allocation.stand_ins & ~allocation.leaving_for()
-        left = self._total - (0 if afresh else int(self._current[regulars].sum()))
+        left = max(0, self._total - (0 if afresh else int(self._current[regulars].sum())))
         slots = self._limit and max(0, self._limit - int(np.count_nonzero(regulars & (self._current > 0))))
         for ref in allocation.incumbents.missing[:slots]:
-            if (share := min(left, allocation.request.previous.replicas.get(ref) or 1)) > 0:
+            had = allocation.request.previous.replicas.get(ref, 1)
+            if (share := min(left, had)) > 0 or not had:
                 allocation.missing.append(ref)
                 allocation.missing_shares[ref] = share
                 left, self._total = left - share, self._total - share

@@ -5,7 +5,7 @@ from collections.abc import Collection
 import numpy as np
 
 from placement.api.names import Ref
-from placement.engine.causes import Hold, Wait
+from placement.engine.causes import GONE, Hold, Wait
 from placement.engine.filters.filtered import Filtered, OutageState
 from placement.engine.filters.stripped import Stripped
 from placement.engine.fleet.columns import Mask
@@ -74,7 +74,10 @@ def _watch(name: str, filtered: Filtered, selected: Mask, own_deleted: list[Ref]
 
     # 3. The pause after a deletion. One from before this process started is timed from its start.
     fresh = (ref for ref in (*own_deleted, *columns.refs_in(stripped.own)) if ref.namespace == name)
-    unsettled = any(_is_unsettled(request, ref) for ref in fresh) or (by_percent and gone > own_lost)
+    uncounted = gone - deleted + max(len(own_deleted), before.size - present) > own_lost  # by a percentage
+    unsettled = (by_percent and uncounted) or any(
+        _is_unsettled(request, it, deleted=not columns.get(it)) for it in fresh
+    )
     times = [departures.last_at, stripped.last_at(name) if unlabelled else None]
     last = max((it for it in times if it is not None), default=fleet.watching_since if unsettled else None)
     if gone and last is not None and now < last + SETTLE_SECONDS:
@@ -83,9 +86,9 @@ def _watch(name: str, filtered: Filtered, selected: Mask, own_deleted: list[Ref]
     return OutageState(InventoryMemory(present), gone, recovered=before.outage)
 
 
-def _is_unsettled(request: Request, ref: Ref) -> bool:
+def _is_unsettled(request: Request, ref: Ref, *, deleted: bool) -> bool:
     held = request.memory.leaving.get(ref)
-    return held is None or held.hold == Hold.SETTLING
+    return held is None or held.hold == Hold.SETTLING or (deleted and held.cause not in GONE)
 
 
 def _most_are_down(filtered: Filtered, inventory: str, deleted: int, unlabelled: int) -> bool:

@@ -9,6 +9,7 @@ from placement.engine.filters.run import FILTERS
 from placement.engine.filters.stripped import find_stripped
 from placement.engine.fleet.columns import Columns, Mask
 from placement.engine.fleet.fleet import Fleet
+from placement.engine.fleet.history import MISSING_SECONDS
 from placement.engine.request import Request
 
 
@@ -41,6 +42,9 @@ def review(filtered: Filtered) -> Incumbents:
     if request.spec.failover.enabled:
         _time_failovers(incumbents, request, columns, now)
     incumbents.deadlines += [it.wait.until for it in inventories.values() if it.wait and it.wait.until]
+    # A lost label that no gate holds a cluster for is forgotten in time, and may take an outage along.
+    relabelled = (stripped.last_at(name) for name, it in inventories.items() if it.memory.matching is not None)
+    incumbents.deadlines += [at + MISSING_SECONDS for at in relabelled if at]
     return incumbents
 
 
