@@ -42,8 +42,9 @@ def unbooked(allocation: Allocation, fit: Fit) -> list[Ref]:
     for position in allocation.chosen.nonzero()[0].tolist() if fit.shape.provision else ():
         cluster = allocation.columns.clusters[position]
         booking = cluster.bookings.get(allocation.request.ref)
-        has_agent = cluster.capacity is not None and cluster.capacity.nodes is not None
-        if has_agent and (not booking or booking.state == "Pending" or booking.replicas < allocation.shares[position]):
+        if cluster.has_agent and (
+            not booking or booking.state == "Pending" or booking.replicas < allocation.shares[position]
+        ):
             waiting.append(cluster.ref)
     return waiting
 

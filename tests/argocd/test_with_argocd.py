@@ -83,7 +83,11 @@ async def test_waves_are_steps_and_a_deleted_placement_freezes_its_set(site):
 
     await eventually(steps)
     await site.shop.delete(names.PLACEMENT, "checkout")
-    assert "there is no placement checkout" in await eventually(lambda: error_of(site, "checkout"))
+
+    async def is_frozen():  # the controller may first report a conflict with the refresh above
+        return "there is no placement checkout" in await error_of(site, "checkout")
+
+    await eventually(is_frozen)
     assert await site.deployed("checkout", numbered(1, 7)) == before
 
 

@@ -69,6 +69,10 @@ class Cluster:
     """Its agent's bookings, by Placement."""
 
     @property
+    def has_agent(self) -> bool:
+        return self.capacity is not None and self.capacity.nodes is not None
+
+    @property
     def member_id(self) -> str | None:
         return self.labels.get(MEMBER_ID_LABEL) or None
 
@@ -95,7 +99,7 @@ def _differences(old: Cluster, new: Cluster) -> Iterator[str]:
     if old.capacity != new.capacity:
         yield CAPACITY
         yield from (resource_facet(name) for each in (old, new) if each.capacity for name in each.capacity.resources)
-    if old.bookings != new.bookings:
+    if old.bookings != new.bookings or old.has_agent != new.has_agent:
         yield BOOKINGS
     if _lifecycle(old) != _lifecycle(new):
         yield LIFECYCLE
