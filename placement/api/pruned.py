@@ -25,11 +25,13 @@ def nulls(value: object, path: FieldPath) -> Iterator[Problem]:
 
 def pruned_from(obj: Json, model: type[BaseModel]) -> Problem | None:
     """The first thing that was applied and not stored, as far as kubectl's annotation shows it."""
+    if not (text := (obj["metadata"].get("annotations") or {}).get(LAST_APPLIED_ANNOTATION)):
+        return None
     stored = obj.get("spec") or {}
     try:
-        applied = orjson.loads(obj["metadata"]["annotations"][LAST_APPLIED_ANNOTATION])
+        applied = orjson.loads(text)
         misplaced = [Problem((key,), "unknown field") for key in applied.keys() - _TOP_LEVEL]
-    except (KeyError, TypeError, AttributeError, orjson.JSONDecodeError):
+    except (AttributeError, orjson.JSONDecodeError):
         return None
     spec = applied.get("spec", {})
     # A null that a later patch has filled in is mended.

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterable
 from enum import IntEnum
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import NamedTuple
 
 from placement.api.names import Ref
@@ -57,14 +57,17 @@ def interest_after(
         beyond.update(allocation.incumbents.inventories)  # the outage guard goes on watching one whose grant is lost
     if (waiting or spec.rebalance) and spec.scores_by_load:
         facets.add(LOAD)
-    interest = interest_of(spec, at_rest=at_rest, also=facets, beyond=beyond)
+    interest = filtered.fleet.cached(
+        ("interest", spec.compact, spec.demand and spec.demand.per_replica, at_rest),
+        partial(interest_of, spec, at_rest=at_rest),
+    )
+    if facets or beyond:
+        interest = _shared(interest.reach, interest.facets.union(facets), frozenset(beyond))
     awaited = frozenset(facet for typo in typos for facet in typo.facets)
     return interest._replace(awaited=awaited) if awaited else interest
 
 
-def interest_of(
-    spec: PlacementSpec, *, at_rest: bool, also: Iterable[str] = (), beyond: Iterable[str] = ()
-) -> Interest:
+def interest_of(spec: PlacementSpec, *, at_rest: bool) -> Interest:
     has_cel = any(term.cel for term in spec.terms.values())
     if not at_rest or has_cel or spec.affinity or isinstance(spec.count, str):
         reach = Reach.OFFERED
@@ -72,14 +75,14 @@ def interest_of(
         reach = Reach.MATCHING
     else:
         reach = Reach.SELECTED
-    facets = {*also, *(facet for each in FILTERS for facet in each.facets(spec, at_rest=at_rest))}
+    facets = {facet for each in FILTERS for facet in each.facets(spec, at_rest=at_rest)}
     # Scores move nothing at rest, so only a Placement that may still pick a cluster listens to them.
     picks = spec.rebalance or not at_rest
     for path, term in spec.terms.items():
         if not path.startswith("select") and (picks or term.cel or not path.startswith("prefer")):
             facets.update(term_facets(term))
     facets.update(property_facet(each.property) for each in spec.prefer if picks and each.property)
-    return _shared(reach, frozenset(facets), frozenset(beyond))
+    return _shared(reach, frozenset(facets), frozenset())
 
 
 def _read_through_peers(filtered: Filtered) -> tuple[set[str], set[str]]:

@@ -5,7 +5,8 @@ is no typo, and a Placement without typos need not listen to the whole fleet for
 """
 
 import difflib
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
+from functools import partial
 from itertools import islice
 from typing import Literal, NamedTuple
 
@@ -65,18 +66,18 @@ def find_typos(filtered: Filtered, *, adds_clusters: bool) -> Typos:
     is_new = memory.spec is None or request.edited
     if not (is_new or adds_clusters or memory.unmatched or memory.suspect):
         return Typos([], [])
+    if not (found := _unmatched(filtered)):
+        return Typos([], [])
     old = {word.text for word in _words(memory.spec)} if memory.spec and is_new else set()
     known = {*memory.unmatched, *memory.suspect}
 
     def is_asked(word: Typo) -> bool:
-        if (word.kind == "quantity" and adds_clusters) or (is_new and not old):
-            return True
-        return word.text in known or (is_new and word.text not in old)
+        return (word.kind == "quantity" and adds_clusters) or word.text in known or (is_new and word.text not in old)
 
     def is_suspect(typo: Typo) -> bool:
         return typo.text in memory.suspect or (request.edited and typo.text not in old and typo.kind != "quantity")
 
-    found = [word for word in _words(request.spec) if is_asked(word) and _is_unmatched(word, filtered)]
+    found = list(filter(is_asked, found))
     # To tolerate a taint that no cluster has is routine, and worth a word only where that loses clusters.
     unmatched = [it for it in found if it.kind != "taint"]
     return Typos(unmatched[:_MOST_REMEMBERED], list(islice(filter(is_suspect, found), _MOST_REMEMBERED)))
@@ -97,10 +98,28 @@ def suggest(typo: Typo, filtered: Filtered) -> str:
     return f"; did you mean {clip(close[0], 100)}?" if close else ""
 
 
-def _words(spec: PlacementSpec) -> Iterator[Typo]:
-    yield from (Typo("inventories", "inventory", name) for name in spec.inventories)
+def _unmatched(filtered: Filtered) -> list[Typo]:
+    """Placements share terms and words, so each is looked up once for each state of the fleet."""
+    spec, fleet = filtered.request.spec, filtered.fleet
+    offer = filtered.request.ref.namespace, *spec.inventories
+
+    def among(words: Iterable[Typo]) -> list[Typo]:
+        return [word for word in words if _is_unmatched(word, filtered)]
+
+    found = []
     for path, term in spec.terms.items():
-        yield from _words_of(path, term)
+        found += fleet.cached(("unmatched", offer, path, term.meaning), partial(among, _words_of(path, term)))
+    others = tuple(_other_words(spec))
+    return found + fleet.cached(("unmatched", offer, others), partial(among, others))
+
+
+def _words(spec: PlacementSpec) -> Iterator[Typo]:
+    yield from (word for path, term in spec.terms.items() for word in _words_of(path, term))
+    yield from _other_words(spec)
+
+
+def _other_words(spec: PlacementSpec) -> Iterator[Typo]:
+    yield from (Typo("inventories", "inventory", name) for name in spec.inventories)
     for at, preference in enumerate(spec.prefer):
         if preference.property:
             yield Typo(f"prefer[{at}]", "property", preference.property)
@@ -112,20 +131,20 @@ def _words(spec: PlacementSpec) -> Iterator[Typo]:
 
 def _words_of(path: str, term: Term) -> Iterator[Typo]:
     """NotIn and DoesNotExist are left out, as they often name what is meant not to exist."""
-    yield from (Typo(path, "name", name) for name in term.names or ())
+    yield from (Typo(path, "name", name) for name in sorted(term.names or ()))
     tests: list[tuple[Kind, str, str, list[str]]] = [
         ("label", it.key, it.operator, it.values) for it in term.label_requirements
     ]
     tests += [("property", it.name, it.operator, it.values) for it in term.properties]
-    for kind, key, operator, values in tests:
+    for kind, key, operator, values in sorted(tests):
         if operator not in ("NotIn", "DoesNotExist"):
             yield Typo(path, kind, key)
         if operator == "In":
-            yield from (Typo(path, kind, key, value) for value in values)
+            yield from (Typo(path, kind, key, value) for value in sorted(values))
         if operator in COMPARISONS:
             yield Typo(path, "quantity", key)
     if term.cel:
-        yield Typo(path, "cel", term.cel)
+        yield Typo(path, "cel", term.cel.strip())
 
 
 def _is_unmatched(word: Typo, filtered: Filtered) -> bool:

@@ -83,7 +83,9 @@ class Agenda:
 
     def tied_to(self, ref: Ref) -> list[Ref]:
         """Those whose affinities read it."""
-        cycle = self._index.affinity_graph(ref.namespace).cycle_of(ref.name)
+        if not (graph := self._index.affinity_graph(ref.namespace)):
+            return []
+        cycle = graph.cycle_of(ref.name)
         return self._followers(ref) + [Ref(ref.namespace, name) for name in cycle if name != ref.name]
 
     def _first_in_line(self) -> Precedence | None:

@@ -64,7 +64,7 @@ def events_of(result: Decided | Undecided, before: Decision, old_status: Json, s
         )
     held = condition_of(status, REMOVALS_HELD)
     # A pause of seconds is no news. Any other gate is, whenever it takes hold of a cluster.
-    if _gates(status) - _gates(old_status):
+    if result.waiting and _gates(status) - _gates(old_status):
         yield Event("Normal" if held["reason"] == Hold.DELAY else "Warning", REMOVALS_HELD, held["message"])
 
 

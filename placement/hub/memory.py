@@ -82,9 +82,6 @@ def memory_fields(memory: Memory, waiting: Mapping[Ref, Waiting]) -> Json:
         "decidedSpec": memory.spec and memory.spec.compact,
         "tier": memory.tier,
         "timers": _timers((ref, state, since) for (state, ref), since in memory.timers.items()),
-        "leaving": _held({ref: waiting[ref] for ref in memory.leaving}, memory),
-        "falling": _held({ref: waiting[ref] for ref in memory.falling}, memory),
-        "kept": _held({ref: each for ref, each in waiting.items() if ref not in memory.held}, memory),
         "unmatched": list(memory.unmatched),
         "suspect": list(memory.suspect),
         "standIns": [str(ref) for ref in sorted(memory.stand_ins)],
@@ -97,6 +94,12 @@ def memory_fields(memory: Memory, waiting: Mapping[Ref, Waiting]) -> Json:
         "memberIds": {str(ref): member_id for ref, member_id in memory.member_ids.items()},
         "vacatingSince": memory.vacating_since and format_time(memory.vacating_since),
     }
+    if waiting:
+        fields |= {
+            "leaving": _held({ref: waiting[ref] for ref in memory.leaving}, memory),
+            "falling": _held({ref: waiting[ref] for ref in memory.falling}, memory),
+            "kept": _held({ref: each for ref, each in waiting.items() if ref not in memory.held}, memory),
+        }
     return {name: value for name, value in fields.items() if value not in (None, [], {})}
 
 

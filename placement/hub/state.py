@@ -349,7 +349,7 @@ class HubState:
 
     def _wakings(self) -> Iterator[Waking]:
         changes = list(self.inventory.take_changes())
-        for change in changes:
+        for change in changes if self.index.ledger.claimed_clusters() else ():
             yield Waking(overdrawn_by(change, self.inventory, self.index), Lane.FLEET)
         for name in sorted({it.ref.namespace for each in changes if LIFECYCLE in each.facets for it in each[:2] if it}):
             yield Waking(self._counter_of(name), Lane.FLEET, has_tried=True)

@@ -29,7 +29,9 @@ def allocate(filtered: Filtered, incumbents: Incumbents) -> Allocation:
     request, columns = filtered.request, filtered.columns
     spec, twins, fit = request.spec, Twins.of(columns), filtered.fit
     unselected = filtered.eligible & ~incumbents.selected
-    newcomers = twins.once(unselected & ~_present(filtered, incumbents, twins))
+    newcomers = twins.once(
+        unselected & ~_present(filtered, incumbents, twins) if request.previous.clusters else unselected
+    )
     ranking = Ranking(filtered, newcomers | incumbents.staying, incumbents.selected)
     stand_ins = incumbents.staying & columns.mask_of(request.memory.stand_ins)
 

@@ -98,11 +98,9 @@ class Allocation:
 
     def add(self, pool: Mask) -> None:
         """Fills slots within the hard limits, first where a peer that follows is already."""
-        if not pool.any():
-            return
         near = [each.near for each in self.filtered.affinities if each.near is not None]
         for wanted in [np.logical_and.reduce([pool, *near]), pool] if near else [pool]:
-            if self.slots > 0:
+            if self.slots > 0 and wanted.any():
                 self.chosen[self.picker.add(wanted & ~self.chosen, self.chosen, self.slots)] = True
 
     def leaving_for(self, *causes: Cause) -> Mask:

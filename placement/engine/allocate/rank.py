@@ -5,7 +5,7 @@ A selected cluster gets the benefit of any doubt.
 """
 
 from collections.abc import Callable
-from functools import cached_property
+from functools import cached_property, reduce
 
 import numpy as np
 from numpy.typing import NDArray
@@ -56,20 +56,21 @@ class Ranking:
         return [scorer(clusters) * weight for scorer, weight in zip(self._scorers, weights, strict=True)]
 
     def scores(self, clusters: Positions) -> Integers:
-        return sum(self.parts(clusters), np.zeros(len(clusters), dtype=np.int64))
+        return reduce(np.add, parts) if (parts := self.parts(clusters)) else np.zeros(len(clusters), dtype=np.int64)
 
     def best(self, clusters: Positions, limit: int | None = None) -> Positions:
         """Best first. Selected clusters win ties."""
         merit = (((self.levels(clusters) << _SCORE_BITS) - self.scores(clusters)) << 1) - self._selected[clusters]
-        if limit is None or limit >= len(clusters):
-            return clusters[np.lexsort((self._tie_breaks(clusters), merit))]
-        if limit <= 0:
-            return clusters[:0]
-        last = np.partition(merit, limit - 1)[limit - 1]
-        ahead, tied = clusters[merit < last], clusters[merit == last]
-        slots = limit - len(ahead)
-        lucky = tied[np.argpartition(self._tie_breaks(tied), slots - 1)[:slots]]
-        return self.best(np.concatenate([ahead, lucky]))
+        if limit is not None and limit < len(clusters):
+            if limit <= 0:
+                return clusters[:0]
+            contending = (merit <= np.partition(merit, limit - 1)[limit - 1]).nonzero()[0]
+            clusters, merit = clusters[contending], merit[contending]
+        tie_breaks = self._tie_breaks(clusters)
+        if limit is not None and len(clusters) > 2 * limit:  # many are tied for the last places
+            lucky = np.argpartition(np.where(merit < merit.max(), 0, tie_breaks), limit - 1)[:limit]
+            clusters, merit, tie_breaks = clusters[lucky], merit[lucky], tie_breaks[lucky]
+        return clusters[np.lexsort((tie_breaks, merit))[:limit]]
 
     def _tie_breaks(self, clusters: Positions) -> NDArray[np.uint64]:
         # The finalizer of splitmix64: every Placement gets an order of its own, so equal clusters share the load.
