@@ -1551,6 +1551,9 @@ spec:
                     size:
                       description: How many clusters it had, lately deleted ones included.
                       type: integer
+                    members:
+                      description: 'How many Members it had, likewise. Default: 0.'
+                      type: integer
                     at:
                       description: When they were counted.
                       format: date-time

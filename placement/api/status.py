@@ -136,6 +136,8 @@ class InventorySize(Lenient):
     """The inventory."""
     size: int
     """How many clusters it had, lately deleted ones included."""
+    members: int = 0
+    """How many Members it had, likewise."""
     at: Time
     """When they were counted."""
 

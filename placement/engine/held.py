@@ -7,7 +7,7 @@ from placement.api.names import Ref
 from placement.api.release import release_command
 from placement.api.text import MAX_MESSAGE_BYTES, clip, some
 from placement.api.times import format_time
-from placement.engine.causes import Hold, Wait, Waiting
+from placement.engine.causes import Cause, Hold, Wait, Waiting
 from placement.engine.report import Condition
 
 _ENDS = {
@@ -28,7 +28,8 @@ def held_removals(placement: Ref, waiting: Mapping[Ref, Waiting]) -> Condition:
     parts = [f"{some(alike[it])} ({describe_loss(it, len(alike[it]))}) {describe_wait(it.wait)}" for it in order[:3]]
     if rest := sum(len(alike[it]) for it in order[3:]):
         parts.append(f"and {rest} more")
-    command = f"; to let go: {release_command(placement)}"
+    failovers = all(it.cause == Cause.UNHEALTHY and it.wait.hold == Hold.OUTAGE for it in alike)
+    command = f"; to let go{' those that have a replacement' * failovers}: {release_command(placement)}"
     message = clip("; ".join(parts), MAX_MESSAGE_BYTES - len(command)) + command
     return Condition(status=True, reason=order[0].wait.hold.value, message=message)
 
@@ -40,6 +41,7 @@ def describe_loss(waiting: Waiting, count: int = 1) -> str:
 
 def describe_wait(wait: Wait) -> str:
     until = _ENDS.get(wait.hold, "it is released") if wait.until is None else format_time(math.ceil(wait.until))
+    until += " at the earliest" if wait.hold == Hold.BUDGET and wait.until else ""
     return f"held by {wait.hold} until {until}: {wait.hold.phrase()}"
 
 

@@ -12,10 +12,12 @@ from placement.api.placement import PlacementSpec
 from placement.engine.affinity_graph import AffinityGraph
 from placement.engine.capacity.account import Claim
 from placement.engine.capacity.ledger import Ledger
+from placement.engine.causes import Hold
 from placement.engine.fleet.columns import Columns, Integers
 
 _NO_AFFINITIES = AffinityGraph()
 _NONE_LEAVING: frozenset[Ref] = frozenset()
+_DOUBTS = (Hold.SUSPECT_EDIT, Hold.OUTAGE, Hold.SETTLING, Hold.RETURNING)
 
 
 class Selection(NamedTuple):
@@ -23,11 +25,16 @@ class Selection(NamedTuple):
 
     clusters: tuple[Ref, ...] = ()
     leaving: frozenset[Ref] = _NONE_LEAVING
+    in_doubt: frozenset[Ref] = _NONE_LEAVING
+    """The leaving clusters whose loss may be an accident. Followers do not leave those yet."""
 
     @classmethod
-    def of(cls, decision: Decision, leaving: Iterable[Ref]) -> "Selection":
+    def of(cls, decision: Decision, leaving: Mapping[Ref, str | None]) -> "Selection":
+        """`leaving` has what holds each cluster."""
         clusters = tuple(cluster for wave in decision.waves for cluster in wave.clusters)
-        return cls(clusters, frozenset(leaving) or _NONE_LEAVING)
+        if not leaving:
+            return cls(clusters)
+        return cls(clusters, frozenset(leaving), frozenset(ref for ref, hold in leaving.items() if hold in _DOUBTS))
 
     @property
     def settled(self) -> list[Ref]:

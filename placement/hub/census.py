@@ -9,20 +9,21 @@ from typing import NamedTuple
 
 from placement.api.names import Json, Ref
 from placement.api.times import format_time, parse_time
-from placement.hub.inventory import Inventory
+from placement.hub.inventory import Inventory, Size
 
 
 class Count(NamedTuple):
     """One entry of `status.inventorySizes`. A later one sorts after an earlier."""
 
     at: float
-    size: int
+    size: Size
     inventory: str
 
 
 def counts_in(status: Json) -> tuple[Count, ...]:
     return tuple(
-        Count(parse_time(it["at"]) or 0, it["size"], it["namespace"]) for it in status.get("inventorySizes") or ()
+        Count(parse_time(it["at"]) or 0, Size(it["size"], it.get("members", 0)), it["namespace"])
+        for it in status.get("inventorySizes") or ()
     )
 
 
@@ -65,11 +66,18 @@ class Census:
         for name in names:
             size, latest = self._inventory.size(name), self.latest(name)
             # Where none was ever stored, the guard goes by each Placement's own record.
-            known = latest.size if latest else None if name in self._latest else guarded.get(name)
+            known = (
+                latest.size
+                if latest
+                else None
+                if name in self._latest
+                else size._replace(profiles=guarded.get(name, -1))
+            )
             if size != known:
                 own[name] = {
                     "namespace": name,
-                    "size": size,
+                    "size": size.profiles,
+                    "members": size.members,
                     "at": format_time(max(now, latest.at + 0.001 if latest else 0)),
                 }
         return [own[name] for name in names if name in own]

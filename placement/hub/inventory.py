@@ -3,6 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import chain
 from typing import NamedTuple, TypeVar
 
 from pydantic import BaseModel, ValidationError
@@ -33,6 +34,13 @@ class Change(NamedTuple):
     facets: Facets
 
 
+class Size(NamedTuple):
+    """How many objects of each kind an inventory has."""
+
+    profiles: int = 0
+    members: int = 0
+
+
 class Inventory:
     """The clusters of all inventories. `now` is given for a change seen as it happens, and None for a loaded state."""
 
@@ -45,7 +53,7 @@ class Inventory:
         self._next_expiry = math.inf
         self._by_member_id: dict[str, set[Ref]] = {}
         self._history = History()
-        self._recorded_sizes: dict[str, int] = {}  # as an earlier process left them
+        self._recorded_sizes: dict[str, Size] = {}  # as an earlier process left them
         self._recorded_until = math.inf
         self._last_deletion: dict[str, float] = {}
         self._revoked_at: dict[str, float] = {}
@@ -59,23 +67,33 @@ class Inventory:
         self._watching_since, self._fleet = now, None
         self._recorded_until = min(self._recorded_until, now + MISSING_SECONDS)
 
-    def recall_size(self, inventory: str, size: int) -> None:
+    def recall_size(self, inventory: str, size: Size) -> None:
         """What has gone since the size was recorded counts as deleted when this process began to watch."""
         self._recorded_sizes[inventory], self._fleet = size, None
 
-    def size(self, inventory: str) -> int:
-        """With the clusters that were lately deleted."""
-        span = self.columns().inventory(inventory)
-        return int(span.stop - span.start) + self._departures().get(inventory, Departures()).deleted
+    def size(self, inventory: str) -> Size:
+        """With what was lately deleted."""
+        span, departures = self.columns().inventory(inventory), self._departures().get(inventory, Departures())
+        return Size(
+            span.stop - span.start + departures.deleted, self._members_seen(inventory) + departures.members_unseen
+        )
 
     def shrinks_at(self, inventory: str, now: float) -> float | None:
         """When `size` next falls by time alone."""
-        if not self._departures().get(inventory, Departures()).deleted:
-            return None
-        ends = [
-            past.until + MISSING_SECONDS for ref, past in self._history.deleted.items() if ref.namespace == inventory
-        ]
-        return min((end for end in (*ends[:1], self._recorded_until) if now < end < math.inf), default=None)
+        departures, history = self._departures().get(inventory, Departures()), self._history
+        pasts = chain(history.deleted.items(), history.without_member.items())
+        ends = [past.until + MISSING_SECONDS for ref, past in pasts if ref.namespace == inventory]
+        ends += [self._recorded_until] if departures.deleted or departures.members_unseen else []
+        return min((end for end in ends if now < end < math.inf), default=None)
+
+    def has_member(self, ref: Ref) -> bool:
+        return ref in self._members
+
+    def _members_seen(self, inventory: str) -> int:
+        history = self._history
+        return len(history.members.get(inventory, ())) + sum(
+            ref.namespace == inventory for ref in history.without_member
+        )
 
     def set_profile(self, ref: Ref, obj: Json | None, now: float | None) -> None:
         before = self._profiles.pop(ref, None)
@@ -97,6 +115,10 @@ class Inventory:
             spec, problem = read_spec(MemberSpec, obj)
             member = self._members[ref] = read_member(spec, obj, before, now)
             self._next_expiry = min(self._next_expiry, member.expires or math.inf)
+        members = self._history.members.setdefault(ref.namespace, set())
+        if (ref in members) != (obj is not None):
+            members ^= {ref}
+            self._fleet = None
         returned = self._history.without_member.pop(ref, None) if obj is not None else None
         if obj is None and before and now is not None and ref in self.clusters:
             self._history.without_member[ref], self._last_deletion[ref.namespace] = Past(now, self.clusters[ref]), now
@@ -107,6 +129,8 @@ class Inventory:
         """Returns what is wrong with it."""
         if obj is None and now is not None:
             self._revoked_at[ref.namespace] = now
+        if now is not None:
+            self._history.regranted.add(ref.namespace)
         grants = self.grants.pop(ref.namespace, {})
         grants.pop(ref.name, None)
         problem = None
@@ -129,14 +153,16 @@ class Inventory:
             self.namespace_labels[name] = {**(obj["metadata"].get("labels") or {}), "kubernetes.io/metadata.name": name}
         if before == self.namespace_labels.get(name):
             return False
+        if before and self._watching_since is not None:  # other grants may admit it now
+            self._history.regranted.update(self.grants)
         self._fleet = None
         return True
 
     def fleet(self, now: float) -> Fleet:
         if self._history.expire(now):
             self._fleet = None
-        if now >= self._recorded_until and any(self._recorded_sizes.values()):
-            self._recorded_sizes, self._fleet = dict.fromkeys(self._recorded_sizes, 0), None
+        if now >= self._recorded_until and any(map(any, self._recorded_sizes.values())):
+            self._recorded_sizes, self._fleet = dict.fromkeys(self._recorded_sizes, Size()), None
         if now >= self._next_expiry:
             self._expire_reports(now)
         if self._fleet is None:
@@ -170,11 +196,13 @@ class Inventory:
         if self._fleet:
             return self._fleet.departures
         deleted = Counter(ref.namespace for ref in self._history.deleted)
+        unseen = {}
         for name, size in self._recorded_sizes.items():
             span = self.columns().inventory(name)
-            deleted[name] = max(deleted[name], size - (span.stop - span.start))
-        last, counted = self._last_deletion, self._recorded_sizes
-        return {name: Departures(deleted[name], last.get(name), name in counted) for name in {*deleted, *last}}
+            deleted[name] = max(deleted[name], size.profiles - (span.stop - span.start))
+            unseen[name] = max(0, size.members - self._members_seen(name))
+        last = self._last_deletion
+        return {it: Departures(deleted[it], last.get(it), it in unseen, unseen.get(it, 0)) for it in {*deleted, *last}}
 
     def _expire_reports(self, now: float) -> None:
         self._next_expiry = math.inf

@@ -54,6 +54,7 @@ class HubState:
         self._not_indexed: set[Ref] = set()
         self._unconfirmed: set[Ref] = set()
         self._load_changed = False
+        self._recount: set[str] = set()  # inventories whose size may have changed
         self._blocked: dict[Ref, Ref] = {}  # a Placement by the slice that has its name
         self._read_ahead: dict[Ref, Stored] = {}
         self._waking: Iterator[Waking] | None = None
@@ -72,6 +73,8 @@ class HubState:
             twins = self.inventory.twins_in_inventory(ref)
             return twin_warning(twins) if twins and twins != known else None
         if kind == names.MEMBER:
+            if now is not None and self.inventory.has_member(ref) != (obj is not None):
+                self._recount.add(ref.namespace)
             return invalid_warning(self.inventory.set_member(ref, obj, now))
         if kind == names.GRANT:
             return invalid_warning(self._set_grant(ref, obj, now))
@@ -126,7 +129,7 @@ class HubState:
 
     @property
     def has_changes(self) -> bool:
-        return self._waking is not None or self.inventory.has_changes
+        return self._waking is not None or self.inventory.has_changes or bool(self._recount)
 
     def work_off_changes(self) -> Iterator[None]:
         """Wakes the Placements that cluster changes affect, yielding so that callers can pause. They share progress."""
@@ -230,7 +233,7 @@ class HubState:
         else:
             self.wrote_slices(step)
         if isinstance(result, Decided):
-            self._post(ref, Selection.of(result.decision, result.memory.leaving))
+            self._post(ref, Selection.of(result.decision, {at: it.hold for at, it in result.memory.leaving.items()}))
             self._waker.watch(ref, result.allocation.request.spec, result.interest)
         elif spec and result.reason in ("TooLarge", "SliceNameTaken"):
             self._waker.watch(ref, spec, interest_of(spec, at_rest=False))
@@ -351,7 +354,9 @@ class HubState:
         changes = list(self.inventory.take_changes())
         for change in changes if self.index.ledger.claimed_clusters() else ():
             yield Waking(overdrawn_by(change, self.inventory, self.index), Lane.FLEET)
-        for name in sorted({it.ref.namespace for each in changes if LIFECYCLE in each.facets for it in each[:2] if it}):
+        recount, self._recount = self._recount, set()
+        recount.update(it.ref.namespace for each in changes if LIFECYCLE in each.facets for it in each[:2] if it)
+        for name in sorted(recount):
             yield Waking(self._counter_of(name), Lane.FLEET, has_tried=True)
         yield from self._waker.affected([*changes, *freed_room(self.inventory, self.index)])
 

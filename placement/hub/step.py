@@ -73,7 +73,8 @@ class Stored:
 
     @property
     def selection(self) -> Selection:
-        leaving = (Ref.parse(name) for timer in (self.status.leaving if self.status else ()) for name in timer.clusters)
+        entries = self.status.leaving if self.status else ()
+        leaving = {Ref.parse(name): entry.gate for entry in entries for name in entry.clusters}
         return Selection.of(self.decision, leaving)
 
     def step(self, fleet: Fleet, index: PlacementIndex, now: float, is_taken: Callable[[str], bool]) -> Step:

@@ -22,8 +22,8 @@ SCALE = int(os.environ.get("EXAMPLES", "1"))
 
 
 def beyond_the_oracle(step):
-    """The comparison ends at these rules, which the simulation checks: a guard that goes by labels, a revoked
-    last cluster, and a twin that waits for its cluster's other name to leave."""
+    """The comparison ends at rules that only the simulation checks: the guard for lost labels, a peer's loss that is in
+    doubt, a revoked last cluster, and a twin that waits for its cluster's other name to leave."""
     if not isinstance(result := step.result, Decided):
         return True
     incumbents, waits = result.allocation.incumbents, result.waiting.values()
@@ -34,8 +34,11 @@ def beyond_the_oracle(step):
         and any(it.wait for it in states)
         and result.allocation.filtered.fleet.history.relabelled_at
     )
+    peers = result.allocation.filtered.index.selection(Ref("fleet", "p")).in_doubt
     revoked = any(it.cause == "NotGranted" and it.wait.hold != "Settling" for it in waits)
-    return by_labels or by_percent or revoked or result.allocation.wanted_shares.keys() - result.decision.clusters
+    return (
+        peers or by_labels or by_percent or revoked or result.allocation.wanted_shares.keys() - result.decision.clusters
+    )
 
 
 class Twofold:

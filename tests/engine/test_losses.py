@@ -215,3 +215,32 @@ def test_a_larger_replica_moves_once_the_delay_is_over():
     assert (world.chosen(), world.held()["reason"], world.ready()["reason"]) == (["a"], "Delay", "NoRoomForEdit")
     world.advance(1)
     assert (world.chosen(), world.ready()["status"]) == (["b"], "True")
+
+
+@pytest.mark.parametrize("accident", ["a typo", "an outage"])
+def test_a_follower_keeps_what_its_peer_may_be_losing_by_accident(accident):
+    select = [named(*"abcdef") | labelled(**PROD)]
+    world = World(*fleet("abcdef", **PROD), placement("db", select=select), placement("p", affinity=[{"with": "db"}]))
+    if accident == "a typo":
+        world.edit("db", select=[named(*"abcde", "ff") | labelled(**PROD)])
+    for obj in fleet("bcdef") * (accident == "an outage"):
+        world.apply(obj)
+    world.restart(down_for=3600)
+    assert world.chosen() == list("abcdef")
+    world.ask(RELEASE_ANNOTATION, "db")
+    assert world.chosen() == world.chosen("db") != list("abcdef")
+
+
+def test_a_cluster_that_waits_to_fail_over_is_no_home():
+    world = World(*fleet("ab"), placement("p"))
+    world.apply(profile("b", healthy=False))
+    world.advance(300)
+    world.apply(*drain("a"))
+    assert (world.chosen(), world.held()["reason"]) == (["a", "b"], "LastClusters")
+
+
+def test_a_cluster_without_room_for_the_replicas_does_not_replace_what_a_typo_removes():
+    world = World(*cluster("a", 8, labels=PROD), *cluster("b", 1, labels={"env": "stg"}))
+    world.apply(shared(8, gpus=1, count=1, select=env_in("prod", "stg")))
+    world.edit(select=env_in("prdo", "stg"))
+    assert (shares(world)["a"], world.ready()["reason"]) == (8, "SuspectEdit")

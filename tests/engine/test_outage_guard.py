@@ -71,12 +71,31 @@ def test_deleted_members_count_as_missing_clusters(spec, deleted, left):
     assert (len(world.chosen(name)), world.ready(name)["status"]) == (6, "True")
 
 
-def test_members_that_are_deleted_while_the_scheduler_is_down_count_too():
-    members = [member(it, labels=PROD) for it in "abcdef"]
-    world = World(*map(profile, "abcdef"), *members, placement("p", select=[labelled(**PROD)]))
-    while_down(world, members[:4])
+@pytest.mark.parametrize(
+    "spec", [*BY_MEMBERS.values(), {"select": [labelled(**PROD)], "count": 3}], ids=[*BY_MEMBERS, "a count"]
+)
+def test_members_that_are_deleted_while_the_scheduler_is_down_count_too(spec):
+    members, name = [member(it, labels=PROD) for it in "abcdef"], f"{spec.get('namespace', 'fleet')}/p"
+    granted = grant("g", namespaces=["shop"], select=[labelled(**PROD)])
+    world = World(*map(profile, "abcdef"), granted, placement("p", **spec))
+    world.apply(*members)
+    before = world.chosen(name)
+    while_down(world, members[:5])
     world.advance(3600)
-    assert (len(world.chosen()), world.ready()["reason"]) == (6, "Outage")
+    world.restart()
+    assert (world.chosen(name), world.ready(name)["reason"]) == (before, "Outage")
+
+
+@pytest.mark.parametrize("verb", ["apply", "delete"])
+def test_sleeping_clusters_do_not_hold_one_that_is_relabelled_or_deleted(verb):
+    spec = {"select": [labelled(**PROD)], "count": 1, "prefer": [{"match": named("a")}]}
+    world = World(
+        *(profile(it, labels=PROD) for it in "abc"),
+        *(profile(it, healthy=False) for it in "vwxyz"),
+        placement("p", **spec),
+    )
+    one_by_one(world, verb, [profile("a")])
+    assert world.chosen() in (["b"], ["c"])
 
 
 def test_a_relabelled_cluster_that_is_replaced_does_not_wait_for_the_pause():
@@ -122,3 +141,21 @@ def test_clusters_that_a_placement_does_not_select_from_do_not_stop_its_failover
     world.apply(*(profile(it, labels=PROD, healthy=False) for it in production[:failed]))
     world.advance(300)
     assert (world.chosen() != ["p0"]) == fails_over
+
+
+@pytest.mark.parametrize("spec", BY_MEMBERS.values(), ids=BY_MEMBERS)
+def test_labels_that_profiles_lose_while_the_scheduler_is_down_count_too(spec):
+    name, granted = f"{spec.get('namespace', 'fleet')}/p", grant("g", namespaces=["shop"], select=[labelled(**PROD)])
+    world = World(*(profile(it, labels=PROD) for it in "abcdef"), granted, placement("p", **spec))
+    for it in "abcde":
+        del world.objects[names.PROFILE, Ref("fleet", it)]["metadata"]["labels"]
+    world.restart(down_for=60)
+    world.advance(3600)
+    assert world.chosen(name) == list("abcdef")
+
+
+def test_a_grant_that_is_narrowed_is_no_outage():
+    fleet = (profile(it, labels=PROD if it == "f" else {}) for it in "abcdef")
+    world = World(*fleet, grant("g", namespaces=["shop"]), placement("p", "shop"))
+    world.apply(grant("g", namespaces=["shop"], select=[labelled(**PROD)]))
+    assert world.chosen("shop/p") == ["f"]

@@ -40,7 +40,7 @@ CHANGES = {
 
 @pytest.mark.parametrize(("change", "expected"), CHANGES.values(), ids=CHANGES)
 def test_waking(change, expected):
-    world = World(cluster("a"), cluster("b", cost=2), *PLACEMENTS)
+    world = World(cluster("a"), cluster("b", cost=2), member("a"), member("b"), *PLACEMENTS)
     world.forget()
     world.apply(change)
     assert sorted({step.record.ref.name for step in world.steps}) == expected.split()

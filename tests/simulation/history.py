@@ -12,7 +12,8 @@ from tests.support.world import START, namespace
 
 PLACEMENTS = ["p", "q", "r"]
 TYPO = "prdo"
-EVENTS = 7
+LENGTHS = [2, 3, 3, 4, 4, 5, 6, 12]
+"""In moves, each of one or more events. Most faults need few, and short histories reach more fleets and specs."""
 
 
 def draw(seed, hub):
@@ -20,7 +21,7 @@ def draw(seed, hub):
     rng = random.Random(seed)
     yield "start", _objects(rng)
     moves = [_fleet, _drain, _bulk, _capacity, _edit, _typo, _scale, _ask, _time, _restart, _recreate]
-    for move in rng.choices(moves, [5, 2, 2, 1, 3, 1, 2, 1, 4, 1, 0.5], k=EVENTS):
+    for move in rng.choices(moves, [5, 2, 2, 1, 3, 1, 2, 1, 4, 1, 0.5], k=rng.choice(LENGTHS)):
         if rng.random() < 0.25:
             yield "fault", rng.randint(0, 3), rng.choice(["refused", "unanswered", "crash", "crash"])
         yield from move(rng, hub)

@@ -230,13 +230,13 @@ class Loss:
         deleted = max(0, sum(self.now < at + MISSING for at in times) - self.promises.returned[inventory])
         size, down = len(present) + deleted, deleted + sum(it.terminating or not it.healthy for it in present)
         in_outage = size >= 4 and 2 * down > size
-        if self.at in self.promises.deleted_at:
-            return not in_outage and self.now >= self.promises.deleted_at[self.at] + PAUSE
+        filters = self.filters
         pool = [
-            it
-            for at, it in self.fleet.clusters.items()
-            if self.filters.offered[at] is not False and self.filters.selected[at] is not False
+            it for at, it in self.fleet.clusters.items() if False not in (filters.offered[at], filters.selected[at])
         ]
+        if self.at in self.promises.deleted_at:
+            is_paused = self.now >= self.promises.deleted_at[self.at] + PAUSE
+            return is_paused and not (size >= 4 and 2 * deleted > size)
         mostly_down = 2 * sum(not it.healthy for it in pool) > len(pool)
         return not (causes == {"health"} and in_outage and mostly_down and not self.is_surplus())
 

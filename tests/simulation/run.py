@@ -3,6 +3,7 @@
 python -m tests.simulation.run SEEDS [FIRST]
 """
 
+import gc
 import json
 import sys
 from multiprocessing import Pool
@@ -127,6 +128,8 @@ def _brief(value):
 
 def main(count, first=0):
     failures = 0
+    gc.freeze()
+    gc.set_threshold(50_000)
     with Pool() as pool:
         for done, report in enumerate(pool.imap(failure_of, range(first, first + count), chunksize=20), 1):
             failures += report is not None

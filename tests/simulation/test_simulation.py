@@ -9,7 +9,7 @@ from tests.simulation.run import failure_of, play
 BATCH = 50
 
 
-@pytest.mark.parametrize("first", range(0, 200, BATCH))
+@pytest.mark.parametrize("first", range(0, 300, BATCH))
 def test_every_promise_holds_after_every_write(first):
     for seed in range(first, first + BATCH):
         report = failure_of(seed)

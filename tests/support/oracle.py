@@ -245,18 +245,16 @@ class Round:
         recent = [(at, of) for at, of in state.removals if now < at + limits.per_seconds]
         base = max([size, *(of for _, of in recent)])
         budget = max(5, resolve("25%", base)) if limits.max_removals is None else resolve(limits.max_removals, base)
-        leaving, last = {}, set()
+        leaving, last, homes = {}, set(), refs(self.chosen) - refs(self.failing) - self.guarded
         why = dict.fromkeys(refs(self.staying), "surplus") | dict.fromkeys(self.other_tier, "tier")
         why |= dict.fromkeys(refs(self.failing), "ill")
-        timed = {
-            ref: it for ref, it in state.leaving.items() if not (self.chosen and ref in state.last)
-        }  # or just replaced
+        timed = {ref: it for ref, it in state.leaving.items() if not (homes and ref in state.last)}  # or just replaced
         for since, ref in sorted((timed.get(ref, [now])[0], ref) for ref in state.clusters - wanted):
             if self.spec.count in (0, "0%"):
                 continue
-            if not self.chosen and ref not in self.guarded:
+            if not homes and ref not in self.guarded:
                 last.add(ref)
-            if self.chosen and ref not in self.guarded and now >= since + limits.delay_seconds and len(recent) < budget:
+            if homes and ref not in self.guarded and now >= since + limits.delay_seconds and len(recent) < budget:
                 recent.append((now, size))
             else:
                 leaving[ref] = since, why.get(ref, "other")

@@ -29,7 +29,7 @@ def watch(inventory, before, fleet, held, by_percent, now, mostly_down):
     size = len(present) + missing
     gone = missing + sum(it.terminating for it in present)
     bad = missing + sum(it.terminating or not it.healthy for it in present)
-    lost = any(not it or it.terminating for it in own) or (by_percent and gone)
+    lost = gone > size / 2 and (by_percent or any(not it or it.terminating for it in own))
     if size >= 4 and bad > size / 2 and (lost or mostly_down(inventory, missing)):
         return Guard(size, outage=True, gone=gone, holds=True, failover=not mostly_down(inventory, missing))
     ended = now if before.outage else before.ended

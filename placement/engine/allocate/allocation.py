@@ -75,8 +75,9 @@ class Allocation:
 
     @property
     def has_a_home(self) -> bool:
-        """Whether the workload would run on some cluster that exists."""
-        return bool((self.shares if self.fit and self.fit.demand.replicas else self.chosen).any())
+        """Whether the workload would run on some cluster that exists, and is not kept only for want of a failover."""
+        homes = self.chosen & ~self.incumbents.failing & ~self.columns.mask_of(self.incumbents.waits)
+        return bool((self.shares[homes] if self.fit and self.fit.demand.replicas else homes).any())
 
     @property
     def slots(self) -> int:

@@ -56,8 +56,10 @@ def judge_affinity(
         elif leads:
             may_join, may_stay = _open_to_followers(ref, affinity, columns, index, run_filters)
             yield AffinityResult(affinity, may_join, may_stay | unplaced, near=there)
-        elif _whereabouts_known(selection.settled, key, columns):
-            yield AffinityResult(affinity, there, there | unplaced)
+        elif selection.settled and _whereabouts_known([*selection.settled, *selection.in_doubt], key, columns):
+            yield AffinityResult(
+                affinity, there, there | unplaced | _around(columns.mask_of(selection.in_doubt), key, columns)
+            )
         else:
             yield AffinityResult(affinity, there, columns.everybody)
 

@@ -53,7 +53,7 @@ def _watch(name: str, filtered: Filtered, selected: Mask, own_deleted: list[Ref]
         deleted = max(deleted, before.size - present)
     matching = _count((filtered.offered.possibly & filtered.matching.possibly)[span])
     without_labels = stripped.seen[span] & ~terminating
-    unlabelled = _count(without_labels)
+    unlabelled = max(_count(without_labels), departures.members_unseen if stripped.own[span].any() else 0)
     if before.matching is not None and not request.edited and (by_percent or stripped.own[span].any()):
         unlabelled = max(unlabelled, before.matching - matching)
     size, gone = present + deleted, deleted + _count(terminating) + unlabelled
@@ -65,7 +65,8 @@ def _watch(name: str, filtered: Filtered, selected: Mask, own_deleted: list[Ref]
     # 2. An outage, and the time after it for the last clusters to return.
     if size >= SMALLEST_GUARDED and 2 * down > size:
         holds_failover = _most_are_down(filtered, name, deleted, unlabelled)
-        if holds_failover or own_lost or (by_percent and gone):
+        # Clusters that sleep, and that the Placement does not select from, make no outage for it.
+        if holds_failover or (2 * gone > size and (own_lost or by_percent)):
             return OutageState(memory._replace(outage=True), gone, Wait(Hold.OUTAGE, None), holds_failover)
     ended = now if before.outage else before.outage_ended
     if gone and ended is not None and now < ended + RETURN_SECONDS:

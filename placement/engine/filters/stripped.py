@@ -48,10 +48,21 @@ def find_stripped(filtered: Filtered, incumbents: Incumbents) -> Stripped:
     for term in tiers:
         off_tier = off_tier | _ceased(fleet, partial(_in_tier, term))
 
+    # Where Members went before it started, any cluster without one may have lost its labels with it.
+    if unseen := [name for name, each in fleet.departures.items() if each.members_unseen]:
+        bare = (
+            it
+            for it in request.previous.clusters
+            if it.namespace in unseen and it not in fleet.history.members.get(it.namespace, ())
+        )
+        seen |= columns.mask_of(bare) & columns.mask_of(evicted)
+
     # What the Placement's own clusters show, also after a restart. A loss that has passed the guard is old news.
     known = columns.mask_of(memory.guarded)
     passed = columns.mask_of(ref for ref, it in memory.leaving.items() if it.hold != Hold.SETTLING)
-    own = columns.mask_of(evicted) & (seen | known | ruled_out_by_labels(spec.select, columns) & ~passed)
+    own = columns.mask_of(evicted) & (seen | known | _fail_on_labels(filtered) & ~passed)
+    if tiers and memory.tier is not None and memory.tier < len(tiers) and not request.edited:
+        off_tier = off_tier | ruled_out_by_labels(tiers[: memory.tier + 1], columns) & incumbents.staying & ~passed
     if (incumbents.staying & ~off_tier).any():
         own |= incumbents.staying & (off_tier | columns.mask_of(memory.guarded.intersection(memory.leaving)))
     own &= ~columns.mask_of(_edited_out(filtered, evicted))
@@ -68,6 +79,18 @@ def find_stripped(filtered: Filtered, incumbents: Incumbents) -> Stripped:
 def guarded(held: Iterable[tuple[Ref, Cause, Hold | None]]) -> frozenset[Ref]:
     """The clusters that an outage holds for a lost label. They count as missing for as long as it lasts."""
     return frozenset(ref for ref, cause, hold in held if cause in BY_LABELS and hold in (Hold.OUTAGE, Hold.RETURNING))
+
+
+def _fail_on_labels(filtered: Filtered) -> Mask:
+    """The clusters whose labels fail `select`, or else every grant, where no grant was seen to change."""
+    fleet, columns, namespace = filtered.fleet, filtered.columns, filtered.request.ref.namespace
+    failing = ruled_out_by_labels(filtered.request.spec.select, columns)
+    for name in fleet.grants.keys() - fleet.history.regranted - {namespace} if fleet.watching_since else ():
+        grants = list(fleet.grants_to(namespace, name))
+        if all(grant.select for grant in grants):
+            terms = [term for grant in grants for term in grant.select]
+            failing = failing | ruled_out_by_labels(terms, columns) & columns.mask(columns.inventory(name))
+    return failing
 
 
 def _having(key: str, fleet: Fleet) -> Mask:

@@ -22,6 +22,8 @@ class Departures(NamedTuple):
     """When a profile or a Member was last deleted."""
     counted: bool = False
     """Whether `deleted` includes those deleted before this process started."""
+    members_unseen: int = 0
+    """How many Members were deleted before this process started. It cannot know which."""
 
 
 @dataclass(frozen=True)

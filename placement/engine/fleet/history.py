@@ -23,6 +23,10 @@ class History:
 
     def __init__(self) -> None:
         self.deleted: dict[Ref, Past] = {}
+        self.members: dict[str, set[Ref]] = {}
+        """The Members that each inventory has now."""
+        self.regranted: set[str] = set()
+        """The inventories whose grants have changed."""
         self.without_member: dict[Ref, Past] = {}
         self.relabelled_at: dict[tuple[str, str], float] = {}
         """When a cluster of each inventory last lost each label, by its facet."""

@@ -63,8 +63,9 @@ def ruled_out_by_labels(terms: Sequence[Term], columns: Columns) -> Mask:
     """The clusters that fail some test of labels in every term."""
     ruled_out = columns.everybody if terms else columns.nobody
     for term in terms:
-        on_labels = term.cel and not cel.compiled(term.cel).reads_status
-        failed = columns.nobody
+        on_labels, failed = False, columns.nobody
+        with suppress(cel.InvalidExpressionError):  # a grant may have one
+            on_labels = bool(term.cel and not cel.compiled(term.cel).reads_status)
         for requirement, match in tests(term, columns):
             if (
                 isinstance(requirement, LabelRequirement)

@@ -47,7 +47,11 @@ class GateContext:
 
     @cached_property
     def all_replaced(self) -> bool:
-        """Whether a new cluster has come for each that leaves."""
+        """Whether a new cluster has come for each that leaves, with room for its replicas."""
+        if self.allocation.unplaced > 0 and sum(self.allocation.wanted_shares.values()) < sum(
+            self.request.previous.replicas.values()
+        ):
+            return False
         regulars = self.request.previous.clusters - self.request.memory.stand_ins
         return len(self.allocation.wanted_shares.keys() - regulars) >= sum(loss.leaves for loss in self.losses)
 
