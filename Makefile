@@ -29,7 +29,7 @@ lint: setup
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-generate: setup ## Rewrite crds/ and the reference pages from the code
+generate: setup ## Rewrite the CRDs and the reference pages from the code
 	$(BIN)/python -m tools.generate
 
 simulate: setup ## Random histories against the manual's promises; SEEDS of them, from FIRST

@@ -7,7 +7,9 @@ import pytest
 import yaml
 
 from placement.api.crds import own_crds, standard_crds
-from tools.generate import ROOT, generated
+from tools.generate import DEFINITIONS, ROOT, generated
+
+DEFINITION_FILES = sorted(ROOT.glob(f"{DEFINITIONS}/*.yaml"))
 
 
 def fields(schema, path=""):
@@ -24,13 +26,13 @@ def fields_of(crd):
 
 def test_generated_files_are_current():
     expected = generated()
-    present = {*expected, *(f"crds/{path.name}" for path in ROOT.glob("crds/*.yaml"))}
+    present = {*expected, *(f"{DEFINITIONS}/{path.name}" for path in DEFINITION_FILES)}
     stale = [path for path in present if not (ROOT / path).exists() or (ROOT / path).read_text() != expected.get(path)]
     assert not stale, "run `python -m tools.generate`"
 
 
 def test_crd_files_have_no_anchors():
-    tokens = [token for path in ROOT.glob("crds/*.yaml") for token in yaml.scan(path.read_text(), yaml.CSafeLoader)]
+    tokens = [token for path in DEFINITION_FILES for token in yaml.scan(path.read_text(), yaml.CSafeLoader)]
     assert tokens
     assert not any(isinstance(token, yaml.AnchorToken) for token in tokens)
 

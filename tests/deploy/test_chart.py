@@ -83,6 +83,10 @@ def test_rendered_without_a_hub_it_leaves_out_a_standard_crd_that_is_served():
     assert ("ClusterProfile" in kinds, "PlacementDecision" in kinds) == (False, True)
 
 
+def test_the_chart_has_no_symbolic_link_for_flux_to_drop():
+    assert [path for path in CHART.rglob("*") if path.is_symlink()] == []
+
+
 def test_the_image_is_of_this_version():
     (deployment,) = (each for each in rendered() if each["kind"] == "Deployment")
     assert deployment["spec"]["template"]["spec"]["containers"][0]["image"] == f"placement:{__version__}"
