@@ -8,8 +8,10 @@ import pytest
 from placement.api import names
 from placement.api.names import Ref
 from placement.bridges.argocd import decisions
+from placement.bridges.argocd.clusters import Clusters
 from placement.bridges.argocd.decisions import Decisions
-from placement.bridges.argocd.errors import Unsettled
+from placement.bridges.argocd.errors import Refusal, Unsettled
+from placement.bridges.argocd.parameters import parameters as rows_of
 from placement.bridges.argocd.query import By, Subject
 from tests.argocd.rig import bridging, post
 from tests.argocd.written import ours, theirs
@@ -248,3 +250,30 @@ async def test_a_token_opens_its_namespace_alone_and_is_reloaded(live, caller, t
         *(caller.refuses(401, "unknown", token=old, placement="web") for old in ("mine", "everything"))
     )
     await caller.refuses(404, "there is no", token="rotated", placement="web")
+
+
+@pytest.mark.parametrize("by", ["placement", "placementKey", "decisionKey"])
+async def test_a_replica_that_is_cut_off_never_answers_with_the_old_decision(live, proxy, proxied, token_dir, by):
+    await live.join("a", "b")
+    await live.place("web")
+    await ours(live, "web", "a")
+    async with bridging(proxied, live.namespace, token_dir, refresh=False) as slow:
+        await slow.serves(["a"], **{by: "web"})
+        proxy.stall_watches("/placementdecisions")
+        await ours(live, "web", "b")
+        reply = await slow.ask(**{by: "web"})
+        assert reply.status == 503 or reply.clusters == ["b"]
+        await slow.serves(["b"], **{by: "web"})
+
+
+def test_two_clusters_with_one_name_are_an_error_that_names_them():
+    clusters = Clusters()
+    for inventory in ("east", "west"):
+        clusters.take(names.PROFILE, Ref(inventory, "a"), objects.profile("a", inventory))
+    selected = [
+        SimpleNamespace(namespace=it, name="a", group=0, group_name="", replicas=None, reason="")
+        for it in ("east", "west")
+    ]
+    with pytest.raises(Refusal, match="east/a, west/a would have the same clusterName"):
+        rows_of(selected, clusters, "{name}")
+    assert len(rows_of(selected, clusters, "{namespace}-{name}")) == 2

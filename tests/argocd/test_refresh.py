@@ -86,19 +86,3 @@ async def test_a_refresh_is_repeated_after_a_refusal_and_while_argo_cd_reports_a
         error = {"type": "ErrorOccurred", "status": "True", "reason": "ApplicationGenerationFromParamsError"}
         await live.patch(APPLICATION_SET, "job", {"status": {"conditions": [error]}}, subresource="status")
         await eventually(follower.is_refreshed)
-
-
-async def test_a_replica_that_lags_catches_up_before_it_answers_the_refresh_of_another(live, proxy, proxied, token_dir):
-    await decide(live, "a")
-    follower = await Follower(live, "web").create(plugin(live, placement="web"))
-    async with bridging(proxied, live.namespace, token_dir) as slow:
-        await eventually(follower.is_refreshed)
-        proxy.stall_watches("/placementdecisions")
-        await ours(live, "web", "b")
-        assert (await slow.ask(placement="web")).clusters == ["a"]
-        async with bridging(live.client, live.namespace, token_dir):
-            await eventually(follower.is_refreshed)
-        await eventually(lambda: slow.bridge._refresher._announced)
-        reply = await slow.ask(placement="web")
-        assert reply.status == 503 or reply.clusters == ["b"]
-        await slow.serves(["b"], placement="web")

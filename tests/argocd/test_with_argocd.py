@@ -51,7 +51,7 @@ async def test_applications_follow_decisions_by_both_routes(site, size):
     site.scheduler.kill()
     site.bridge.kill()
     for name in placements:
-        await site.argocd.patch(APPLICATION_SET, name, refresh_patch(0, "byhand"))
+        await site.argocd.patch(APPLICATION_SET, name, refresh_patch("byhand"))
     assert "refused" in await eventually(lambda: error_of(site, "catalog"))
     assert await deployed(numbered(1, size + 1)) == moved
 
@@ -77,7 +77,7 @@ async def test_waves_are_steps_and_a_deleted_placement_freezes_its_set(site):
     before = await site.deployed("checkout", numbered(1, 7))
 
     async def steps():
-        await site.argocd.patch(APPLICATION_SET, "checkout", refresh_patch(0, "byhand"))
+        await site.argocd.patch(APPLICATION_SET, "checkout", refresh_patch("byhand"))
         found = (await site.argocd.get(APPLICATION_SET, "checkout"))["status"].get("applicationStatus", ())
         return "".join(each["step"] for each in sorted(found, key=lambda each: each["application"])) == "2222331"
 

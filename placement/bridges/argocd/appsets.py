@@ -1,6 +1,5 @@
 """Reads from an ApplicationSet which decisions it follows."""
 
-import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -15,7 +14,6 @@ ANY = "*"
 """In a subject, stands for what a template or a label selector decides."""
 
 _GENERATOR_FAILED = "ApplicationGenerationFromParamsError"
-_OUR_REFRESH = re.compile(r"placement-([0-9]{1,19})-\w+")
 
 
 class AppSet(NamedTuple):
@@ -23,13 +21,10 @@ class AppSet(NamedTuple):
     reads_properties: bool
     failing: bool
     """Whether a generator gave Argo CD an error the last time."""
-    announced: int
-    """The version of the slices for which some replica has asked for a refresh. 0 if none is pending."""
 
     @classmethod
     def read(cls, obj: Json, argocd_namespace: str) -> "AppSet":
         spec, conditions = obj.get("spec") or {}, (obj.get("status") or {}).get("conditions") or ()
-        pending = _OUR_REFRESH.fullmatch((obj["metadata"].get("annotations") or {}).get(REFRESH_ANNOTATION, ""))
         return cls(
             patterns=frozenset(_patterns(spec, argocd_namespace)),
             reads_properties=b"properties" in orjson.dumps(spec),
@@ -38,13 +33,12 @@ class AppSet(NamedTuple):
                 == ("ErrorOccurred", "True", _GENERATOR_FAILED)
                 for each in conditions
             ),
-            announced=int(pending[1]) if pending else 0,
         )
 
 
-def refresh_patch(slice_version: int, nonce: str) -> Json:
+def refresh_patch(nonce: str) -> Json:
     """Argo CD leaves the annotation in place after an error, and overlooks a value that is already there."""
-    return {"metadata": {"annotations": {REFRESH_ANNOTATION: f"placement-{slice_version}-{nonce}"}}}
+    return {"metadata": {"annotations": {REFRESH_ANNOTATION: f"placement-{nonce}"}}}
 
 
 def patterns_matching(subject: Subject) -> set[Subject]:

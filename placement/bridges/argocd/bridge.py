@@ -34,7 +34,7 @@ class Bridge:
         self._refresher = None
         if settings.refresh:
             self._refresher = Refresher(client, self.cache, settings.namespaces, settings.argocd_namespace)
-        self.routes = [Plugin(self.cache, settings.tokens, self._refresher, settings.name_format).route]
+        self.routes = [Plugin(self.cache, settings.tokens, settings.name_format).route]
 
     async def run(self, stop: asyncio.Event) -> None:
         async with asyncio.TaskGroup() as group:

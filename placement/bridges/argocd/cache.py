@@ -5,17 +5,22 @@ from collections.abc import Callable
 from typing import NoReturn
 
 from placement.api import names
-from placement.api.names import Kind, Ref
+from placement.api.names import Kind, Ref, shorten
 from placement.bridges.argocd.clusters import Clusters
 from placement.bridges.argocd.decisions import Decisions
-from placement.bridges.argocd.query import Subject
+from placement.bridges.argocd.query import By, Subject
 from placement.kube.client import Client
 from placement.kube.informer import Change
 from placement.kube.informer_group import InformerGroup
 
-# A replica that is cut off from the hub serves old decisions until it notices.
+# A replica whose watch has stalled refreshes no ApplicationSet until it notices.
 _SLICE_SILENCE_SECONDS = 8
 _SWEEP_SECONDS = 30
+_LABELS = {
+    By.PLACEMENT: names.DECISION_KEY_LABEL,
+    By.DECISION_KEY: names.DECISION_KEY_LABEL,
+    By.PLACEMENT_KEY: names.PLACEMENT_KEY_LABEL,
+}
 
 
 class Cache:
@@ -24,9 +29,7 @@ class Cache:
         self.on_decision: Callable[[set[Subject]], None] = lambda _: None
         self.on_sync: Callable[[], None] = lambda: None
         self.fleet_changed = asyncio.Event()
-        self.newest_slice = 0
-        """The resourceVersion of the last change to any slice."""
-        self._stopped = False
+        self._client, self._stopped = client, False
         self._informers = InformerGroup(client, self._take, lambda _: self.on_sync())
         self._slices = self._informers.add(names.DECISION, silence_seconds=_SLICE_SILENCE_SECONDS)
         for kind in names.HUB_KINDS:
@@ -40,10 +43,15 @@ class Cache:
         problem = self._informers.problem()
         return f"cannot follow the hub: {problem}" if self._informers.errors else problem
 
-    async def reach(self, slice_version: int) -> None:
-        """Returns once the slices are no older than this resourceVersion, or are as new as the hub's."""
-        if self._slices.position < slice_version:
-            await self._slices.catch_up()
+    async def is_current(self, subject: Subject) -> bool:
+        """Whether the subject's slices are those that the hub has now. A watch can lag or stall without an error."""
+        label = _LABELS.get(subject.by)
+        selector = f"{label}={shorten(subject.key)}" if label else ""
+        listed = await self._client.list(names.DECISION, subject.namespace, label_selector=selector)
+        return self.decisions.agrees_with(subject, listed)
+
+    async def catch_up(self) -> None:
+        await self._slices.catch_up()
 
     async def run(self) -> NoReturn:
         async with asyncio.TaskGroup() as group:
@@ -62,7 +70,6 @@ class Cache:
     def _take(self, change: Change[Kind]) -> None:
         kind, ref, obj = change.kind, Ref(*change.key), change.obj
         if kind == names.DECISION:
-            self.newest_slice = max(self.newest_slice, change.version or 0)
             self.on_decision(self.decisions.set_slice(ref, obj))
         elif kind == names.PLACEMENT:
             self.on_decision(self.decisions.set_placement(ref, obj))

@@ -4,7 +4,7 @@ No earlier decision is kept to fall back on: another replica may have served a l
 """
 
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from http import HTTPStatus
 from typing import NamedTuple, TypeVar
 
@@ -30,6 +30,7 @@ T = TypeVar("T")
 class _Slice(NamedTuple):
     placement: str | None
     clusters: tuple[Ref, ...]
+    version: str
     stored: bytes
 
 
@@ -85,6 +86,12 @@ class Decisions:
         """A hash of a Placement's status.decisions, or None if it has decided nothing."""
         return next((placement.listed for placement in _in_order(self._placements, subject)), None)
 
+    def agrees_with(self, subject: Subject, listed: Iterable[Json]) -> bool:
+        """`listed` is a fresh list that holds all the subject's slices, and maybe others."""
+        versions = {Ref.of(obj): obj["metadata"]["resourceVersion"] for obj in listed}
+        known = {ref: each.version for ref in versions if (each := self._slices.items.get(ref))}
+        return known == versions and versions.keys() >= set(self._slices.groups.get(subject, ()))
+
     def whole(self, subject: Subject) -> list[Selected]:
         slices, placements = _in_order(self._slices, subject), _in_order(self._placements, subject)
         if subject.by == By.PLACEMENT and not placements:
@@ -131,7 +138,12 @@ def _in_order(index: Index[Ref, Subject, T], subject: Subject) -> list[T]:
 def _read_slice(obj: Json) -> _Slice:
     read = Slice.read(obj)
     # The copy frees the spare room of orjson's buffer.
-    return _Slice(read.placement, read.clusters, bytes(memoryview(orjson.dumps(without_managed_fields(obj)))))
+    return _Slice(
+        read.placement,
+        read.clusters,
+        read.resource_version,
+        bytes(memoryview(orjson.dumps(without_managed_fields(obj)))),
+    )
 
 
 def _slice_subjects(read: _Slice, obj: Json) -> Iterator[Subject]:

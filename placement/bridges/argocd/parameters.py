@@ -44,6 +44,12 @@ def parameters(selected: Sequence[Selected], clusters: Clusters, name_format: st
     if unknown:
         # Without its labels, a generator's selector would drop the cluster, and a template might rename it.
         raise Unsettled(f"the decision names {some(unknown)}, whose ClusterProfile is missing or Member invalid")
+    by_name: dict[str, list[str]] = {}
+    for row in rows:
+        by_name.setdefault(row["clusterName"], []).append(f"{row['clusterNamespace']}/{row['profileName']}")
+    if clash := next((refs for refs in by_name.values() if len(refs) > 1), None):
+        message = f"{some(clash)} would have the same clusterName: put {{namespace}} in --cluster-name-format"
+        raise Refusal(HTTPStatus.CONFLICT, message)
     return rows
 
 

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 from http import HTTPStatus
+from itertools import count
 
 import orjson
 from aiohttp import web
@@ -15,8 +16,9 @@ from placement.bridges.argocd.cache import Cache
 from placement.bridges.argocd.errors import Refusal, Unsettled
 from placement.bridges.argocd.parameters import check_granted, parameters
 from placement.bridges.argocd.query import Query, parse_query
-from placement.bridges.argocd.refresher import Refresher
 from placement.bridges.argocd.tokens import ALL, Tokens
+from placement.decisions import Selected
+from placement.kube.errors import KubeError
 
 log = logging.getLogger(__name__)
 
@@ -26,11 +28,12 @@ HOLD_SECONDS = 3.0
 
 _REQUESTS = Counter("placement_argocd_requests_total", "Answers to Argo CD.", ["code"])
 _RECHECK_SECONDS = 0.05
+_TRIES_BEFORE_REWATCH = 4
 
 
 class Plugin:
-    def __init__(self, cache: Cache, tokens: Tokens, refresher: Refresher | None, name_format: str) -> None:
-        self._cache, self._tokens, self._refresher, self._name_format = cache, tokens, refresher, name_format
+    def __init__(self, cache: Cache, tokens: Tokens, name_format: str) -> None:
+        self._cache, self._tokens, self._name_format = cache, tokens, name_format
         self.route = web.post(PATH, self._handle)
         logging.getLogger("aiohttp.server").addFilter(_quotes_no_request)
 
@@ -61,7 +64,7 @@ class Plugin:
         return await self._when_settled(query, needs_grant=ALL not in scopes)
 
     async def _when_settled(self, query: Query, needs_grant: bool) -> list[Json]:
-        obstacle = Unsettled("this replica lags behind another")
+        obstacle = Unsettled("this replica cannot confirm its decision with the hub")
         try:
             async with asyncio.timeout(HOLD_SECONDS):
                 while True:
@@ -74,14 +77,24 @@ class Plugin:
             raise obstacle from None
 
     async def _rows(self, query: Query, needs_grant: bool) -> list[Json]:
-        if self._refresher and not self._cache.problem():
-            await self._refresher.catch_up(query.subject)
-        if problem := self._cache.problem():
-            raise Refusal(HTTPStatus.SERVICE_UNAVAILABLE, problem)
-        selected = self._cache.decisions.select(query)
+        """Argo CD would take an old answer for the latest, and delete what another replica's answer had made."""
+        self._select(query)  # from here on the key is one that the hub has, and so is fit for a selector
+        try:
+            for attempt in count():
+                if await self._cache.is_current(query.subject):
+                    break
+                await (asyncio.sleep(_RECHECK_SECONDS) if attempt < _TRIES_BEFORE_REWATCH else self._cache.catch_up())
+        except KubeError as error:
+            raise Unsettled(f"cannot confirm the decision with the hub: {error}") from None
+        selected = self._select(query)
         if needs_grant:
             check_granted(query.subject.namespace, selected, self._cache.clusters)
         return parameters(selected, self._cache.clusters, self._name_format)
+
+    def _select(self, query: Query) -> list[Selected]:
+        if problem := self._cache.problem():
+            raise Refusal(HTTPStatus.SERVICE_UNAVAILABLE, problem)
+        return self._cache.decisions.select(query)
 
 
 def _quotes_no_request(record: logging.LogRecord) -> bool:

@@ -61,7 +61,6 @@ class Refresher:
         self._client, self._cache, self._argocd_namespace = client, cache, argocd_namespace
         self._followers: dict[Ref, _Follower] = {}
         self._by_pattern: dict[Subject, set[Ref]] = {}
-        self._announced: dict[Subject, int] = {}
         self._queue: WorkQueue[Ref] = WorkQueue("applicationsets", tenant=lambda ref: ref.namespace)
         self._informers = InformerGroup(client, self._take)
         for namespace in namespaces or [""]:
@@ -78,14 +77,6 @@ class Refresher:
                 self._on_fleet_change()
                 await asyncio.sleep(_FLEET_GAP)
 
-    async def catch_up(self, subject: Subject) -> None:
-        """Returns once this replica knows what any other has announced of the subject."""
-        for pattern in patterns_matching(subject):
-            if version := self._announced.get(pattern):
-                await self._cache.reach(version)
-                if self._announced.get(pattern) == version:
-                    del self._announced[pattern]
-
     def look_at_all(self) -> None:
         """For when the cause of Argo CD's errors may have passed."""
         for ref, follower in self._followers.items():
@@ -100,13 +91,11 @@ class Refresher:
             follower = None
         if not app_set or not app_set.patterns:
             return
-        if not follower or follower.app_set._replace(announced=0) != app_set._replace(announced=0):
+        if not follower or follower.app_set != app_set:
             self._queue.add(ref)
         self._followers.setdefault(ref, _Follower(app_set)).app_set = app_set
         for pattern in app_set.patterns:
             self._by_pattern.setdefault(pattern, set()).add(ref)
-            if app_set.announced > self._announced.get(pattern, 0):
-                self._announced[pattern] = app_set.announced
 
     def _forget(self, ref: Ref) -> None:
         self._queue.forget(ref)
@@ -114,7 +103,6 @@ class Refresher:
             self._by_pattern[pattern].remove(ref)
             if not self._by_pattern[pattern]:
                 del self._by_pattern[pattern]
-                self._announced.pop(pattern, None)
 
     def _on_decision(self, subjects: set[Subject]) -> None:
         for subject in subjects:
@@ -153,9 +141,7 @@ class Refresher:
 
     async def _refresh(self, ref: Ref, cause: str) -> None:
         try:
-            await self._client.patch(
-                APPLICATION_SET, *ref, refresh_patch(self._cache.newest_slice, secrets.token_hex(6))
-            )
+            await self._client.patch(APPLICATION_SET, *ref, refresh_patch(secrets.token_hex(6)))
         except NotFound:
             return
         _REFRESHES.labels(cause).inc()
