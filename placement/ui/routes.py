@@ -27,16 +27,17 @@ class Routes:
         self._page = page
         self._one_copy = asyncio.Lock()
 
-    def table(self) -> list[web.RouteDef]:
+    def page(self, root: str) -> list[web.RouteDef]:
         files = [path for path in _STATIC.iterdir() if path.suffix in _TYPES]
         return [
-            *(web.get(f"/{path.name}".removesuffix("index.html"), partial(_file, path)) for path in files),
-            web.get("/api/rows", self._rows, allow_head=False),
-            web.get("/api/why", self._why),
-            web.post("/api/what-if", self._what_if),  # only because the list can be too long for a URL
-            web.get("/healthz", _alive),
-            web.get("/readyz", self._ready),
+            *(web.get(f"{root}/{path.name}".removesuffix("index.html"), partial(_file, path)) for path in files),
+            web.get(f"{root}/api/rows", self._rows, allow_head=False),
+            web.get(f"{root}/api/why", self._why),
+            web.post(f"{root}/api/what-if", self._what_if),  # only because the list can be too long for a URL
         ]
+
+    def probes(self) -> list[web.RouteDef]:
+        return [web.get("/healthz", _alive), web.get("/readyz", self._ready)]
 
     async def _rows(self, request: web.Request) -> web.StreamResponse:
         response = web.StreamResponse(headers={"Content-Type": "text/event-stream"})

@@ -1,6 +1,7 @@
 """Serves the page, for a live hub or for one made from files."""
 
 import asyncio
+import secrets
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
@@ -31,12 +32,13 @@ async def live_page(client: Client, listen: str) -> AsyncIterator[str]:
 async def page_of(page: PageState, listen: str) -> AsyncIterator[str]:
     """Yields the page's URL."""
     host, port = guard.loopback_address(listen)
-    app = web.Application(middlewares=[guard.refuse_strangers], client_max_size=_MAX_BODY)
+    token, routes = secrets.token_hex(16), Routes(page)
+    app = web.Application(middlewares=[guard.refuse_strangers, guard.require_token(token)], client_max_size=_MAX_BODY)
     app.on_response_prepare.append(guard.add_headers)
-    app.add_routes([*Routes(page).table(), METRICS])
+    app.add_routes([*routes.page(f"/{token}"), *routes.probes(), METRICS])
     # A stream never ends by itself, and a what-if that nobody waits for any more should.
     runner = web.AppRunner(app, access_log=None, handler_cancellation=True, shutdown_timeout=0.05)
     async with listening(runner, host, port) as address, asyncio.TaskGroup() as tasks:
         refreshing = tasks.create_task(page.run())
-        yield f"http://{address}/"
+        yield f"http://{address}/{token}/"
         refreshing.cancel()

@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 from contextlib import aclosing
+from urllib.parse import urljoin, urlsplit
 
 import pytest
 import uvloop
@@ -51,8 +52,8 @@ async def first_rows(http, url):
 )
 async def test_only_this_machine_and_the_page_itself_are_answered(http, headers, status):
     async with served([]) as url:
-        for path in ("", "main.js", "api/rows", "healthz", "readyz"):
-            async with http.get(url + path, headers=headers) as answer:
+        for path in ("", "main.js", "api/rows", "/healthz", "/readyz"):
+            async with http.get(urljoin(url, path), headers=headers) as answer:
                 assert answer.status == status, path
                 assert "default-src 'none'" in answer.headers["Content-Security-Policy"]
 
@@ -152,3 +153,12 @@ async def test_the_command_prints_its_address_and_ends_cleanly_with_a_page_open(
 
 async def test_a_missing_kubeconfig_is_bad_input(tmp_path):
     assert (await run_on(tmp_path / "none", "ui")).status == 2
+
+
+async def test_another_user_of_the_machine_reads_nothing_without_the_token(http):
+    async with served([]) as url, served([]) as other:
+        for path in ("/", "/main.js", "/api/rows", "/api/why", "/%C3%A9/api/rows", urlsplit(other).path + "api/rows"):
+            async with http.get(urljoin(url, path)) as answer:
+                assert answer.status == 403, path
+        async with http.post(urljoin(url, "/api/what-if"), json={"without": []}) as answer:
+            assert answer.status == 403
