@@ -89,3 +89,12 @@ def test_revoking_the_grant_to_provision_stops_the_agent_and_moves_nothing():
 def test_no_node_is_bought_while_idle_ones_would_do(division):
     idle = [each for name in "ab" for each in (profile(name), reported(name, 8, 8))]
     assert shares(World(*idle, *elastic("c"), shared(4, gpus=8, demand=PROVISION | division))) == {"a": 2, "b": 2}
+
+
+@pytest.mark.parametrize("since", ["9999-12-31T23:59:59.999999Z", "0001-01-01T00:00:00+01:00"])
+def test_a_booking_that_failed_at_an_absurd_time_counts_as_failed(since):
+    world = World(*elastic("a"), *elastic("b"), job(demand=PROVISION, tiers=[named("a")]))
+    booking = {"namespace": "fleet", "placement": "p", "replicas": 1, "state": "Failed", "since": since}
+    world.apply(reported("a", pool=HEADROOM, bookings=[booking], reportedAt=since))
+    world.restart()
+    assert (world.chosen(), world.status()["avoided"][0]["failures"]) == (["b"], 1)
