@@ -9,6 +9,7 @@ from pydantic_core.core_schema import DictSchema
 
 from placement.api import kinds, names, standard
 from placement.api.names import Json, Kind
+from placement.api.status import UNSEEN, VALID
 
 
 class _AnyKeys(GenerateJsonSchema):
@@ -40,10 +41,13 @@ def own_crds() -> list[Json]:
         _column("Held", _condition("RemovalsHeld")),
         _column("Message", _condition("Ready", "message"), wide=True),
     ]
+    placement = _crd(names.PLACEMENT, kinds.Placement, placement_columns, short_names=["plc"])
+    placement["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["status"]["default"] = dict(UNSEEN)
+    problem = _column("Problem", _condition(VALID, "message"))
     return [
-        _crd(names.PLACEMENT, kinds.Placement, placement_columns, short_names=["plc"]),
-        _crd(names.MEMBER, kinds.Member, [_column("Taints", ".spec.taints[*].key")]),
-        _crd(names.GRANT, kinds.InventoryGrant, [_column("Namespaces", ".spec.namespaces")]),
+        placement,
+        _crd(names.MEMBER, kinds.Member, [_column("Taints", ".spec.taints[*].key"), problem]),
+        _crd(names.GRANT, kinds.InventoryGrant, [_column("Namespaces", ".spec.namespaces"), problem]),
         _crd(names.TEMPLATE, kinds.PlacementTemplate, []),
     ]
 

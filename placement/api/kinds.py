@@ -6,7 +6,7 @@ from placement.api.base import Lenient
 from placement.api.inventory import GrantSpec, MemberSpec
 from placement.api.placement import PlacementSpec
 from placement.api.report import MemberStatus
-from placement.api.status import PlacementStatus
+from placement.api.status import PlacementStatus, Validity
 from placement.api.template import TemplateSpec
 
 
@@ -28,6 +28,7 @@ class InventoryGrant(Lenient):
     """Lets Placements of other namespaces use the ClusterProfiles of this one."""
 
     spec: GrantSpec
+    status: Validity | None = None
 
 
 class PlacementTemplate(Lenient):

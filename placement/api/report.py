@@ -5,6 +5,7 @@ from typing import Literal
 from pydantic import Field
 
 from placement.api.base import Lenient, Resources, Time
+from placement.api.status import Validity
 
 MAX_POOLS = 128
 MAX_NODE_GROUPS = 64
@@ -80,7 +81,7 @@ class Booking(Lenient):
     """The cause, for people."""
 
 
-class MemberStatus(Lenient):
+class MemberStatus(Validity):
     """The cluster's capacity. Written by its agent."""
 
     reported_at: Time | None = None

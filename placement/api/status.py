@@ -9,9 +9,19 @@ from placement.api.names import Json
 
 READY = "Ready"
 REMOVALS_HELD = "RemovalsHeld"
+STALLED = "Stalled"
+VALID = "Valid"
+UNSEEN = {"observedGeneration": -1}
+"""The status that the API server gives a new Placement. With none, Flux and Helm would take it for done."""
 HELD_FIELDS = ("leaving", "falling", "kept")
 UNDECIDED = ("InvalidSpec", "TooLarge", "SliceNameTaken", "WriteRefused")
 """The reasons of Ready for which the decision does not answer the spec."""
+
+
+def status_of(placement: Json) -> Json:
+    """Empty until a scheduler has written one."""
+    status: Json = placement.get("status") or {}
+    return {} if status == UNSEEN else status
 
 
 def condition_of(status: Json, type_: str) -> Json:
@@ -49,6 +59,13 @@ class Condition(Lenient):
 Conditions = Annotated[
     list[Condition], Field(json_schema_extra={"x-kubernetes-list-type": "map", "x-kubernetes-list-map-keys": ["type"]})
 ]
+
+
+class Validity(Lenient):
+    """What the scheduler makes of an object."""
+
+    conditions: Conditions = []
+    """Valid is False, and Stalled True, while the spec cannot be used. A valid object has neither."""
 
 
 class DecidedCluster(Lenient):
@@ -165,7 +182,8 @@ class PlacementStatus(Lenient):
     decisions: list[DecidedCluster] = []
     """The clusters, in the order of the slices. Always present."""
     conditions: Conditions = []
-    """Ready: the decision is written and meets the spec. RemovalsHeld: a gate holds some loss."""
+    """Ready: the decision is written and meets the spec. RemovalsHeld: a gate holds some loss.
+    Stalled: only an edit can help."""
     revision: int | None = None
     """The revision of the slices."""
     slices: list[SliceSummary] = []

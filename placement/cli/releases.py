@@ -5,6 +5,7 @@ from collections.abc import Collection, Mapping, Sequence
 from placement.api import names
 from placement.api.names import Json, Ref
 from placement.api.release import released_among
+from placement.api.status import status_of
 from placement.api.text import some
 from placement.cli.errors import FailedError
 from placement.cli.tainting import only_one
@@ -27,7 +28,7 @@ def clusters_meant(asked: Sequence[str], steps: Mapping[Ref, Step]) -> set[Ref]:
 def still_requested(placement: Json, decided: frozenset[Ref]) -> frozenset[Ref]:
     """The clusters of a request that the scheduler has yet to see. A new request replaces it, so must repeat them."""
     value = (placement["metadata"].get("annotations") or {}).get(names.RELEASE_ANNOTATION)
-    status = placement.get("status")
+    status = status_of(placement)
     if not value or not status or value == status.get("released"):
         return frozenset()
     return released_among(value, decided) or frozenset()

@@ -8,7 +8,7 @@ import orjson
 from placement.api.names import API_VERSION, PLACEMENT, REBALANCE_ANNOTATION, RELEASE_ANNOTATION, Json, Ref
 from placement.api.placement import PlacementSpec
 from placement.api.pruned import pruned_from
-from placement.api.status import READY, UNDECIDED, condition_of, held_losses
+from placement.api.status import READY, UNDECIDED, condition_of, held_losses, status_of
 from placement.api.times import parse_time
 from placement.decisions.slices import Owner
 from placement.hub.census import Count, counts_in
@@ -47,7 +47,7 @@ class Record:
 
     @classmethod
     def read(cls, obj: Json) -> "Record":
-        metadata, status = obj["metadata"], obj.get("status") or {}
+        metadata, status = obj["metadata"], status_of(obj)
         annotations = metadata.get("annotations") or {}
         spec_json = orjson.dumps(obj.get("spec") or {}, option=orjson.OPT_SORT_KEYS)
         spec, problem = parse_spec(spec_json)
@@ -119,7 +119,7 @@ def _status_fields(status: Json) -> Json:
     return {
         "stored_status": freeze(status),
         "observed_generation": status.get("observedGeneration"),
-        "ready": ready.get("status") == "True",
+        "ready": ready.get("reason") == "Satisfied",
         "frozen": ready.get("reason") in UNDECIDED,
         "held": tuple(held.items()),
         "counts": counts_in(status),

@@ -1,7 +1,7 @@
 """Builds a Placement's status. Nothing in it drifts, so an unchanged decision gives an equal status."""
 
 from placement.api.names import Json
-from placement.api.status import HELD_FIELDS, READY, REMOVALS_HELD
+from placement.api.status import HELD_FIELDS, READY, REMOVALS_HELD, STALLED
 from placement.api.text import clip
 from placement.api.times import format_time
 from placement.decisions.layout import Layout
@@ -10,6 +10,8 @@ from placement.engine.report import Condition
 from placement.engine.result import Decided, Undecided
 from placement.hub.memory import MEMORY_FIELDS, memory_fields
 from placement.hub.records import Record
+
+_NEEDS_AN_EDIT = ("InvalidSpec", "TooLarge")
 
 
 def build_status(
@@ -30,15 +32,20 @@ def build_status(
             status[name] = [{key: it for key, it in entry.items() if key != "until"} for entry in status[name]]
         frozen = Condition(status=True, reason=result.reason, message="no cluster leaves until a decision can be made")
         reports = {
-            READY: Condition(status=False, reason=result.reason, message=clip(result.message)),
+            # Nothing is awaited of a suspended decision, and GitOps tools would wait for ever on False.
+            READY: Condition(result.reason == "Suspended" and layout is not None, result.reason, clip(result.message)),
             REMOVALS_HELD: frozen if record.held else held_removals(record.ref, {}),
         }
+        if result.reason in _NEEDS_AN_EDIT:
+            reports[STALLED] = reports[READY]._replace(status=True)
     if sizes:
         status["inventorySizes"] = sizes
     # A request that cannot be met is spent all the same: carried out much later, it would surprise.
     status |= {name: it for name, it in (("rebalanced", record.rebalance), ("released", record.release)) if it}
 
     before = {condition["type"]: condition for condition in old.get("conditions", ())}
+    if STALLED not in reports:
+        before.pop(STALLED, None)
     conditions = {name: _condition(name, it, before.get(name), record.generation, now) for name, it in reports.items()}
     status["conditions"] = list((before | conditions).values())
     by_percent = record.spec is not None and isinstance(record.spec.count, str)

@@ -4,7 +4,6 @@ An informer may lag behind what an answer has told us. So an event no newer than
 events of a Placement that is being written wait until its writes are done.
 """
 
-import logging
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -22,8 +21,6 @@ from placement.kube.errors import NotFound
 from placement.kube.informer import Change, Informer
 from placement.kube.informer_group import InformerGroup
 
-log = logging.getLogger(__name__)
-
 _WRITTEN = (names.PLACEMENT, names.DECISION)
 
 
@@ -37,10 +34,9 @@ class Mirror:
         namespaces: Sequence[str],
         *,
         on_change: Callable[[], None],
-        on_warning: Callable[[Json, Event], None],
-        on_object: Callable[[Kind, Ref, Json | None], None],
+        on_object: Callable[[Kind, Ref, Json | None, Event | None], None],
     ) -> None:
-        self._client, self._hub, self._on_change, self._on_warning = client, hub, on_change, on_warning
+        self._client, self._hub, self._on_change = client, hub, on_change
         self._on_object = on_object
         self._ahead: dict[tuple[Kind, Ref], int] = {}
         self._deferred: dict[Ref, list[Callable[[], None]]] = {}
@@ -121,10 +117,7 @@ class Mirror:
 
     def _take(self, kind: Kind, ref: Ref, obj: Json | None) -> None:
         warning = self._hub.take(kind, ref, obj, clock() if self.informers.loaded.is_set() else None)
-        if warning and obj:
-            log.warning("%s %s %s", kind.kind, ref, warning.message)
-            self._on_warning(obj, warning)
-        self._on_object(kind, ref, obj)
+        self._on_object(kind, ref, obj, warning)
         self._on_change()
 
     def _on_state(self, informer: Informer[Kind]) -> None:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import chain
 
-from placement.api.names import Json, Ref
+from placement.api.names import Json, Kind, Ref
 from placement.api.terms import LabelSelector
 from placement.api.text import counted
 from placement.hub.events import Event
@@ -18,6 +18,7 @@ from placement.scheduler import metrics
 from placement.scheduler.mirror import Mirror
 from placement.scheduler.reconciler import Reconciler
 from placement.scheduler.silence import Silence
+from placement.scheduler.validity import Validity
 
 log = logging.getLogger(__name__)
 
@@ -42,20 +43,22 @@ class Scheduler:
         self.hub = HubState(settings.selector)
         self.queue: WorkQueue[Ref] = WorkQueue("placements", tenant=lambda ref: ref.namespace)
         self._silence = Silence(client, leading=lambda: self.manager.leading)
+        self._validity = Validity(client, leading=lambda: self.manager.leading)
         self._mirror = Mirror(
             client,
             self.hub,
             settings.namespaces,
             on_change=self._changed,
-            on_warning=self._warn,
-            on_object=self._silence.take,
+            on_object=self._take,
         )
         self.manager = Manager(client, "placement-scheduler", self._mirror.informers, self.queue, settings.election)
         self._reconciler = Reconciler(client, self.hub, self._mirror, self.queue, self.manager.recorder)
         metrics.expose(self.hub)
 
     async def run(self, stop: asyncio.Event) -> None:
-        await self.manager.run(stop, self, self._reconciler.reconcile, self._settings.workers, self._silence.run)
+        await self.manager.run(
+            stop, self, self._reconciler.reconcile, self._settings.workers, self._silence.run, self._validity.run
+        )
 
     async def stand_by(self) -> None:
         """A standby does ahead of time the part of a takeover that grows with the hub."""
@@ -63,6 +66,7 @@ class Scheduler:
             await self._digest_caches()
 
     async def take_over(self) -> None:
+        self._validity.look()
         await self._digest_caches()
         await self._reconciler.turns.run(self._reconciler.enqueue_all())
         if self.manager.leading:
@@ -81,6 +85,10 @@ class Scheduler:
         self.manager.note_change()
         self._silence.listen(self._mirror.informers.synced)
 
-    def _warn(self, obj: Json, warning: Event) -> None:
-        reference = {"apiVersion": obj["apiVersion"], "kind": obj["kind"], **obj["metadata"]}
-        self.manager.recorder.record(reference, *warning)
+    def _take(self, kind: Kind, ref: Ref, obj: Json | None, warning: Event | None) -> None:
+        self._silence.take(kind, ref, obj)
+        self._validity.take(kind, ref, obj, warning and warning.message)
+        if warning and obj:
+            log.warning("%s %s %s", kind.kind, ref, warning.message)
+            reference = {"apiVersion": obj["apiVersion"], "kind": obj["kind"], **obj["metadata"]}
+            self.manager.recorder.record(reference, *warning)

@@ -18,9 +18,14 @@ spec:
     - name: Namespaces
       type: string
       jsonPath: .spec.namespaces
+    - name: Problem
+      type: string
+      jsonPath: .status.conditions[?(@.type=="Valid")].message
     - name: Age
       type: date
       jsonPath: .metadata.creationTimestamp
+    subresources:
+      status: {}
     schema:
       openAPIV3Schema:
         description: Lets Placements of other namespaces use the ClusterProfiles of this one.
@@ -266,6 +271,54 @@ spec:
             x-kubernetes-validations:
             - message: give namespaces or a namespaceSelector
               rule: has(self.namespaces) || has(self.namespaceSelector)
+          status:
+            description: What the scheduler makes of an object.
+            properties:
+              conditions:
+                description: Valid is False, and Stalled True, while the spec cannot be used. A valid object has neither.
+                items:
+                  description: One aspect of an object's state.
+                  properties:
+                    type:
+                      description: The aspect.
+                      maxLength: 316
+                      type: string
+                    status:
+                      description: Whether it holds.
+                      enum:
+                      - 'True'
+                      - 'False'
+                      - Unknown
+                      type: string
+                    reason:
+                      description: The cause, in one word.
+                      maxLength: 1024
+                      minLength: 1
+                      type: string
+                    message:
+                      description: The cause, for people.
+                      maxLength: 32768
+                      type: string
+                    lastTransitionTime:
+                      description: When status last changed.
+                      format: date-time
+                      type: string
+                    observedGeneration:
+                      minimum: 0
+                      type: integer
+                      description: The generation that this describes.
+                  required:
+                  - type
+                  - status
+                  - reason
+                  - message
+                  - lastTransitionTime
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+            type: object
         required:
         - spec
         type: object

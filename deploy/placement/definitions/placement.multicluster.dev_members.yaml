@@ -18,6 +18,9 @@ spec:
     - name: Taints
       type: string
       jsonPath: .spec.taints[*].key
+    - name: Problem
+      type: string
+      jsonPath: .status.conditions[?(@.type=="Valid")].message
     - name: Age
       type: date
       jsonPath: .metadata.creationTimestamp
@@ -98,6 +101,50 @@ spec:
           status:
             description: The cluster's capacity. Written by its agent.
             properties:
+              conditions:
+                description: Valid is False, and Stalled True, while the spec cannot be used. A valid object has neither.
+                items:
+                  description: One aspect of an object's state.
+                  properties:
+                    type:
+                      description: The aspect.
+                      maxLength: 316
+                      type: string
+                    status:
+                      description: Whether it holds.
+                      enum:
+                      - 'True'
+                      - 'False'
+                      - Unknown
+                      type: string
+                    reason:
+                      description: The cause, in one word.
+                      maxLength: 1024
+                      minLength: 1
+                      type: string
+                    message:
+                      description: The cause, for people.
+                      maxLength: 32768
+                      type: string
+                    lastTransitionTime:
+                      description: When status last changed.
+                      format: date-time
+                      type: string
+                    observedGeneration:
+                      minimum: 0
+                      type: integer
+                      description: The generation that this describes.
+                  required:
+                  - type
+                  - status
+                  - reason
+                  - message
+                  - lastTransitionTime
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
               reportedAt:
                 format: date-time
                 type: string

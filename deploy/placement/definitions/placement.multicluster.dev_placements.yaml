@@ -1278,7 +1278,8 @@ spec:
                   type: object
                 type: array
               conditions:
-                description: 'Ready: the decision is written and meets the spec. RemovalsHeld: a gate holds some loss.'
+                description: 'Ready: the decision is written and meets the spec. RemovalsHeld: a gate holds some loss. Stalled:
+                  only an edit can help.'
                 items:
                   description: One aspect of an object's state.
                   properties:
@@ -1610,4 +1611,6 @@ spec:
                 type: string
                 description: The last request of `placement release` that was carried out.
             type: object
+            default:
+              observedGeneration: -1
         type: object

@@ -2,6 +2,7 @@
 - {apiGroups: [""], resources: [namespaces], verbs: [list, watch]}
 - {apiGroups: [multicluster.x-k8s.io], resources: [clusterprofiles], verbs: [list, watch]}
 - {apiGroups: [placement.multicluster.dev], resources: [members, inventorygrants], verbs: [list, watch]}
+- {apiGroups: [placement.multicluster.dev], resources: [members/status, inventorygrants/status], verbs: [patch]}
 - {apiGroups: [""], resources: [events], verbs: [create]}
 {{- end }}
 

@@ -7,6 +7,7 @@ import typer
 
 from placement.api import names
 from placement.api.names import Kind, Ref
+from placement.api.status import status_of
 from placement.api.text import counted, some
 from placement.cli import options
 from placement.cli.confirm import confirm
@@ -112,9 +113,9 @@ async def _follow(client: Client, cluster: Ref, fates: Mapping[Ref, Fate], timeo
 
     def on_change(change: Change[Kind]) -> None:
         seen.add(ref := Ref(*change.key))
-        if change.obj is None or (change.obj.get("status") and cluster not in decided_clusters(change.obj)):
+        if change.obj is None or (status_of(change.obj) and cluster not in decided_clusters(change.obj)):
             has_left(ref)
-        elif (status := change.obj.get("status")) and ref not in staying:
+        elif (status := status_of(change.obj)) and ref not in staying:
             left.add(ref)  # it may have taken the cluster between the preview and the taint
             is_current = status.get("observedGeneration") == change.obj["metadata"]["generation"]
             if is_current and (obstacle := obstacle_in(ref, status, cluster)):
