@@ -138,7 +138,9 @@ def _is_stable(request: Request, result: Decided) -> bool:
     if result.memory.held != request.memory.held:
         return False
     tiered = result.memory.tier is not None  # once selected, a cluster in doubt may change tier
-    short = spec.demand is not None and not result.ready.status
+    short = spec.demand is not None and (
+        spec.demand.provision or not result.ready.status
+    )  # or a booking may have failed
     watchful = spec.rebalance or isinstance(spec.count, str) or result.waiting or tiered or short
     return not watchful or result.decision == request.previous
 

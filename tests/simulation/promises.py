@@ -31,6 +31,8 @@ class Diary:
     """Since when the status has said that a gate holds a loss there."""
     ungranted: dict = field(default_factory=dict)
     removals: list = field(default_factory=list)
+    placed: int = 0
+    """The replicas when no loss was last held. During a hold, those that move are there twice."""
     unsettled: bool = False
     """An edit, a request or a hold has given cause to choose among the selected clusters."""
     mistyped: set = field(default_factory=set)
@@ -90,6 +92,7 @@ class Promises:
             held = {Ref.parse(name) for entry in held_losses(obj["status"]) for name in entry["clusters"]}
             diary.announced = {at: diary.announced.get(at, hub.now) for at in held}
             diary.unsettled |= bool(held)
+            diary.placed = diary.placed if held else _total(diary.shares)
             return
         before, promised = diary.shares, self._promised()
         diary.shares, diary.gpus = _read_slices(hub, ref)
@@ -214,7 +217,7 @@ class Loss:
         if not (demand and demand.divided) or any(it.hard for it in self.spec.spread) or None in self.before.values():
             return True
         sound = sum(share for ref, share in self.before.items() if not self.causes(ref) - {"health"})
-        return _total(self.after) >= min(demand.replicas, sound)
+        return _total(self.after) >= min(demand.replicas, sound, self.diary.placed)
 
     def is_released(self):
         request = self.obj["metadata"].get("annotations", {}).get(names.RELEASE_ANNOTATION)
