@@ -1,30 +1,27 @@
 """Where the server is and who we are, found as kubectl finds them.
 
-The library's error messages can quote a whole user entry, token included. None of them is passed on.
+The library's kubeconfig loader is not used: it drops impersonation, and refreshes OIDC tokens without checking TLS.
 """
 
-import asyncio
-import logging
-import math
+import base64
 import os
 import time
+from contextlib import suppress
 from dataclasses import dataclass
-from datetime import datetime
 from pathlib import Path
 from typing import Protocol
+from urllib.parse import quote
 
-import yaml
+import orjson
 from kubernetes_asyncio.client import Configuration
-from kubernetes_asyncio.config import ConfigException, incluster_config, kube_config
-from kubernetes_asyncio.config.exec_provider import ExecProvider
+from kubernetes_asyncio.config import ConfigException, incluster_config
+from kubernetes_asyncio.config.kube_config import FileOrData
 
 from placement.kube.errors import BadConfig
-from placement.kube.resource import Json
+from placement.kube.exec_plugin import run_plugin
+from placement.kube.kubeconfig import AuthProvider, Cluster, Context, User, listing, read_context
 
 _REREAD_SECONDS = 60
-_PLUGIN_SECONDS = 120  # a plugin may wait for someone to log in
-
-logging.getLogger(kube_config.__name__).disabled = True
 
 
 @dataclass(frozen=True)
@@ -32,6 +29,8 @@ class Credentials:
     configuration: Configuration
     namespace: str
     renew_at: float  # in time.time() seconds
+    impersonation: tuple[tuple[str, str], ...] = ()  # headers
+    compression: bool = True
 
     @property
     def authorization(self) -> str:
@@ -55,7 +54,7 @@ def find_source(kubeconfig: str | None, context: str | None) -> Source:
         return _Kubeconfig(paths, context)
     if not context and os.environ.get(incluster_config.SERVICE_HOST_ENV_NAME):
         return _ServiceAccount()
-    raise BadConfig(f"there is no kubeconfig at {_listing(candidates)}: pass --kubeconfig or set KUBECONFIG")
+    raise BadConfig(f"there is no kubeconfig at {listing(candidates)}: pass --kubeconfig or set KUBECONFIG")
 
 
 class _ServiceAccount:
@@ -78,101 +77,104 @@ class _Kubeconfig:
         self._context = context
 
     async def load(self) -> Credentials:
-        merged = self._merge()
+        context = read_context(self._paths, self._context)
         # Kept from the first load on, so that `kubectl config use-context` does not move a running process.
-        self._context = self._choose_context(merged)
-        configuration = Configuration()
-        configuration.host = ""
+        self._context = context.name
         try:
-            loader = _Loader(merged, active_context=self._context, config_base_path=None)
-            await loader.load_and_set(configuration)
-            namespace = (loader.current_context or {})["context"].get("namespace")
-        except BadConfig:
-            raise
-        except Exception as error:  # malformed entries fail in many ways
+            configuration = _address(context.cluster)
+            renew_at = None
+            if context.cluster.server.lower().startswith("https://"):  # kubectl sends no credential in the clear
+                renew_at = await _identify(configuration, context)
+        except OSError as error:
             raise BadConfig(
-                f"context {self._context!r} in {_listing(self._paths)} cannot be used: {_fault(error)}"
+                f"context {context.name!r} in {listing(self._paths)} cannot be used: "
+                f"cannot read {error.filename}: {error.strerror}"
             ) from None
-        return Credentials(configuration, str(namespace or "default"), loader.renew_at)
-
-    def _merge(self) -> Json:
-        """The first file to set a value wins. (In the library's merger, the last current-context does.)"""
-        entries: dict[str, Json] = {"clusters": {}, "contexts": {}, "users": {}}
-        current = None
-        for path in self._paths:
-            try:
-                document = yaml.safe_load(path.read_bytes()) or {}
-                current = current or document.get("current-context")
-                for section, named in entries.items():
-                    for entry in document.get(section) or []:
-                        named.setdefault(entry["name"], kube_config.ConfigNode(section, entry, str(path)))
-            except OSError as error:
-                raise BadConfig(f"cannot read the kubeconfig {path}: {error.strerror}") from None
-            except (yaml.YAMLError, AttributeError, KeyError, TypeError, ValueError):
-                raise BadConfig(f"{path} is not a valid kubeconfig: check it with `kubectl config view`") from None
-        return {"current-context": current} | {section: list(named.values()) for section, named in entries.items()}
-
-    def _choose_context(self, merged: Json) -> str:
-        names = [entry.value["name"] for entry in merged["contexts"]]
-        wanted = self._context or merged["current-context"]
-        if wanted in names:
-            return str(wanted)
-        problem = f"has no context {wanted!r}" if wanted else "has no current context"
-        advice = f"pass --context with one of {', '.join(map(str, names))}" if names else "pass another --kubeconfig"
-        raise BadConfig(f"{_listing(self._paths)} {problem}: {advice}")
+        return Credentials(
+            configuration,
+            context.namespace,
+            renew_at or time.time() + _REREAD_SECONDS,
+            _impersonation(context.user),
+            compression=not context.cluster.disable_compression,
+        )
 
 
-class _Loader(kube_config.KubeConfigLoader):
-    """Adds what the library's exec support lacks: the expiry of certificates, relative commands, a time limit."""
+def _address(cluster: Cluster) -> Configuration:
+    configuration = Configuration()
+    configuration.host = cluster.server
+    configuration.proxy = cluster.proxy_url or None
+    configuration.tls_server_name = cluster.tls_server_name or None
+    configuration.verify_ssl = not cluster.insecure_skip_tls_verify
+    configuration.ssl_ca_cert = _pem_file(
+        "certificate-authority", cluster.certificate_authority, cluster.certificate_authority_data
+    )
+    return configuration
 
-    cert_file: str | None
-    key_file: str | None
-    _plugin_renew_at: float | None = None
 
-    @property
-    def renew_at(self) -> float:
-        return self._plugin_renew_at or time.time() + _REREAD_SECONDS
+async def _identify(configuration: Configuration, context: Context) -> float | None:
+    """Adds the user's credentials. Returns when those of a plugin are due."""
+    user, renew_at = context.user, None
+    if user.has_certificate:
+        configuration.cert_file = _pem_file("client-certificate", user.client_certificate, user.client_certificate_data)
+        configuration.key_file = _pem_file("client-key", user.client_key, user.client_key_data)
+    authorization = _stated_authorization(user)
+    if user.exec and not (authorization or user.has_certificate):
+        issued = await run_plugin(user.exec, context.cluster)
+        authorization, renew_at = f"Bearer {issued.token}" if issued.token else "", issued.renew_at()
+        if issued.client_certificate_data and issued.client_key_data:
+            configuration.cert_file = _temporary_file(issued.client_certificate_data.encode())
+            configuration.key_file = _temporary_file(issued.client_key_data.encode())
+    configuration.api_key["BearerToken"] = authorization
+    return renew_at
 
-    async def load_from_exec_plugin(self) -> bool:
-        status = await self._run_plugin()
-        if status.get("token"):
-            self.token = f"Bearer {status['token']}"
-        if status.get("clientCertificateData") or not status.get("token"):
-            self.cert_file, self.key_file = (
-                kube_config.FileOrData({"pem-data": status[field]}, "pem", base64_file_content=False).as_file()
-                for field in ("clientCertificateData", "clientKeyData")
-            )
-        self._plugin_renew_at = math.inf
-        if expiry := status.get("expirationTimestamp"):
-            now = time.time()
-            self._plugin_renew_at = now + 0.8 * (datetime.fromisoformat(expiry).timestamp() - now)
-        return True
 
-    async def _run_plugin(self) -> Json:
-        assert self._user
-        plugin = ExecProvider(self._user["exec"])
-        command = plugin.args[0]
-        if os.sep in command:
-            plugin.args[0] = str(Path(self._get_base_path(self._user.path), command))
+def _stated_authorization(user: User) -> str:
+    if user.token_file:
         try:
-            async with asyncio.timeout(_PLUGIN_SECONDS):
-                return dict(await plugin.run())
-        except FileNotFoundError:
-            raise BadConfig(f"the kubeconfig's credential plugin {command} was not found: install it") from None
-        except (ConfigException, OSError):
-            raise BadConfig(
-                f"the kubeconfig's credential plugin {command} failed: run `kubectl version` to see why, and log in"
-            ) from None
+            if token := Path(user.token_file).read_text(errors="replace").strip():
+                return f"Bearer {token}"
+        except OSError:
+            if not user.token:
+                raise
+        if not user.token:
+            raise BadConfig(f"the kubeconfig's tokenFile {user.token_file} is empty: restore it")
+    if user.token:
+        return f"Bearer {user.token}"
+    if user.username:
+        return f"Basic {base64.b64encode(f'{user.username}:{user.password}'.encode()).decode()}"
+    return f"Bearer {_id_token(user.auth_provider)}" if user.auth_provider else ""
 
 
-def _fault(error: Exception) -> str:
-    prefix, _, path = str(error).partition(": ")
-    if prefix == "File does not exists":
-        return f"restore the missing file {path}"
-    if isinstance(error, OSError) and error.filename:
-        return f"cannot read {error.filename}: {error.strerror}"
-    return "check its cluster and user with `kubectl config view --minify`"
+def _id_token(provider: AuthProvider) -> str:
+    """A refresh token may work only once, so it is left to kubectl, which saves its successor."""
+    token = provider.config.get("id-token") or ""
+    with suppress(IndexError, KeyError, TypeError, ValueError):
+        if time.time() < orjson.loads(base64.urlsafe_b64decode(token.split(".")[1] + "=="))["exp"]:
+            return token
+    raise BadConfig(
+        "the kubeconfig's auth-provider oidc has no valid id-token, and refreshing one is not supported: "
+        "run `kubectl version` to refresh it, or use an `exec` plugin such as kubelogin"
+    )
 
 
-def _listing(paths: list[Path]) -> str:
-    return os.pathsep.join(map(str, paths))
+def _impersonation(user: User) -> tuple[tuple[str, str], ...]:
+    headers = [("User", user.as_user), ("Uid", user.as_uid)]
+    headers = [(name, value) for name, value in headers if value] + [("Group", group) for group in user.as_groups]
+    for key, values in user.as_user_extra.items():
+        headers += [(f"Extra-{quote(key, safe='')}", value) for value in values]
+    return tuple((f"Impersonate-{name}", value) for name, value in headers)
+
+
+def _pem_file(field: str, path: str, data: str) -> str | None:
+    if path:
+        Path(path).stat()  # its error names the file, which that of `ssl` does not
+        return path
+    try:
+        return _temporary_file(base64.b64decode("".join(data.split()), validate=True)) if data else None
+    except ValueError:
+        raise BadConfig(f"the kubeconfig's {field}-data is not base64: correct it") from None
+
+
+def _temporary_file(content: bytes) -> str | None:
+    """`ssl` loads keys only from files. The library keeps one private file for each content, until exit."""
+    return FileOrData({"pem-data": content}, "pem", base64_file_content=False).as_file()

@@ -15,17 +15,18 @@ import aiohttp
 import orjson
 from prometheus_client import Counter
 
-from placement.kube.channel import Channel
+from placement.kube.channel import PROXY_ERRORS, Channel
 from placement.kube.errors import Unreachable
 from placement.kube.refusals import Action, refusal
 from placement.kube.resource import Json
+from placement.kube.server_warnings import ServerWarnings
 
 Fence: TypeAlias = Callable[[], float]
 
 _REQUESTS = Counter("placement_api_requests_total", "Requests to the API server.", ["verb", "resource", "code"])
 _ATTEMPTS = 5
 _LONGEST_RETRY_AFTER = 10.0
-_BROKEN = (aiohttp.ClientError, OSError)  # TimeoutError is an OSError
+_BROKEN = (aiohttp.ClientError, OSError, *PROXY_ERRORS)  # TimeoutError is an OSError
 
 
 class Request(NamedTuple):
@@ -42,6 +43,7 @@ class Transport:
         self.namespace = channel.namespace
         self._channel = channel
         self._timeout = timeout
+        self._warnings = ServerWarnings()
 
     async def call(self, request: Request, fence: Fence | None = None) -> Json:
         _, body = await self._exchange(request, fence, streaming=False)
@@ -88,6 +90,7 @@ class Transport:
                     continue
                 raise self._channel.failure(error) from None  # aiohttp's errors can carry the request's headers
             code = response.status
+            self._warnings.take(response.headers.getall("Warning", ()))
             _counter(action.verb, action.resource, code).inc()
             if code < 300:
                 return response, body

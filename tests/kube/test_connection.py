@@ -2,7 +2,6 @@ import json
 import os
 import shutil
 import ssl
-import subprocess
 import sys
 import traceback
 
@@ -17,10 +16,12 @@ from placement.kube.connection import connect
 from placement.kube.errors import BadConfig, KubeError, Unauthorized, Unreachable
 from placement.kube.serving import serve
 from placement.sandbox.control_plane import free_port
+from tests.support.certificates import self_signed
 from tests.support.cluster import new_account
 from tests.support.waiting import eventually
 
 SECRET = "do-not-print-this"
+BETA = "client.authentication.k8s.io/v1beta1"
 
 
 @pytest.fixture(autouse=True)
@@ -53,7 +54,7 @@ def plugin(tmp_path):
     def issue(**status):
         credential = {"apiVersion": version, "kind": "ExecCredential", "status": status}
         script.with_suffix(".json").write_text(json.dumps(credential))
-        return {"exec": {"apiVersion": version, "command": "./plugin"}}
+        return {"exec": {"apiVersion": version, "command": "./plugin", "interactiveMode": "Never"}}
 
     return issue
 
@@ -76,10 +77,13 @@ async def failure(*arguments):
         ({"certificate_authority": "absent.crt"}, BadConfig, "absent.crt"),
         ({"certificate_authority": "config"}, BadConfig, "cannot be loaded"),
         ({"user": {"token": f"{SECRET}\nmore"}}, BadConfig, "line break"),
-        ({"user": {"token": SECRET, "exec": None}}, BadConfig, "check its cluster and user"),
-        ({"user": {"exec": {"apiVersion": "v1", "command": "./absent"}}}, BadConfig, "./absent was not found"),
+        ({"user": {"token": SECRET, "exec": SECRET}}, BadConfig, "exec: Input should be"),
+        ({"user": {f"token:{SECRET}": "x"}}, BadConfig, "the field token is not supported"),
+        ({"user": {"token": SECRET, "as-group": ["x"]}}, BadConfig, "the field as-group is not supported"),
+        ({"user": {"exec": {"apiVersion": BETA, "command": "echo", "args": [SECRET]}}}, BadConfig, "no usable"),
+        ({"user": {"exec": {"apiVersion": BETA, "command": "./absent"}}}, BadConfig, "/absent was not found"),
         (
-            {"user": {"exec": {"apiVersion": "v1", "command": sys.executable, "args": ["-c", f"exit({SECRET!r})"]}}},
+            {"user": {"exec": {"apiVersion": BETA, "command": sys.executable, "args": ["-c", f"exit({SECRET!r})"]}}},
             BadConfig,
             "failed",
         ),
@@ -143,13 +147,6 @@ async def test_a_plugin_runs_again_when_its_credential_is_due(hub, client, names
         assert await eventually(lambda: renewing.allowed("list", NAMESPACE))
 
 
-def self_signed(folder):
-    certificate, key = folder / "self.crt", folder / "self.key"
-    options = "-x509 -newkey rsa:2048 -nodes -subj /CN=test -addext subjectAltName=IP:127.0.0.1"
-    subprocess.run(["openssl", "req", *options.split(), "-out", certificate, "-keyout", key], check=True)
-    return certificate, key
-
-
 @pytest.mark.skipif(not shutil.which("openssl"), reason="needs openssl to make a client certificate")
 async def test_a_plugins_new_client_certificate_is_presented(kubeconfig, plugin, tmp_path):
     async def greet(request):
@@ -173,3 +170,7 @@ async def test_credentials_for_another_server_are_not_used(hub, kubeconfig):
         kubeconfig({"token": hub.token}, server=f"https://127.0.0.1:{free_port()}")
         with pytest.raises(Unauthorized):
             await client.list(NAMESPACE)
+
+
+async def test_an_administrator_who_acts_as_another_has_only_their_rights(hub, kubeconfig):
+    assert "nobody may not list namespaces" in str(await failure(kubeconfig({"token": hub.token, "as": "nobody"})))
