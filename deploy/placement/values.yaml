@@ -12,12 +12,12 @@ nodeSelector: {}
 tolerations: []
 priorityClassName: ""
 podAnnotations: {}
+podSecurityContext: {}  # laid over runAsNonRoot and the default seccomp profile
 
 # With the scheduler. A CRD that is there already, and is not this release's, is left alone. None is ever deleted.
-# `helm template` cannot see the hub: there, set standard to false if a cluster manager has brought its own.
 crds:
   own: true
-  standard: true
+  standard: true  # where they are known to be absent. always: also from a bare `helm template`, which cannot know
 
 # With the scheduler: adds to the built-in view and edit roles, and makes a role for inventory administrators.
 userRoles: true
@@ -47,6 +47,9 @@ argocd:
   resources:
     requests: {cpu: 50m, memory: 192Mi}
     limits: {memory: 1Gi}
+  networkPolicy:                 # admits only Argo CD's namespace, and monitoring.namespace
+    enabled: true
+    alsoFrom: []                 # NetworkPolicy peers, such as the ingress of an Argo CD outside the hub
   statusRoute:                   # the clusterDecisionResource generator; works without the bridge
     enabled: false
     serviceAccount: argocd-applicationset-controller
@@ -95,4 +98,5 @@ multikueue:
 monitoring:
   serviceMonitor: false
   alerts: false
+  namespace: monitoring  # Prometheus's own, which either of the above lets reach the bridge
   labels: {}

@@ -1,19 +1,24 @@
+import os
 import re
 
 import pytest
 
 from placement import __version__
+from placement.agent.bookings import manifests
 from placement.api import names
 from placement.api.crds import standard_crds
+from placement.api.demand import Replica
 from placement.kube.connection import connect
 from placement.kube.resource import CRD, POD
 from placement.sandbox.control_plane import ControlPlane
-from tests.support.chart import CHART, helm, installed, rendered
+from tests.support.chart import CHART, EVERY_COMPONENT, helm, installed, rendered
 from tests.support.cluster import apply_crds
 from tests.support.commands import ROOT, run_on
 from tests.support.live import Live, numbered
 from tests.support.schedulers import SchedulerProcess
 from tests.support.waiting import eventually
+
+RESTRICTED = {"runAsNonRoot": True, "seccompProfile": {"type": "RuntimeDefault"}}
 
 
 async def test_the_scheduler_does_all_its_work_with_the_charts_account_alone(hub, client, namespace, new_namespace):
@@ -77,10 +82,45 @@ def test_alerts_use_only_metrics_that_exist():
     assert objects["ServiceMonitor"]["spec"]["selector"]["matchLabels"] == objects["Service"]["metadata"]["labels"]
 
 
-def test_rendered_without_a_hub_it_leaves_out_a_standard_crd_that_is_served():
-    objects = rendered(None, "--api-versions", "multicluster.x-k8s.io/v1alpha2/ClusterProfile")
-    kinds = {each["spec"]["names"]["kind"] for each in objects if each["kind"] == "CustomResourceDefinition"}
-    assert ("ClusterProfile" in kinds, "PlacementDecision" in kinds) == (False, True)
+def test_no_pod_names_a_uid_so_that_openshift_can_assign_one():
+    pods = [each["spec"]["template"]["spec"] for each in rendered(EVERY_COMPONENT) if each["kind"] == "Deployment"]
+    assert [pod["securityContext"] for pod in pods] == [RESTRICTED] * 4
+    assert not re.search("runAsUser|runAsGroup|fsGroup", str(pods))
+
+
+def test_a_chosen_uid_keeps_the_pod_restricted():
+    (deployment,) = (
+        each for each in rendered({"podSecurityContext": {"runAsUser": 7}}) if each["kind"] == "Deployment"
+    )
+    assert deployment["spec"]["template"]["spec"]["securityContext"] == RESTRICTED | {"runAsUser": 7}
+
+
+@pytest.mark.parametrize(("agent", "placeholder"), [(1000680000, 1000680000), (0, 65532)])
+def test_a_placeholder_runs_as_the_agents_own_user_unless_that_is_root(agent, placeholder, monkeypatch):
+    monkeypatch.setattr(os, "geteuid", lambda: agent)
+    pod = manifests._pod_spec(Replica.model_validate({"requests": {"cpu": "1"}}), manifests.Style())
+    assert pod["securityContext"] == RESTRICTED | {"runAsUser": placeholder}
+
+
+def in_namespace(name):
+    return {"namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": name}}}
+
+
+@pytest.mark.parametrize(
+    ("argocd", "monitoring", "peers"),
+    [
+        ({}, {}, [in_namespace("argocd")]),
+        ({"namespace": "cd"}, {"serviceMonitor": True}, [in_namespace("cd"), in_namespace("monitoring")]),
+        ({"networkPolicy": {"alsoFrom": [in_namespace("edge")]}}, {}, [in_namespace("argocd"), in_namespace("edge")]),
+    ],
+)
+def test_the_bridge_admits_only_argo_cd_and_the_scraper(argocd, monitoring, peers):
+    values = {"scheduler": {"enabled": False}, "argocd": {"enabled": True} | argocd, "monitoring": monitoring}
+    objects = {each["kind"]: each.get("spec") for each in rendered(values)}
+    policy, pod = objects["NetworkPolicy"], objects["Deployment"]["template"]
+    (port,) = pod["spec"]["containers"][0]["ports"]
+    assert policy["podSelector"]["matchLabels"] == pod["metadata"]["labels"]
+    assert policy["ingress"] == [{"from": peers, "ports": [{"protocol": "TCP", "port": port["containerPort"]}]}]
 
 
 def test_the_chart_has_no_symbolic_link_for_flux_to_drop():

@@ -14,6 +14,11 @@ from tests.support.commands import ROOT
 
 CHART = ROOT / "deploy" / "placement"
 DEPLOYMENT = Kind("apps", "Deployment", "deployments", ("v1",))
+EVERY_COMPONENT = {
+    "argocd": {"enabled": True},
+    "multikueue": {"enabled": True},
+    "agent": {"enabled": True, "cluster": "fleet/a"},
+}
 
 
 def helm(*arguments, values=None):
@@ -24,7 +29,7 @@ def helm(*arguments, values=None):
 def rendered(values=None, *flags):
     result = helm("template", "placement", CHART, *flags, values=values)
     assert result.returncode == 0, result.stderr
-    return [each for each in yaml.safe_load_all(result.stdout) if each]
+    return [each for each in yaml.load_all(result.stdout, yaml.CSafeLoader) if each]
 
 
 class Release:

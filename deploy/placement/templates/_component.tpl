@@ -88,11 +88,9 @@ spec:
         whenUnsatisfiable: ScheduleAnyway
         labelSelector:
           matchLabels: {{- include "placement.selector" . | nindent 12 }}
-      securityContext:
-        runAsNonRoot: true
-        runAsUser: 65532
-        runAsGroup: 65532
-        seccompProfile: {type: RuntimeDefault}
+      {{- /* No UID: the image names its own, and OpenShift refuses one outside the namespace's range. */}}
+      {{- $restricted := dict "runAsNonRoot" true "seccompProfile" (dict "type" "RuntimeDefault") }}
+      securityContext: {{ mergeOverwrite $restricted ($all.podSecurityContext | default dict) | toJson }}
       containers:
       - name: {{ .name }}
         {{- if $all.image.digest }}

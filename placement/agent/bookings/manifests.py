@@ -2,6 +2,7 @@
 
 import hashlib
 import math
+import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
@@ -19,6 +20,7 @@ AGENT_LABEL = f"{names.GROUP}/agent"
 HOLD_LABEL = f"{names.GROUP}/hold"
 HOLD_ANNOTATION = f"{names.GROUP}/hold"
 
+_NON_ROOT_USER = 65532
 _KEEP_THE_NODE = {"cluster-autoscaler.kubernetes.io/safe-to-evict": "false", "karpenter.sh/do-not-disrupt": "true"}
 
 
@@ -115,5 +117,10 @@ def _pod_spec(replica: Replica, style: Style) -> Json:
         "tolerations": [each.model_dump(by_alias=True, exclude_none=True) for each in replica.tolerations],
         "automountServiceAccountToken": False,
         "enableServiceLinks": False,
-        "securityContext": {"runAsNonRoot": True, "runAsUser": 65532, "seccompProfile": {"type": "RuntimeDefault"}},
+        "securityContext": {"runAsNonRoot": True, "runAsUser": _user(), "seccompProfile": {"type": "RuntimeDefault"}},
     }
+
+
+def _user() -> int:
+    """The agent's own UID, which the namespace has admitted: OpenShift allows each namespace only its own range."""
+    return os.geteuid() or _NON_ROOT_USER
