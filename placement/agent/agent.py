@@ -17,6 +17,7 @@ from placement.agent.publisher import Publisher
 from placement.agent.registration import keep_profile
 from placement.api import names
 from placement.api.names import Json, Kind, Ref
+from placement.decisions.excerpts import excerpt_name
 from placement.kube.backoff import backoff
 from placement.kube.client import Client
 from placement.kube.errors import KubeError, NotFound
@@ -50,9 +51,9 @@ class Agent:
         self._booker = booker.Booker(
             member, settings.cluster, self._capacity, settings.bookings, on_change=self._debouncer.trigger
         )
-        label = names.provision_label(settings.cluster)
+        own = f"metadata.name={excerpt_name(settings.cluster)}"
         self._decisions = Informer(
-            hub, names.DECISION, self._take_slice, on_sync=self._hub_came_or_went, label_selector=label
+            hub, names.DECISION, self._take_excerpt, on_sync=self._hub_came_or_went, field_selector=own
         )
         self._publisher = Publisher(
             hub,
@@ -145,11 +146,11 @@ class Agent:
         if self._settings.register:
             await keep_profile(self._hub, self._member, self._settings.cluster, time.time())
 
-    def _take_slice(self, change: Change[Kind]) -> None:
+    def _take_excerpt(self, change: Change[Kind]) -> None:
         if change.obj:
             self._booker.wants.take(change.obj)
         else:
-            self._booker.wants.drop(Ref(*change.key))
+            self._booker.wants.drop(Ref(*change.key).namespace)
         self._debouncer.trigger()
 
     def _hub_came_or_went(self) -> None:

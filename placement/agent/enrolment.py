@@ -3,6 +3,7 @@
 import asyncio
 import base64
 import time
+from contextlib import suppress
 from typing import NamedTuple
 
 from placement.agent.bookings.manifests import AGENT_LABEL, agent_id
@@ -10,8 +11,9 @@ from placement.agent.registration import with_health
 from placement.api import names
 from placement.api.names import Json, Kind, Ref
 from placement.api.times import parse_time
+from placement.decisions.excerpts import excerpt_name
 from placement.kube.client import Client
-from placement.kube.errors import KubeError
+from placement.kube.errors import KubeError, NotFound
 
 _RBAC = "rbac.authorization.k8s.io"
 ACCOUNT = Kind("", "ServiceAccount", "serviceaccounts", ("v1",))
@@ -22,7 +24,6 @@ CLUSTER_ROLE = Kind(_RBAC, "ClusterRole", "clusterroles", ("v1",))
 CLUSTER_ROLE_BINDING = Kind(_RBAC, "ClusterRoleBinding", "clusterrolebindings", ("v1",))
 
 FIELD_MANAGER = "placement-join"
-_READER = "placement:agent"
 _TOKEN_WAIT_SECONDS = 10
 
 
@@ -36,8 +37,13 @@ def identity(cluster: Ref, *, register: bool) -> list[tuple[Kind, Json]]:
     own = _metadata(cluster)
     rules = _own_status(names.MEMBER, cluster) + (_own_status(names.PROFILE, cluster) if register else [])
     subjects = [{"kind": ACCOUNT.kind, "namespace": cluster.namespace, "name": own["name"]}]
-    reads = {"apiGroups": [names.DECISION.group], "resources": [names.DECISION.plural], "verbs": ["list", "watch"]}
-    everywhere = {"name": f"{_READER}:{cluster.namespace}:{names.shorten(cluster.name)}", "labels": own["labels"]}
+    reads = {
+        "apiGroups": [names.DECISION.group],
+        "resources": [names.DECISION.plural],
+        "resourceNames": [excerpt_name(cluster)],
+        "verbs": ["list", "watch"],
+    }
+    everywhere = {"name": _global_name("member", cluster), "labels": own["labels"]}
 
     def binding(metadata: Json, role: Kind, name: str) -> Json:
         reference = {"apiGroup": _RBAC, "kind": role.kind, "name": name}
@@ -47,9 +53,18 @@ def identity(cluster: Ref, *, register: bool) -> list[tuple[Kind, Json]]:
         (ACCOUNT, {"metadata": own, "automountServiceAccountToken": False}),
         (ROLE, {"metadata": own, "rules": rules}),
         (ROLE_BINDING, binding(own, ROLE, own["name"])),
-        (CLUSTER_ROLE, {"metadata": {"name": _READER}, "rules": [reads]}),
-        (CLUSTER_ROLE_BINDING, binding(everywhere, CLUSTER_ROLE, _READER)),
+        (CLUSTER_ROLE, {"metadata": everywhere, "rules": [reads]}),
+        (CLUSTER_ROLE_BINDING, binding(everywhere, CLUSTER_ROLE, everywhere["name"])),
     ]
+
+
+async def revoke_wide_read(hub: Client, cluster: Ref) -> str | None:
+    """Deletes the binding that lets a member read every decision, if a hub has one stored. Returns its name."""
+    name = _global_name("agent", cluster)
+    with suppress(NotFound):
+        await hub.delete(CLUSTER_ROLE_BINDING, "", name)
+        return name
+    return None
 
 
 async def create_profile(hub: Client, cluster: Ref) -> None:
@@ -79,6 +94,10 @@ async def issue_token(hub: Client, cluster: Ref, seconds: int) -> Token:
     except TimeoutError:
         raise KubeError(f"the hub put no token into the Secret {Ref.of(stored)}: give --token-days") from None
     return Token(base64.b64decode(token).decode(), None)
+
+
+def _global_name(role: str, cluster: Ref) -> str:
+    return f"placement:{role}:{cluster.namespace}:{names.shorten(cluster.name)}"
 
 
 def _metadata(cluster: Ref) -> Json:

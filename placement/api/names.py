@@ -86,7 +86,7 @@ def kind_of(obj: Json) -> Kind | None:
 
 
 def provision_label(cluster: Ref) -> str:
-    """The key that marks a slice which asks this cluster to provision, so that its agent can watch only those."""
+    """The key that marks a slice which asks this cluster to provision."""
     return PROVISION_LABEL_PREFIX + hashlib.sha256(str(cluster).encode()).hexdigest()[:32]
 
 

@@ -5,11 +5,13 @@ incomplete, the answer is an error and never a shorter list.
 """
 
 from collections.abc import Iterable, Iterator
+from itertools import filterfalse
 from typing import NamedTuple
 
 from placement.api import names
 from placement.api.names import Json, Ref
 from placement.api.text import clip, counted, some
+from placement.decisions.excerpts import is_excerpt
 from placement.decisions.slices import Slice
 
 
@@ -46,7 +48,7 @@ def assemble(objects: Iterable[Json]) -> list[Selected]:
     appears. An empty list is a decision to run nowhere. Raises Incomplete if any of the decisions is not whole.
     """
     decisions: dict[tuple[str, str, bool], list[_Stored]] = {}
-    for obj in objects:
+    for obj in filterfalse(is_excerpt, objects):
         stored = _Stored(Slice.read(obj), obj)
         key = (stored.slice.ref.namespace, stored.label(names.DECISION_KEY_LABEL), stored.slice.ours)
         decisions.setdefault(key, []).append(stored)

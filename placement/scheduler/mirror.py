@@ -60,6 +60,7 @@ class Mirror:
     def wrote_slice(self, ref: Ref, obj: Json | None, replaced_version: str) -> None:
         self._ahead[names.DECISION, ref] = _version(obj) if obj else int(replaced_version)
         self._hub.wrote_slice(ref, obj)
+        self._on_object(names.DECISION, ref, obj, None)
 
     def wrote_status(self, step: Step, obj: Json) -> None:
         self._ahead[names.PLACEMENT, step.record.ref] = _version(obj)

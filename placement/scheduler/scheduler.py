@@ -15,6 +15,7 @@ from placement.kube.client import Client
 from placement.kube.manager import Election, Manager
 from placement.kube.queue import WorkQueue
 from placement.scheduler import metrics
+from placement.scheduler.excerpts import Excerpts
 from placement.scheduler.mirror import Mirror
 from placement.scheduler.reconciler import Reconciler
 from placement.scheduler.silence import Silence
@@ -44,6 +45,7 @@ class Scheduler:
         self.queue: WorkQueue[Ref] = WorkQueue("placements", tenant=lambda ref: ref.namespace)
         self._silence = Silence(client, leading=lambda: self.manager.leading)
         self._validity = Validity(client, leading=lambda: self.manager.leading)
+        self.excerpts = Excerpts(client, self.hub, settings.namespaces, may_write=self._may_write)
         self._mirror = Mirror(
             client,
             self.hub,
@@ -56,12 +58,12 @@ class Scheduler:
         metrics.expose(self.hub)
 
     async def run(self, stop: asyncio.Event) -> None:
-        await self.manager.run(
-            stop, self, self._reconciler.reconcile, self._settings.workers, self._silence.run, self._validity.run
-        )
+        services = self._silence.run, self._validity.run, self.excerpts.run
+        await self.manager.run(stop, self, self._reconciler.reconcile, self._settings.workers, *services)
 
     async def stand_by(self) -> None:
         """A standby does ahead of time the part of a takeover that grows with the hub."""
+        self.excerpts.queue.pause()
         if self._mirror.informers.synced:
             await self._digest_caches()
 
@@ -74,6 +76,7 @@ class Scheduler:
             log.info("scheduling %s over %s", *sizes)
 
     async def enqueue_affected(self) -> None:
+        self.excerpts.queue.resume()
         await self._reconciler.enqueue_affected()
 
     async def _digest_caches(self) -> None:
@@ -81,12 +84,16 @@ class Scheduler:
         await self._reconciler.turns.run(chain(self.hub.catch_up(), self.hub.work_off_changes()))
         self.hub.take_woken()
 
+    def _may_write(self) -> bool:
+        return self.manager.leading and self._mirror.informers.synced
+
     def _changed(self) -> None:
         self.manager.note_change()
         self._silence.listen(self._mirror.informers.synced)
 
     def _take(self, kind: Kind, ref: Ref, obj: Json | None, warning: Event | None) -> None:
         self._silence.take(kind, ref, obj)
+        self.excerpts.take(kind, ref, obj)
         self._validity.take(kind, ref, obj, warning and warning.message)
         if warning and obj:
             log.warning("%s %s %s", kind.kind, ref, warning.message)

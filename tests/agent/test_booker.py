@@ -9,7 +9,7 @@ from placement.agent.bookings.booker import Booker, Method, Settings
 from placement.agent.bookings.manifests import REQUEST, Style
 from placement.api.demand import Replica
 from placement.api.names import Ref
-from placement.decisions.slices import Owner, Part, Position, render
+from placement.decisions.excerpts import Ask, render
 from placement.kube.resource import CRD, POD, POD_TEMPLATE
 from placement.sandbox.kinds import provisioning_crd
 from tests.support.cluster import apply_crds
@@ -23,8 +23,7 @@ async def booking(client, namespace, method=Method.AUTO, priority_class="system-
     settings = Settings(method, Style(namespace, priority_class=priority_class, **style))
     booker = Booker(client, HERE, NO_ROOM, settings, on_change=lambda: None)
     demand = {"requests": {"cpu": 1}, "nodeSelector": {"pool": "gpu"}, "tolerations": TOLERATIONS, "provision": True}
-    part = Part((HERE,), demand=Replica.model_validate(demand).per_replica, replicas=(3,))
-    booker.wants.take(render(Owner(Ref("shop", "web"), "", "web"), part, Position(1, 0, 1)))
+    booker.wants.take(render("shop", HERE, {"web": Ask("web", 3, Replica.model_validate(demand).per_replica)}))
     for _ in range(2):
         await booker.reconcile(time.time(), lambda: True)
     (entry,) = booker.report()

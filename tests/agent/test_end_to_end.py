@@ -8,6 +8,7 @@ import yaml
 
 from placement.agent.bookings.manifests import REQUEST
 from placement.api import names
+from placement.decisions.excerpts import excerpt_name
 from placement.kube.resource import POD, POD_TEMPLATE
 from tests.agent.rig import GPU, SYSTEM, charted_members, site
 from tests.support.commands import run_on
@@ -202,8 +203,8 @@ async def test_it_changes_nothing_while_the_hub_is_away_and_deletes_only_its_own
         await live.place("train", demand=nodes_of_gpus(1))
         await first.booking("Booked")
         watches = [seen for seen in proxy.requests if "placementdecisions" in seen.path]
-        assert {seen.query["labelSelector"] for seen in watches} == {
-            names.provision_label(names.Ref(live.namespace, "first"))
+        assert {seen.query["fieldSelector"] for seen in watches} == {
+            f"metadata.name={excerpt_name(names.Ref(live.namespace, 'first'))}"
         }
         (template,) = await first.objects(POD_TEMPLATE)
         metadata = {"namespace": SYSTEM, "name": "a-copy", "labels": template["metadata"]["labels"]}

@@ -1,4 +1,4 @@
-"""What the agent makes of conditions and of slices, and how bookings share what they have in common."""
+"""What the agent makes of conditions and of excerpts, and how bookings share what they have in common."""
 
 import pytest
 
@@ -7,7 +7,7 @@ from placement.agent.bookings.shares import Budget, Seats, landed_of
 from placement.agent.bookings.wants import Want, Wants
 from placement.api.demand import Replica
 from placement.api.names import Ref
-from placement.decisions.slices import Owner, Part, Position, render
+from placement.decisions.excerpts import Ask, render
 
 ACCEPTED = "Accepted", "True", "Accepted"
 ADDED = "Provisioned", "True", "CapacityIsProvisioned"
@@ -62,9 +62,8 @@ def replica(cpu=1, **more):
     return Replica.model_validate({"requests": {"cpu": cpu}, "provision": True, **more})
 
 
-def slice_of(share, revision=1, index=0, cluster=HERE):
-    part = Part((cluster,), demand=replica().per_replica, replicas=(share,))
-    return render(Owner(WEB, "", "web"), part, Position(revision, index, 2))
+def excerpt(share, name="web"):
+    return render("shop", HERE, {name: share and Ask(name, share, replica().per_replica)})
 
 
 def shares(wants, now=0):
@@ -72,48 +71,47 @@ def shares(wants, now=0):
     return [want.replicas for want in stated.values()], list(lingering)
 
 
-def test_a_cluster_in_two_slices_is_asked_once_by_the_newer():
-    wants = Wants(HERE, 5)
-    wants.take(slice_of(3, revision=2, index=1))
-    wants.take(slice_of(4, revision=1, index=0))
-    assert shares(wants) == ([3], [])
-
-
-def test_a_cluster_in_no_slice_has_left_only_after_a_while_of_seeing_the_hub():
-    wants = Wants(HERE, 5)
-    wants.take(slice_of(3))
-    wants.take(slice_of(3, cluster=Ref("fleet", "other")))
+def test_a_withdrawn_booking_ends_after_a_while_of_seeing_the_hub_even_if_the_excerpt_goes():
+    wants = Wants(5)
+    wants.take(excerpt(3))
+    wants.take(excerpt(None))
+    wants.drop("shop")
     assert shares(wants, 0) == ([], [WEB])
     wants.interrupt()
     assert [shares(wants, now)[1] for now in (100, 104, 105)] == [[WEB], [WEB], []]
 
 
-def test_a_share_of_zero_asks_for_nothing():
-    wants = Wants(HERE, 5)
-    wants.take(slice_of(3))
-    wants.take(slice_of(0, revision=2))
-    assert [shares(wants, now) for now in (0, 5)] == [([], [WEB]), ([], [])]
+def test_a_withdrawal_can_be_taken_back():
+    wants = Wants(5)
+    wants.take(excerpt(None))
+    assert shares(wants, 0) == ([], [WEB])
+    wants.take(excerpt(3))
+    assert shares(wants, 100) == ([3], [])
 
 
-def test_an_edited_slice_is_not_believed_and_releases_nothing():
-    wants, edited = Wants(HERE, 5), slice_of(3)
+@pytest.mark.parametrize("case", ["not written yet", "deleted", "late"])
+def test_a_booking_that_no_excerpt_mentions_is_left_alone_for_a_day(case):
+    wants = Wants(5)
+    if case == "deleted":
+        wants.take(excerpt(3))
+        wants.drop("shop")
+    elif case == "late":
+        wants.take(excerpt(None, "other"))
+    assert [shares(wants, now)[1] for now in (0, 86399, 86400)] == [[WEB], [WEB], []]
+
+
+def test_an_edited_or_copied_excerpt_is_not_believed_and_releases_nothing():
+    wants, edited, copied = Wants(5), excerpt(3), excerpt(3)
     edited["metadata"]["annotations"] = {
         key: text.replace(":3", ":300") for key, text in edited["metadata"]["annotations"].items()
     }
+    copied["metadata"]["namespace"] = "elsewhere"
     wants.take(edited)
+    wants.take(copied)
     assert shares(wants)[0] == []
-    wants.take(slice_of(3))
+    wants.take(excerpt(3))
     wants.take(edited)
     assert shares(wants)[0] == [3]
-
-
-def test_another_schedulers_slice_asks_for_nothing():
-    wants, foreign = Wants(HERE, 5), slice_of(3) | {"schedulerName": "other"}
-    foreign["metadata"]["annotations"] = {
-        key: it for key, it in foreign["metadata"]["annotations"].items() if key.endswith("demand")
-    }
-    wants.take(foreign)
-    assert shares(wants)[0] == []
 
 
 def want(name, replicas, key="web", **shape):

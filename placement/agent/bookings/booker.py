@@ -61,7 +61,7 @@ class Booker:
     def __init__(
         self, member: Client, cluster: Ref, capacity: Capacity, settings: Settings, *, on_change: Callable[[], None]
     ) -> None:
-        self.wants = Wants(cluster, settings.linger_seconds)
+        self.wants = Wants(settings.linger_seconds)
         self.holds = CapacityRequests(member, cluster, settings.style, on_change=on_change)
         self._capacity, self._settings = capacity, settings
         self._policy = (

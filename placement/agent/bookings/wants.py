@@ -1,6 +1,7 @@
 """What the decisions ask of this cluster. No I/O and no clock."""
 
 import hashlib
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -9,7 +10,10 @@ from pydantic import ValidationError
 
 from placement.api.demand import Replica
 from placement.api.names import Json, Ref
-from placement.decisions.slices import Slice
+from placement.decisions import excerpts
+
+UNMENTIONED_SECONDS = 86400
+"""How long a booking outlives every mention of it. A deleted namespace can hold no withdrawal."""
 
 
 @dataclass(frozen=True)
@@ -27,44 +31,45 @@ class Want:
 
 
 class Wants:
-    """A cluster that moves between slices may be in two, or for a moment in none, so a want lingers."""
+    """Read from the cluster's excerpts. An excerpt may be late or missing, so only a withdrawal ends a booking."""
 
-    def __init__(self, cluster: Ref, linger_seconds: float) -> None:
-        self._cluster, self._linger_seconds = cluster, linger_seconds
-        self._stated: dict[Ref, tuple[int, Want]] = {}  # by slice, with its revision
-        self._absent_since: dict[Ref, float] = {}
+    def __init__(self, linger_seconds: float) -> None:
+        self._linger_seconds = linger_seconds
+        self._stated: dict[str, list[Want]] = {}  # by namespace
+        self._withdrawn: set[Ref] = set()
+        self._withdrawn_since: dict[Ref, float] = {}
+        self._unmentioned_since: dict[Ref, float] = {}
 
     def take(self, obj: Json) -> None:
-        stored = Slice.read(obj)
-        if stored.ours and stored.position is None and not stored.terminating:
+        if (asks := excerpts.read(obj)) is None:
             return  # edited: what it said before stands until the scheduler restores it
-        self.drop(stored.ref)
-        if stored.position and not stored.terminating and (want := self._read(stored)):
-            self._stated[stored.ref] = stored.position.revision, want
+        namespace = Ref.of(obj).namespace
+        self._stated[namespace] = []
+        for name, ask in asks.items():
+            placement = Ref(namespace, name)
+            if ask is None:
+                self._withdrawn.add(placement)
+                continue
+            self._withdrawn.discard(placement)
+            with suppress(ValidationError):
+                replica = Replica.model_validate_json(ask.demand)
+                self._stated[namespace].append(Want(placement, ask.key, replica, ask.replicas))
 
-    def drop(self, slice_ref: Ref) -> None:
-        self._stated.pop(slice_ref, None)
+    def drop(self, namespace: str) -> None:
+        """Its withdrawals stand."""
+        self._stated.pop(namespace, None)
 
     def interrupt(self) -> None:
-        """Time in which the hub could not be seen is no evidence that a cluster has left."""
-        self._absent_since.clear()
+        """While the hub could not be seen, a withdrawal may have been taken back."""
+        self._withdrawn_since.clear()
 
     def current(self, booked: set[Ref], now: float) -> tuple[dict[Ref, Want], dict[Ref, float]]:
-        """The wants, and until when to leave alone those of `booked` that no slice names."""
-        by_revision = sorted(self._stated.values(), key=lambda entry: (entry[0], entry[1].replicas))
-        wants = {want.placement: want for _, want in by_revision}
-        self._absent_since = {ref: self._absent_since.get(ref, now) for ref in booked - wants.keys()}
-        ends = {ref: since + self._linger_seconds for ref, since in self._absent_since.items()}
+        """The wants, and until when to leave alone those of `booked` that are not among them."""
+        wants = {want.placement: want for stated in self._stated.values() for want in stated}
+        self._withdrawn &= booked
+        unmentioned = booked - wants.keys() - self._withdrawn
+        self._withdrawn_since = {ref: self._withdrawn_since.get(ref, now) for ref in self._withdrawn}
+        self._unmentioned_since = {ref: self._unmentioned_since.get(ref, now) for ref in unmentioned}
+        ends = {ref: since + self._linger_seconds for ref, since in self._withdrawn_since.items()}
+        ends |= {ref: since + UNMENTIONED_SECONDS for ref, since in self._unmentioned_since.items()}
         return wants, {ref: end for ref, end in ends.items() if now < end}
-
-    def _read(self, stored: Slice) -> Want | None:
-        share = dict(stored.part.shares()).get(self._cluster)
-        if not share or not (stored.placement and stored.key and stored.part.demand):
-            return None
-        try:
-            replica = Replica.model_validate_json(stored.part.demand)
-        except ValidationError:
-            return None
-        return (
-            Want(Ref(stored.ref.namespace, stored.placement), stored.key, replica, share) if replica.provision else None
-        )

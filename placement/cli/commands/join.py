@@ -94,6 +94,8 @@ async def enrol(hub: Client, cluster: Ref, *, register: bool, dry_run: bool = Fa
     for kind, obj in enrolment.identity(cluster, register=is_registered(profile) if profile else register):
         await hub.apply(kind, obj, field_manager=enrolment.FIELD_MANAGER, dry_run=dry_run)
         done.append(f"{kind.kind} {obj['metadata']['name']} applied")
+    if not dry_run and (revoked := await enrolment.revoke_wide_read(hub, cluster)):
+        done.append(f"ClusterRoleBinding {revoked} deleted")
     return done
 
 
