@@ -94,9 +94,9 @@ multikueue:
     requests: {cpu: 100m, memory: 192Mi}
     limits: {memory: 1Gi}
 
-# These need the Prometheus operator.
 monitoring:
-  serviceMonitor: false
+  serviceMonitor: false  # this and alerts need the Prometheus operator
   alerts: false
   namespace: monitoring  # Prometheus's own, which either of the above lets reach the bridge
+  dashboard: false       # a ConfigMap for Grafana's sidecar
   labels: {}

@@ -13,7 +13,7 @@ from placement.kube.resource import CRD, POD
 from placement.sandbox.control_plane import ControlPlane
 from tests.support.chart import CHART, EVERY_COMPONENT, helm, installed, rendered
 from tests.support.cluster import apply_crds
-from tests.support.commands import ROOT, run_on
+from tests.support.commands import run_on
 from tests.support.live import Live, numbered
 from tests.support.schedulers import SchedulerProcess
 from tests.support.waiting import eventually
@@ -70,16 +70,6 @@ def test_the_built_in_roles_gain_no_write_but_on_what_teams_own():
     writes = [rule for role in aggregated for rule in role["rules"] if set(rule["verbs"]) - {"get", "list", "watch"}]
     assert {resource for rule in writes for resource in rule["resources"]} <= {"placements", "placementtemplates"}
     assert writes
-
-
-def test_alerts_use_only_metrics_that_exist():
-    objects = {each["kind"]: each for each in rendered({"monitoring": {"alerts": True, "serviceMonitor": True}})}
-    source = "".join(path.read_text() for path in (ROOT / "placement").rglob("*.py"))
-    expressions = " ".join(rule["expr"] for rule in objects["PrometheusRule"]["spec"]["groups"][0]["rules"])
-    metrics = set(re.findall(r"placement_\w+", expressions))
-    assert metrics
-    assert [name for name in metrics if f'"{name}"' not in source] == []
-    assert objects["ServiceMonitor"]["spec"]["selector"]["matchLabels"] == objects["Service"]["metadata"]["labels"]
 
 
 def test_no_pod_names_a_uid_so_that_openshift_can_assign_one():

@@ -1,59 +1,130 @@
-{{- if and .Values.monitoring.alerts .Values.scheduler.enabled }}
-{{- $it := dict "root" $ "name" "scheduler" }}
-{{- $job := printf "namespace=%q, job=%q" .Release.Namespace (include "placement.name" $it) }}
+{{/* Each list of rules takes the label matchers that select its component's series. */}}
+
+{{- define "placement.alerts.scheduler" }}
+- alert: PlacementSchedulerHasNoLeader
+  expr: 'absent(placement_leader{ {{- . -}} } == 1)'
+  for: 2m
+  labels: {severity: critical}
+  annotations: {summary: "No scheduler holds the Lease. Decisions stay as they are, and nothing fails over."}
+- alert: PlacementSchedulerIsBlind
+  expr: 'min by (pod) (placement_informer_synced{ {{- . -}} }) == 0'
+  for: 5m
+  labels: {severity: critical}
+  annotations: {summary: "A scheduler cannot follow the hub. Its /readyz says why."}
+- alert: PlacementOutageGuardHolds
+  expr: 'max(placement_guarded_placements{ {{- . -}} }) > 0'
+  for: 5m
+  labels: {severity: critical}
+  annotations: {summary: "Most of an inventory is missing or unhealthy. Mend its cluster manager, or run placement release."}
+- alert: PlacementEditIsSuspect
+  expr: 'max(placement_held_losses{ {{- . }}, gate="SuspectEdit"}) > 0'
+  for: 5m
+  labels: {severity: warning}
+  annotations: {summary: "An edit looks like a typo, so what it would remove is held. Run placement status -A."}
+- alert: PlacementLastClustersAreHeld
+  expr: 'max(placement_held_losses{ {{- . }}, gate="LastClusters"}) > 0'
+  for: 5m
+  labels: {severity: warning}
+  annotations: {summary: "A workload has nowhere else to go. If its grant is revoked, it is removed after 15 minutes. Run placement status -A."}
+- alert: PlacementQueueIsSlow
+  expr: 'max(placement_queue_oldest_seconds{ {{- . -}} } and on (pod) placement_leader{ {{- . -}} } == 1) > 120'
+  for: 10m
+  labels: {severity: warning}
+  annotations: {summary: "Placements wait over two minutes for a decision."}
+- alert: PlacementRequestsFail
+  expr: 'sum(rate(placement_api_requests_total{ {{- . }}, code!~"2..|404|409|410"}[5m])) > 0.1'
+  for: 15m
+  labels: {severity: warning}
+  annotations: {summary: "The hub refuses the scheduler's requests, or does not answer. The log says why."}
+- alert: PlacementsAreUnsatisfied
+  expr: 'max(placement_unsatisfied_placements{ {{- . -}} }) > 0'
+  for: 30m
+  labels: {severity: warning}
+  annotations: {summary: "Some Placements are not Ready. Run placement status -A."}
+- alert: PlacementRemovalsAreHeld
+  expr: 'max(placement_held_losses{ {{- . }}, gate!~"Outage|SuspectEdit|LastClusters"}) > 0'
+  for: 2h
+  labels: {severity: info}
+  annotations: {summary: "Clusters have waited two hours to leave decisions, or shares to fall. Run placement status -A."}
+{{- end }}
+
+{{- define "placement.alerts.multikueue" }}
+- alert: PlacementDispatcherHasNoLeader
+  expr: 'absent(placement_leader{ {{- . -}} } == 1)'
+  for: 2m
+  labels: {severity: critical}
+  annotations: {summary: "No dispatcher holds the Lease. MultiKueue Workloads hold quota and go nowhere."}
+- alert: PlacementWorkloadsWait
+  expr: 'max by (reason) (placement_multikueue_waiting_workloads{ {{- . -}} }) > 0'
+  for: 30m
+  labels: {severity: warning}
+  annotations: {summary: "The dispatcher cannot move some Workloads on. Their Events say why."}
+{{- end }}
+
+{{- define "placement.alerts.argocd" }}
+- alert: PlacementBridgeIsDown
+  expr: 'absent(up{ {{- . -}} } == 1)'
+  for: 5m
+  labels: {severity: critical}
+  annotations: {summary: "No bridge answers Prometheus, so Applications may not follow decisions. If its pods are ready, check the chart's monitoring.namespace."}
+- alert: PlacementBridgeIsBlind
+  expr: 'min by (pod) (placement_informer_synced{ {{- . -}} }) == 0'
+  for: 5m
+  labels: {severity: critical}
+  annotations: {summary: "A bridge cannot follow the hub. Its /readyz and its log say why."}
+- alert: PlacementBridgeRefuses
+  expr: 'sum by (code) (rate(placement_argocd_requests_total{ {{- . }}, code!="200"}[10m])) > 0'
+  for: 15m
+  labels: {severity: warning}
+  annotations: {summary: "The bridge keeps refusing Argo CD, so an ApplicationSet is frozen. Its conditions say why."}
+{{- end }}
+
+{{- define "placement.alerts.agent" }}
+- alert: PlacementAgentHasNoLeader
+  expr: 'absent(placement_leader{ {{- . -}} } == 1)'
+  for: 2m
+  labels: {severity: critical}
+  annotations: {summary: "No agent holds the Lease. This cluster reports no capacity, and books none."}
+{{- /* Not the optional kinds: the gauge of one that was uninstalled stays at 0. */}}
+- alert: PlacementAgentIsBlind
+  expr: 'min by (pod) (placement_informer_synced{ {{- . }}, resource=~"nodes|pods|placementdecisions"}) == 0'
+  for: 5m
+  labels: {severity: critical}
+  annotations: {summary: "An agent cannot follow its cluster or the hub. Its /readyz says why."}
+- alert: PlacementAgentDoesNotReport
+  expr: 'sum(rate(placement_agent_reports_total{ {{- . -}} }[5m])) == 0'
+  for: 2m
+  labels: {severity: critical}
+  annotations: {summary: "No report reaches the hub, so it takes this agent for silent. The log says why."}
+{{- /* The series is born at 1 with the first failure, which increase() alone would miss. */}}
+{{- $failed := printf "placement_agent_bookings_total{%s, state=\"Failed\"}" . }}
+- alert: PlacementBookingsFail
+  expr: 'count(increase({{ $failed }}[15m]) > 0 or ({{ $failed }} unless {{ $failed }} offset 15m))'
+  labels: {severity: warning}
+  annotations: {summary: "This cluster did not get the nodes that a Placement booked. The agent's log says why."}
+{{- end }}
+
+{{- if .Values.monitoring.alerts }}
+{{- range $name := list "scheduler" "multikueue" "argocd" "agent" }}
+{{- if (get $.Values $name).enabled }}
+{{- $it := dict "root" $ "name" $name }}
+{{- $job := include "placement.name" $it }}
+{{- $rules := include (print "placement.alerts." $name) (printf "namespace=%q, job=%q" $.Release.Namespace $job) | fromYamlArray }}
+{{- /* Aggregation drops these labels. Alertmanager routes by the namespace, and merges alerts with equal labels. */}}
+{{- range $rules }}
+{{- $_ := merge .labels (dict "namespace" $.Release.Namespace "release" $.Release.Name "job" $job) }}
+{{- end }}
+---
 apiVersion: monitoring.coreos.com/v1
 kind: PrometheusRule
 metadata:
-  name: {{ include "placement.name" $it }}
-  namespace: {{ .Release.Namespace | quote }}
-  labels: {{ merge (include "placement.selector" $it | fromYaml) .Values.monitoring.labels | toJson }}
+  name: {{ $job }}
+  namespace: {{ $.Release.Namespace | quote }}
+  labels: {{ merge (include "placement.selector" $it | fromYaml) $.Values.monitoring.labels | toJson }}
 spec:
   groups:
-  - name: placement
-    rules:
-    - alert: PlacementSchedulerHasNoLeader
-      expr: 'absent(placement_leader{ {{- $job -}} } == 1)'
-      for: 2m
-      labels: {severity: critical}
-      annotations: {summary: "No scheduler holds the Lease. Decisions stay as they are, and nothing fails over."}
-    - alert: PlacementSchedulerIsBlind
-      expr: 'min by (pod) (placement_informer_synced{ {{- $job -}} }) == 0'
-      for: 5m
-      labels: {severity: critical}
-      annotations: {summary: "A scheduler cannot follow the hub. Its /readyz says why."}
-    - alert: PlacementOutageGuardHolds
-      expr: 'max(placement_guarded_placements{ {{- $job -}} }) > 0'
-      for: 5m
-      labels: {severity: critical}
-      annotations: {summary: "Most of an inventory is missing or unhealthy. Mend its cluster manager, or run placement release."}
-    - alert: PlacementEditIsSuspect
-      expr: 'max(placement_held_losses{ {{- $job }}, gate="SuspectEdit"}) > 0'
-      for: 5m
-      labels: {severity: warning}
-      annotations: {summary: "An edit looks like a typo, so what it would remove is held. Run placement status -A."}
-    - alert: PlacementLastClustersAreHeld
-      expr: 'max(placement_held_losses{ {{- $job }}, gate="LastClusters"}) > 0'
-      for: 5m
-      labels: {severity: warning}
-      annotations: {summary: "A workload has nowhere else to go. If its grant is revoked, it is removed after 15 minutes. Run placement status -A."}
-    - alert: PlacementQueueIsSlow
-      expr: 'max(placement_queue_oldest_seconds{ {{- $job -}} } and on (pod) placement_leader{ {{- $job -}} } == 1) > 120'
-      for: 10m
-      labels: {severity: warning}
-      annotations: {summary: "Placements wait over two minutes for a decision."}
-    - alert: PlacementRequestsFail
-      expr: 'sum(rate(placement_api_requests_total{ {{- $job }}, code!~"2..|404|409|410"}[5m])) > 0.1'
-      for: 15m
-      labels: {severity: warning}
-      annotations: {summary: "The hub refuses the scheduler's requests, or does not answer. The log says why."}
-    - alert: PlacementsAreUnsatisfied
-      expr: 'max(placement_unsatisfied_placements{ {{- $job -}} }) > 0'
-      for: 30m
-      labels: {severity: warning}
-      annotations: {summary: "Some Placements are not Ready. Run placement status -A."}
-    - alert: PlacementRemovalsAreHeld
-      expr: 'max(placement_held_losses{ {{- $job }}, gate!~"Outage|SuspectEdit|LastClusters"}) > 0'
-      for: 2h
-      labels: {severity: info}
-      annotations: {summary: "Clusters have waited two hours to leave decisions, or shares to fall. Run placement status -A."}
+  - name: placement-{{ $name }}
+    rules: {{- toYaml $rules | nindent 4 }}
+{{- end }}
+{{- end }}
 {{- end }}

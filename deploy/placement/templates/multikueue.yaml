@@ -18,30 +18,5 @@
 {{ include "placement.component" (merge (dict "args" $args) $it) }}
 {{ include "placement.leaseGrant" $it }}
 {{ include "placement.grant" (merge (dict "rules" (include "placement.multikueue.rules" .)) $it) }}
-
-{{- if $.Values.monitoring.alerts }}
-{{- $job := printf "namespace=%q, job=%q" $.Release.Namespace (include "placement.name" $it) }}
----
-apiVersion: monitoring.coreos.com/v1
-kind: PrometheusRule
-metadata:
-  name: {{ include "placement.name" $it }}
-  namespace: {{ $.Release.Namespace | quote }}
-  labels: {{ merge (include "placement.selector" $it | fromYaml) $.Values.monitoring.labels | toJson }}
-spec:
-  groups:
-  - name: placement-multikueue
-    rules:
-    - alert: PlacementDispatcherHasNoLeader
-      expr: 'absent(placement_leader{ {{- $job -}} } == 1)'
-      for: 2m
-      labels: {severity: critical}
-      annotations: {summary: "No dispatcher holds the Lease. MultiKueue Workloads hold quota and go nowhere."}
-    - alert: PlacementWorkloadsWait
-      expr: 'max by (reason) (placement_multikueue_waiting_workloads{ {{- $job -}} }) > 0'
-      for: 30m
-      labels: {severity: warning}
-      annotations: {summary: "The dispatcher cannot move some Workloads on. Their Events say why."}
-{{- end }}
 {{- end }}
 {{- end }}
