@@ -98,4 +98,4 @@ class Scheduler:
         if warning and obj:
             log.warning("%s %s %s", kind.kind, ref, warning.message)
             reference = {"apiVersion": obj["apiVersion"], "kind": obj["kind"], **obj["metadata"]}
-            self.manager.recorder.record(reference, *warning)
+            self.manager.recorder.record(reference, *warning, standing=True)

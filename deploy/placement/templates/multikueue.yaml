@@ -6,7 +6,7 @@
 - {apiGroups: [placement.multicluster.dev], resources: [placementtemplates], verbs: [list, watch]}
 - {apiGroups: [placement.multicluster.dev], resources: [placements], verbs: [get, list, watch, create, update, delete]}
 - {apiGroups: [multicluster.x-k8s.io], resources: [placementdecisions], verbs: [list, watch]}
-- {apiGroups: [""], resources: [events], verbs: [create]}
+- {apiGroups: [""], resources: [events], verbs: [create, patch]}
 {{- end }}
 
 {{- with .Values.multikueue }}

@@ -3,7 +3,7 @@
 - {apiGroups: [multicluster.x-k8s.io], resources: [clusterprofiles], verbs: [list, watch]}
 - {apiGroups: [placement.multicluster.dev], resources: [members, inventorygrants], verbs: [list, watch]}
 - {apiGroups: [placement.multicluster.dev], resources: [members/status, inventorygrants/status], verbs: [patch]}
-- {apiGroups: [""], resources: [events], verbs: [create]}
+- {apiGroups: [""], resources: [events], verbs: [create, patch]}
 {{- end }}
 
 {{/* To mark the profile of a silent agent Unknown. */}}

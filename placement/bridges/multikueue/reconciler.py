@@ -77,7 +77,7 @@ class Reconciler:
         elif step.write:
             self._cache.wrote_placement(await self._client.create(names.PLACEMENT, step.write))
         if step.unchosen and step.workload:
-            self._record(step.workload, "Warning", "AdmittedOutsideTemplate", step.unchosen)
+            self._record(step.workload, "Warning", "AdmittedOutsideTemplate", step.unchosen, standing=True)
         if step.nominate and step.workload:
             with suppress(NotFound):
                 await self._nominate(step.workload, step.nominate, step.keep)
@@ -117,9 +117,20 @@ class Reconciler:
             jobs.discard(key)
         if wait and workload:
             self._waiting[wait.reason].add(key)
-            self._record(workload, "Warning", *wait, level=logging.INFO if is_news else logging.DEBUG)
+            self._record(
+                workload, "Warning", *wait, level=logging.INFO if is_news else logging.DEBUG, standing=not is_news
+            )
 
-    def _record(self, workload: Workload, type_: str, reason: str, message: str, level: int = logging.INFO) -> None:
+    def _record(
+        self,
+        workload: Workload,
+        type_: str,
+        reason: str,
+        message: str,
+        level: int = logging.INFO,
+        *,
+        standing: bool = False,
+    ) -> None:
         reference = workload.reference | {"namespace": workload.ref.namespace}
-        self._recorder.record(reference, type_, str(reason), clip(message))
+        self._recorder.record(reference, type_, str(reason), clip(message), standing=standing)
         log.log(level, "%s: %s: %s", workload.ref, reason, clip(message))

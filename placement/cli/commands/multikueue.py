@@ -63,6 +63,6 @@ def _needs(lease: Ref | None) -> Iterator[Need]:
     yield from (Need(READ, kind) for kind in KINDS)
     yield Need(("get", "create", "update", "delete"), names.PLACEMENT)
     yield Need(("patch",), kueue.WORKLOAD, subresource="status")
-    yield Need(("create",), EVENT)
+    yield Need(("create", "patch"), EVENT)
     if lease:
         yield serving.lease_need(lease.namespace)
