@@ -74,13 +74,12 @@ def _crd(kind: Kind, model: type[BaseModel], columns: list[Json], short_names: l
     header = {"apiVersion": {"type": "string"}, "kind": {"type": "string"}, "metadata": {"type": "object"}}
     schema["properties"] = header | schema["properties"]
     version = {
-        "name": kind.versions[-1],
-        "served": True,
-        "storage": True,
         "additionalPrinterColumns": [*columns, _column("Age", ".metadata.creationTimestamp", "date")],
         **({"subresources": {"status": {}}} if "status" in model.model_fields else {}),
         "schema": {"openAPIV3Schema": schema},
     }
+    # All versions share one schema, so that a write at one loses nothing that another has stored.
+    versions = [{"name": name, "served": True, "storage": name == kind.versions[0]} | version for name in kind.versions]
     crd_names = {"kind": kind.kind, "plural": kind.plural, "singular": kind.kind.lower()}
     return {
         "apiVersion": "apiextensions.k8s.io/v1",
@@ -90,7 +89,7 @@ def _crd(kind: Kind, model: type[BaseModel], columns: list[Json], short_names: l
             "group": kind.group,
             "scope": "Namespaced",
             "names": crd_names | ({"shortNames": short_names} if short_names else {}),
-            "versions": [version],
+            "versions": versions,
         },
     }
 

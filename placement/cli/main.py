@@ -41,7 +41,7 @@ COMMANDS = {
         "convert": "Turn OCM's Placements, clusters, sets and decisions into ours, and prove that nothing moves.",
     },
     "Run": {
-        "install": "Apply the CRDs. A standard CRD that is already there is left alone.",
+        "install": "Apply the CRDs. A standard CRD that another has made or changed is left alone.",
         "scheduler": "Decide, and write the slices and the status.",
         "join": "Enrol a member: make its Member and an identity for its agent.",
         "agent": "In a member: report its capacity, and have its autoscaler book what is decided.",

@@ -59,10 +59,10 @@ def size_of(placement: str, ask: Ask | None) -> int:
 
 
 def render(namespace: str, cluster: Ref, asks: Asks) -> Json:
+    """It has no apiVersion, so the client writes it at the version that the hub serves."""
     ref, text = Ref(namespace, excerpt_name(cluster)), _encode(asks).decode()
     annotations = {CLUSTER_ANNOTATION: str(cluster), ASKS_ANNOTATION: text, _CHECKSUM_ANNOTATION: _checksum(ref, text)}
     return {
-        "apiVersion": names.DECISION_API_VERSION,
         "kind": names.DECISION.kind,
         "metadata": ref._asdict() | {"annotations": annotations},
         "schedulerName": WRITER,

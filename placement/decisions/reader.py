@@ -9,10 +9,10 @@ from itertools import filterfalse
 from typing import NamedTuple
 
 from placement.api import names
-from placement.api.names import Json, Ref
+from placement.api.names import Json, Ref, shorten
 from placement.api.text import clip, counted, some
 from placement.decisions.excerpts import is_excerpt
-from placement.decisions.slices import Slice
+from placement.decisions.slices import Slice, read_number
 
 
 class Incomplete(Exception):
@@ -40,24 +40,33 @@ class _Stored(NamedTuple):
     def label(self, key: str) -> str:
         return (self.obj["metadata"].get("labels") or {}).get(key) or ""
 
+    @property
+    def place(self) -> int | None:
+        """Its index. The name gives it only where there are no labels to find the slice by."""
+        if self.slice.index is None and not (self.slice.key or self.label(names.DECISION_KEY_LABEL)):
+            return _split_name(self.slice)[1]
+        return self.slice.index
+
+
+def decision_key(obj: Json) -> str:
+    """A slice's label, or else the BASE of its name BASE-INDEX, which KEP-5313 allows in place of a key."""
+    labels = obj["metadata"].get("labels") or {}
+    return labels.get(names.DECISION_KEY_LABEL) or shorten(_split_name(Slice.read(obj))[0] or "")
+
 
 def assemble(objects: Iterable[Json]) -> list[Selected]:
     """The clusters of these PlacementDecision objects, in index order, each once.
 
-    Objects of several decision keys are assembled key by key; a cluster in more than one is listed where it first
+    Objects of several decisions are assembled one by one; a cluster in more than one is listed where it first
     appears. An empty list is a decision to run nowhere. Raises Incomplete if any of the decisions is not whole.
     """
-    decisions: dict[tuple[str, str, bool], list[_Stored]] = {}
-    for obj in filterfalse(is_excerpt, objects):
-        stored = _Stored(Slice.read(obj), obj)
-        key = (stored.slice.ref.namespace, stored.label(names.DECISION_KEY_LABEL), stored.slice.ours)
-        decisions.setdefault(key, []).append(stored)
+    decisions = _by_decision([_Stored(Slice.read(obj), obj) for obj in filterfalse(is_excerpt, objects)])
     if not decisions:
         raise Incomplete("there is no PlacementDecision: nothing is decided yet, or the name or key is wrong")
 
     selected: dict[Ref, Selected] = {}
     for (namespace, name, _), found in sorted(decisions.items()):
-        slices = sorted(_without_leftovers(found), key=lambda each: (each.slice.index or 0, each.slice.ref))
+        slices = sorted(_without_leftovers(found), key=lambda each: (each.place or 0, each.slice.ref))
         if flaw := next(_flaws(slices), None):
             raise Incomplete(clip(f"decision {namespace}/{name or slices[0].slice.ref.name} is incomplete: {flaw}"))
         for each in slices:
@@ -66,6 +75,26 @@ def assemble(objects: Iterable[Json]) -> list[Selected]:
                 reason = entry.get("reason") or ""
                 selected.setdefault(ref, Selected(*ref, part.group or 0, part.group_name, share, reason))
     return list(selected.values())
+
+
+def _split_name(read: Slice) -> tuple[str, int] | tuple[None, None]:
+    base, _, suffix = read.ref.name.rpartition("-")
+    index = read_number(suffix)
+    return (base, index) if base and index is not None and read.index in (None, index) else (None, None)
+
+
+def _by_decision(slices: list[_Stored]) -> dict[tuple[str, str, bool], list[_Stored]]:
+    """Another scheduler's slice without a key is a whole decision, unless a name or an index shows otherwise."""
+    keyless = [each.slice for each in slices if not (each.slice.ours or each.label(names.DECISION_KEY_LABEL))]
+    # Nothing says which slices a later index continues, so all of its namespace must be whole together.
+    entangled = {each.ref.namespace for each in keyless if each.index and not _split_name(each)[0]}
+    decisions: dict[tuple[str, str, bool], list[_Stored]] = {}
+    for each in slices:
+        read, key = each.slice, each.label(names.DECISION_KEY_LABEL)
+        if not (key or read.ours or read.ref.namespace in entangled):
+            key = _split_name(read)[0] or read.ref.name
+        decisions.setdefault((read.ref.namespace, key, read.ours), []).append(each)
+    return decisions
 
 
 def _without_leftovers(slices: list[_Stored]) -> list[_Stored]:
@@ -85,7 +114,7 @@ def _flaws(slices: list[_Stored]) -> Iterator[str]:
         yield f"its slices are being rewritten, and have the revisions {some(sorted(revisions))}"
     if ours and len(keys := {each.slice.key or "" for each in slices}) > 1:
         yield f"its slices are being rewritten, and have the placement keys {some(sorted(keys))}"
-    indexes = {each.slice.index for each in slices} - {None}
+    indexes = {each.place for each in slices} - {None}
     if holes := [index for index in range(len(indexes)) if index not in indexes]:
         yield f"no slice has the index {holes[0]}"
     for each in slices:

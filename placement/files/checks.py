@@ -124,7 +124,7 @@ def _mistyped(api_version: str, kind_name: str) -> Problem | None:
         if group == kind.group and (version in kind.versions or group != names.GROUP):
             return None
         if not group or _closest(group, [names.GROUP, names.STANDARD_GROUP]):
-            return Problem(("apiVersion",), f"must be {kind.group}/{kind.versions[-1]}")
+            return Problem(("apiVersion",), f"must be {kind.group}/{kind.versions[0]}")
     elif group in (names.GROUP, names.STANDARD_GROUP) or _closest(group, [names.GROUP]):
         if not kind_name:
             return Problem(("kind",), "is required")

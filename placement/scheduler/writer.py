@@ -46,7 +46,9 @@ class Writer:
                     names.DECISION, namespace, write.name, uid=write.uid, resource_version=write.resource_version
                 )
             return None
+        # Without an apiVersion, the client writes at the version that the hub serves.
+        body = {field: value for field, value in write.body.items() if field != "apiVersion"}
         if write.verb == "create":
-            return await self._client.create(names.DECISION, write.body)
-        metadata = write.body["metadata"] | {"uid": write.uid, "resourceVersion": write.resource_version}
-        return await self._client.replace(names.DECISION, write.body | {"metadata": metadata})
+            return await self._client.create(names.DECISION, body)
+        metadata = body["metadata"] | {"uid": write.uid, "resourceVersion": write.resource_version}
+        return await self._client.replace(names.DECISION, body | {"metadata": metadata})

@@ -117,6 +117,16 @@ async def test_another_schedulers_slices_are_served_with_no_revision_and_a_share
     await caller.refuses(503, "no slice has the index 1", decisionKey="job")
 
 
+async def test_slices_without_labels_are_found_by_their_names(live, caller):
+    await live.join("a", "b")
+    for name, cluster in (("named-0", "a"), ("named-1", "b"), ("named-too-0", "c")):
+        metadata, entries = {"namespace": live.namespace, "name": name}, [{"clusterProfileRef": {"name": cluster}}]
+        await live.client.create(names.DECISION, {"metadata": metadata, "decisions": entries})
+    await caller.serves(["a", "b"], decisionKey="named")
+    await live.client.delete(names.DECISION, live.namespace, "named-0")
+    await caller.refuses(503, "no slice has the index 0", decisionKey="named")
+
+
 async def test_a_cluster_that_another_scheduler_moves_between_slices_is_never_missing(live, monkeypatch):
     cache, now = Decisions(), [0.0]
     monkeypatch.setattr(decisions, "time", SimpleNamespace(time=lambda: now[0]))

@@ -13,17 +13,18 @@ from tests.support.objects import profile
 from tests.support.world import World
 
 LABELS = {
+    "placement": names.PLACEMENT_KEY_LABEL,
     "key": names.DECISION_KEY_LABEL,
     "index": names.DECISION_INDEX_LABEL,
     "revision": names.DECISION_REVISION_LABEL,
 }
 
 
-def foreign(clusters, **labels):
+def foreign(clusters, name=None, **labels):
     return {
         "metadata": {
             "namespace": "shop",
-            "name": f"slice-{clusters}",
+            "name": name or f"slice-{clusters}",
             "labels": {LABELS[label]: str(value) for label, value in labels.items()},
         },
         "decisions": [{"clusterProfileRef": {"name": name}} for name in clusters],
@@ -45,6 +46,12 @@ WHOLE = {
     "an index may be shared": ([foreign("c", index=1), foreign("b", index=0), foreign("a", index=0)], "abc"),
     "a cluster is listed once": ([foreign("ab", index=0), foreign("bc", index=1)], "abc"),
     "each key has its own revision": ([foreign("ab", key="y", revision=1), foreign("cb", key="x", revision=2)], "cba"),
+    "a slice without a key is a decision": ([foreign("a", revision=7), foreign("b", revision=3, index=0)], "ab"),
+    "names order slices without labels": (
+        [foreign(it, f"x-{10 - at}") for at, it in enumerate("abcdefghijk")],
+        "kjihgfedcba",
+    ),
+    "a number in a labelled slice's name is no index": ([foreign("a", "job-2024", placement="job")], "a"),
 }
 
 
@@ -58,8 +65,9 @@ INCOMPLETE = {
     "there is no PlacementDecision": [],
     "shop/x is incomplete: no slice has the index 1": [foreign("a", key="x", index=0), foreign("b", key="x", index=2)],
     "shop/y is incomplete: no slice has the index 0": [foreign("a", key="x", index=0), foreign("b", key="y", index=1)],
-    "the revisions 1, 2": [foreign("a", revision=1), foreign("b", revision=2)],
-    "the revisions 1, none": [foreign("a", revision=1), foreign("b")],
+    "the revisions 1, 2": [foreign("a", revision=1, index=0), foreign("b", revision=2, index=1)],
+    "the revisions 1, none": [foreign("a", "x-0", revision=1), foreign("b", "x-1")],
+    "shop/named is incomplete: no slice has the index 1": [foreign("a", "named-0"), foreign("b", "named-2")],
     "found 2 slices where it should have 3": ours()[:2],
     "the checksum of web-2 fails": [*ours()[:2], ours()[2] | {"decisions": []}],
 }

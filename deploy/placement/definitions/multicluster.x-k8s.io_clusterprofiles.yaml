@@ -265,3 +265,257 @@ spec:
         required:
         - spec
         type: object
+  - name: v1alpha2
+    served: true
+    storage: false
+    additionalPrinterColumns:
+    - name: Manager
+      type: string
+      jsonPath: .spec.clusterManager.name
+    - name: Version
+      type: string
+      jsonPath: .status.version.kubernetes
+    - name: Healthy
+      type: string
+      jsonPath: .status.conditions[?(@.type=="ControlPlaneHealthy")].status
+    - name: Age
+      type: date
+      jsonPath: .metadata.creationTimestamp
+    subresources:
+      status: {}
+    schema:
+      openAPIV3Schema:
+        description: One cluster of an inventory (KEP-4322).
+        properties:
+          apiVersion:
+            type: string
+          kind:
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: Which cluster this is.
+            properties:
+              clusterManager:
+                description: The system that keeps this profile. It cannot be changed.
+                properties:
+                  name:
+                    description: Its name.
+                    type: string
+                required:
+                - name
+                type: object
+                x-kubernetes-validations:
+                - message: cannot be changed
+                  rule: self == oldSelf
+              displayName:
+                type: string
+                description: A name for people.
+            required:
+            - clusterManager
+            type: object
+          status:
+            description: What the cluster manager has seen.
+            properties:
+              conditions:
+                description: ControlPlaneHealthy and Joined say whether the cluster is usable.
+                items:
+                  description: One aspect of an object's state.
+                  properties:
+                    type:
+                      description: The aspect.
+                      maxLength: 316
+                      type: string
+                    status:
+                      description: Whether it holds.
+                      enum:
+                      - 'True'
+                      - 'False'
+                      - Unknown
+                      type: string
+                    reason:
+                      description: The cause, in one word.
+                      maxLength: 1024
+                      minLength: 1
+                      type: string
+                    message:
+                      description: The cause, for people.
+                      maxLength: 32768
+                      type: string
+                    lastTransitionTime:
+                      description: When status last changed.
+                      format: date-time
+                      type: string
+                    observedGeneration:
+                      minimum: 0
+                      type: integer
+                      description: The generation that this describes.
+                  required:
+                  - type
+                  - status
+                  - reason
+                  - message
+                  - lastTransitionTime
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              version:
+                description: What the cluster runs.
+                properties:
+                  kubernetes:
+                    type: string
+                    description: Its Kubernetes version.
+                type: object
+              properties:
+                type: array
+                items:
+                  description: A fact about the cluster.
+                  properties:
+                    name:
+                      description: What it is about.
+                      maxLength: 253
+                      minLength: 1
+                      type: string
+                    value:
+                      description: The fact.
+                      maxLength: 1024
+                      minLength: 1
+                      type: string
+                    lastObservedTime:
+                      format: date-time
+                      type: string
+                      description: When it was last seen on the cluster.
+                  required:
+                  - name
+                  - value
+                  type: object
+                description: Facts about the cluster.
+                x-kubernetes-list-type: map
+                x-kubernetes-list-map-keys:
+                - name
+              accessProviders:
+                description: Ways into the cluster.
+                items:
+                  description: One way into the cluster.
+                  properties:
+                    name:
+                      description: The provider of credentials.
+                      type: string
+                    cluster:
+                      description: How to connect.
+                      properties:
+                        server:
+                          description: The API server's URL.
+                          type: string
+                        certificate-authority:
+                          type: string
+                          description: A file with the CA's certificates.
+                        certificate-authority-data:
+                          format: byte
+                          type: string
+                          description: The CA's certificates.
+                        disable-compression:
+                          type: boolean
+                          description: Asks for uncompressed responses.
+                        insecure-skip-tls-verify:
+                          type: boolean
+                          description: Accepts any certificate.
+                        proxy-url:
+                          type: string
+                          description: A proxy to connect through.
+                        tls-server-name:
+                          type: string
+                          description: The name to expect in the certificate.
+                        extensions:
+                          description: Extra data for clients.
+                          items:
+                            description: Extra data for one kind of client.
+                            properties:
+                              name:
+                                description: Who it is for.
+                                type: string
+                              extension:
+                                description: The data.
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
+                            required:
+                            - name
+                            - extension
+                            type: object
+                          type: array
+                      required:
+                      - server
+                      type: object
+                  required:
+                  - name
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - name
+                x-kubernetes-list-type: map
+              credentialProviders:
+                description: The older name of accessProviders.
+                items:
+                  description: One way into the cluster.
+                  properties:
+                    name:
+                      description: The provider of credentials.
+                      type: string
+                    cluster:
+                      description: How to connect.
+                      properties:
+                        server:
+                          description: The API server's URL.
+                          type: string
+                        certificate-authority:
+                          type: string
+                          description: A file with the CA's certificates.
+                        certificate-authority-data:
+                          format: byte
+                          type: string
+                          description: The CA's certificates.
+                        disable-compression:
+                          type: boolean
+                          description: Asks for uncompressed responses.
+                        insecure-skip-tls-verify:
+                          type: boolean
+                          description: Accepts any certificate.
+                        proxy-url:
+                          type: string
+                          description: A proxy to connect through.
+                        tls-server-name:
+                          type: string
+                          description: The name to expect in the certificate.
+                        extensions:
+                          description: Extra data for clients.
+                          items:
+                            description: Extra data for one kind of client.
+                            properties:
+                              name:
+                                description: Who it is for.
+                                type: string
+                              extension:
+                                description: The data.
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
+                            required:
+                            - name
+                            - extension
+                            type: object
+                          type: array
+                      required:
+                      - server
+                      type: object
+                  required:
+                  - name
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - name
+                x-kubernetes-list-type: map
+            type: object
+        required:
+        - spec
+        type: object

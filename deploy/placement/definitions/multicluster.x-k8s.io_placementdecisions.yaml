@@ -65,3 +65,57 @@ spec:
         required:
         - decisions
         type: object
+  - name: v1alpha2
+    served: true
+    storage: false
+    additionalPrinterColumns:
+    - name: Scheduler
+      type: string
+      jsonPath: .schedulerName
+    - name: Revision
+      type: string
+      jsonPath: .metadata.labels.multicluster\.x-k8s\.io/decision-revision
+    - name: Age
+      type: date
+      jsonPath: .metadata.creationTimestamp
+    schema:
+      openAPIV3Schema:
+        description: One slice of a scheduler's choice of clusters (KEP-5313).
+        properties:
+          apiVersion:
+            type: string
+          kind:
+            type: string
+          metadata:
+            type: object
+          decisions:
+            description: The clusters of this slice.
+            items:
+              description: One chosen cluster.
+              properties:
+                clusterProfileRef:
+                  description: The cluster.
+                  properties:
+                    name:
+                      description: Its name.
+                      type: string
+                    namespace:
+                      type: string
+                      description: 'Its namespace. Absent: the slice''s own.'
+                  required:
+                  - name
+                  type: object
+                reason:
+                  type: string
+                  description: Why it was chosen.
+              required:
+              - clusterProfileRef
+              type: object
+            maxItems: 100
+            type: array
+          schedulerName:
+            type: string
+            description: The scheduler that wrote it.
+        required:
+        - decisions
+        type: object

@@ -9,6 +9,7 @@ from placement.api.names import Kind, Ref, shorten
 from placement.bridges.argocd.clusters import Clusters
 from placement.bridges.argocd.decisions import Decisions
 from placement.bridges.argocd.query import By, Subject
+from placement.decisions.reader import decision_key
 from placement.kube.client import Client
 from placement.kube.informer import Change
 from placement.kube.informer_group import InformerGroup
@@ -48,6 +49,9 @@ class Cache:
         label = _LABELS.get(subject.by)
         selector = f"{label}={shorten(subject.key)}" if label else ""
         listed = await self._client.list(names.DECISION, subject.namespace, label_selector=selector)
+        if subject.by == By.DECISION_KEY:  # slices without the label are found by their names
+            keyless = await self._client.list(names.DECISION, subject.namespace, label_selector=f"!{label}")
+            listed += [obj for obj in keyless if decision_key(obj) == subject.key]
         return self.decisions.agrees_with(subject, listed)
 
     async def catch_up(self) -> None:

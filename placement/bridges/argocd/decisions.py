@@ -17,6 +17,7 @@ from placement.api.text import clip, some
 from placement.bridges.argocd.errors import Refusal, Unsettled
 from placement.bridges.argocd.query import By, Query, Subject
 from placement.decisions import Incomplete, Selected, assemble
+from placement.decisions.reader import decision_key
 from placement.decisions.slices import Slice, read_group
 from placement.kube.index import Index
 from placement.kube.resource import without_managed_fields
@@ -151,7 +152,7 @@ def _slice_subjects(read: _Slice, obj: Json) -> Iterator[Subject]:
     keys = {
         By.PLACEMENT: read.placement,
         By.PLACEMENT_KEY: labels.get(names.PLACEMENT_KEY_LABEL),
-        By.DECISION_KEY: labels.get(names.DECISION_KEY_LABEL),
+        By.DECISION_KEY: decision_key(obj),
     }
     return (Subject(Ref.of(obj).namespace, by, key) for by, key in keys.items() if key)
 

@@ -32,18 +32,28 @@ async def apply_crds(client: Client, *, dry_run: bool = False) -> AsyncIterator[
         await client.apply(CRD, definition, field_manager=names.SCHEDULER_NAME, dry_run=dry_run)
         yield definition["metadata"]["name"], "applied"
     for definition in standard_crds():
-        yield definition["metadata"]["name"], await _create_if_absent(client, definition, dry_run=dry_run)
+        yield definition["metadata"]["name"], await _install_standard(client, definition, dry_run=dry_run)
     if not dry_run:
         for kind in (*names.HUB_KINDS, names.TEMPLATE):
             await _until_served(client, kind)
 
 
-async def _create_if_absent(client: Client, definition: Json, *, dry_run: bool) -> str:
-    try:
+async def _install_standard(client: Client, definition: Json, *, dry_run: bool) -> str:
+    with suppress(Conflict):
         await client.create(CRD, definition, dry_run=dry_run)
-    except Conflict:
+        return "created"
+    stored = await client.get(CRD, "", definition["metadata"]["name"])
+    if _authors(stored) != {names.SCHEDULER_NAME}:
         return "is already there, and was left alone"
-    return "created"
+    # The stored resourceVersion makes this fail if another has taken the CRD over meanwhile.
+    await client.replace(CRD, stored | {"spec": stored["spec"] | definition["spec"]}, dry_run=dry_run)
+    return "applied"
+
+
+def _authors(crd: Json) -> set[str]:
+    """Who has written its spec. The server names the author of a create or an update after the User-Agent."""
+    entries = crd["metadata"].get("managedFields") or ()
+    return {entry.get("manager", "") for entry in entries if "f:spec" in entry.get("fieldsV1", {})}
 
 
 async def _until_served(client: Client, kind: Kind) -> None:
