@@ -95,13 +95,12 @@ async def manifest(release):
     )
 
 
-async def take_over(client, *, keep_annotations):
-    """Writes the ClusterProfile CRD as a cluster manager would."""
+async def take_over(client):
+    """Writes the ClusterProfile CRD as a cluster manager would, erasing its annotations."""
     crd = await client.get(CRD, "", PROFILES)
     for version in crd["spec"]["versions"]:
         version["additionalPrinterColumns"] = [{"name": "Theirs", "type": "string", "jsonPath": ".spec.displayName"}]
-    patch = {"spec": crd["spec"]} | ({} if keep_annotations else {"metadata": {"annotations": None}})
-    return await client.patch(CRD, "", PROFILES, patch)
+    return await client.patch(CRD, "", PROFILES, {"spec": crd["spec"], "metadata": {"annotations": None}})
 
 
 @pytest.mark.slow
@@ -109,7 +108,7 @@ async def test_a_release_upgrades_and_rolls_back_without_touching_a_crd_that_a_m
     await release.helm("install", "placement", CHART, values=WITH_BRIDGE)
     before, listed = await uids(client), await manifest(release)
     assert before.keys() == OWN | {PROFILES, DECISIONS}
-    theirs = await take_over(client, keep_annotations=False)
+    theirs = await take_over(client)
     await release.helm("upgrade", "placement", CHART, values=WITH_BRIDGE)
     assert await manifest(release) == listed
     await release.helm("rollback", "placement", "1")
@@ -126,7 +125,11 @@ async def test_a_release_of_the_earlier_chart_loses_no_crd(release, client, earl
     await release.helm("upgrade", "placement", CHART, "--reuse-values")
     assert "kind: NetworkPolicy" in await manifest(release)
     await release.helm("rollback", "placement", "1")
-    theirs = await take_over(client, keep_annotations=True)
+    annotations = (await client.get(CRD, "", PROFILES))["metadata"]["annotations"]
+    await take_over(client)
+    with pytest.raises(AssertionError, match=f"kubectl annotate crd {PROFILES} helm.sh/resource-policy=keep"):
+        await release.helm("upgrade", "placement", CHART)
+    theirs = await client.patch(CRD, "", PROFILES, {"metadata": {"annotations": annotations}})
     await release.helm("upgrade", "placement", CHART)
     assert await uids(client) == before
     assert (await client.get(CRD, "", PROFILES))["spec"] == theirs["spec"]

@@ -13,7 +13,24 @@
 {{- end }}
 {{- end }}
 
+{{/*
+Helm deletes an object that leaves the release unless its live copy says keep, and a takeover can erase that.
+A release lists a standard CRD only if an earlier chart made it, which was no sooner than it made its own CRDs.
+*/}}
+{{- define "placement.crd.refuseToLose" -}}
+{{- $own := lookup .there.apiVersion .there.kind "" "placements.placement.multicluster.dev" }}
+{{- $mayList := ne (dig "metadata" "annotations" "placement.multicluster.dev/lists-standard-crds" "" $own) "false" }}
+{{- $kept := eq (dig "metadata" "annotations" "helm.sh/resource-policy" "" .there) "keep" }}
+{{- if and $mayList (not $kept) (include "placement.crd.isOurs" (dict "there" $own "release" .release)) }}
+{{- $earliest := toDate "2006-01-02T15:04:05Z" $own.metadata.creationTimestamp | dateModify "-10s" }}
+{{- if (toDate "2006-01-02T15:04:05Z" .there.metadata.creationTimestamp).After $earliest }}
+{{- fail (printf "this upgrade could delete a CRD and all its objects. First run: kubectl annotate crd %s helm.sh/resource-policy=keep" .there.metadata.name) }}
+{{- end }}
+{{- end }}
+{{- end }}
+
 {{- if .Values.scheduler.enabled }}
+{{- $listsStandard := false }}
 {{- $served := printf "%s " (join " " .Capabilities.APIVersions) }}
 {{- /* Helm and Argo CD list the hub's kinds. A bare `helm template` lists none, so it cannot show that one is absent. */}}
 {{- $knowsKinds := .Capabilities.APIVersions.Has "apiextensions.k8s.io/v1/CustomResourceDefinition" }}
@@ -32,9 +49,11 @@
 {{- if $there }}
   {{- $ours := include "placement.crd.isOurs" (dict "there" $there "release" $.Release) }}
   {{- $wanted = and $ours (or $own (not (include "placement.crd.isTakenOver" $there))) }}
-{{- else if or $own (eq (toString $setting) "always") }}
+  {{- if and (not $own) $wanted }}{{ $listsStandard = true }}{{ end }}
+  {{- if not (or $own $wanted) }}{{ include "placement.crd.refuseToLose" (dict "there" $there "release" $.Release) }}{{ end }}
+{{- else if $own }}
   {{- $wanted = true }}
-{{- else if and $knowsKinds (not (regexMatch (printf "%s/\\w+/%s " $crd.spec.group $crd.spec.names.kind) $served)) }}
+{{- else if or (eq (toString $setting) "always") (and $knowsKinds (not (regexMatch (printf "%s/\\w+/%s " $crd.spec.group $crd.spec.names.kind) $served))) }}
   {{- $wanted = true }}
   {{- if lookup "v1" "Namespace" "" "kube-system" }}
     {{- /* A hook stays out of the release, so no upgrade or rollback touches the CRD once a cluster manager has it. */}}
@@ -45,6 +64,8 @@
   {{- end }}
 {{- end }}
 {{- if $wanted }}
+{{- /* The standard CRDs' files sort first, so $listsStandard is complete by now. */}}
+{{- if $own }}{{ $_ := set $annotations "placement.multicluster.dev/lists-standard-crds" (toString $listsStandard) }}{{ end }}
 {{- $_ := set $crd.metadata "annotations" (merge $annotations ($crd.metadata.annotations | default dict)) }}
 ---
 {{ toYaml $crd }}
