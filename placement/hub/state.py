@@ -234,6 +234,11 @@ class HubState:
             self.wrote_slices(step)
         if isinstance(result, Decided):
             self._post(ref, Selection.of(result.decision, {at: it.hold for at, it in result.memory.leaving.items()}))
+            # It may have been woken to count an inventory that it has now left.
+            if result.removed:
+                self._recount |= {it.namespace for it in result.removed} - {
+                    it.namespace for it in result.decision.clusters
+                }
             self._waker.watch(ref, result.allocation.request.spec, result.interest)
         elif spec and result.reason in ("TooLarge", "SliceNameTaken"):
             self._waker.watch(ref, spec, interest_of(spec, at_rest=False))

@@ -58,8 +58,9 @@ def allocate(filtered: Filtered, incumbents: Incumbents) -> Allocation:
 
     allocation = attempt(newcomers, afresh=request.ranking_edited)
     if allocation.size < spec.min_count and allocation.target != 0:
-        usable = allocation.chosen & newcomers
+        usable, timers = allocation.chosen & newcomers, allocation.outranked
         allocation = attempt(columns.nobody, afresh=False)
+        allocation.outranked |= timers
         allocation.passed_over += [(Cause.MIN_COUNT, usable), (Cause.SPREAD if spec.spread else Cause.TIER, newcomers)]
     _keep_failing(allocation)
     if fit:

@@ -67,7 +67,5 @@ def _fail_back(allocation: Allocation, tiers: Integers, tier: int) -> int:
         return tier
     later = allocation.columns.refs_in(staying & (tiers > better))
     since = allocation.outranked_since(later)
-    if allocation.rebalance_is_due(since):
-        return better
     allocation.outranked.update(dict.fromkeys(later, since))
-    return tier
+    return better if allocation.rebalance_is_due(since) else tier

@@ -8,7 +8,7 @@ from placement.engine.filters.outage import SETTLE_SECONDS, watch_inventories
 from placement.engine.filters.run import FILTERS
 from placement.engine.filters.stripped import find_stripped
 from placement.engine.fleet.columns import Columns, Mask
-from placement.engine.fleet.fleet import Fleet
+from placement.engine.fleet.fleet import Departures, Fleet
 from placement.engine.fleet.history import MISSING_SECONDS
 from placement.engine.request import Request
 
@@ -43,8 +43,9 @@ def review(filtered: Filtered) -> Incumbents:
         _time_failovers(incumbents, request, columns, now)
     incumbents.deadlines += [it.wait.until for it in inventories.values() if it.wait and it.wait.until]
     # A lost label that no gate holds a cluster for is forgotten in time, and may take an outage along.
-    relabelled = (stripped.last_at(name) for name, it in inventories.items() if it.memory.matching is not None)
-    incumbents.deadlines += [at + MISSING_SECONDS for at in relabelled if at]
+    for name in (name for name, it in inventories.items() if it.memory.matching is not None):
+        times = stripped.last_at(name), fleet.departures.get(name, Departures()).last_at
+        incumbents.deadlines += [at + MISSING_SECONDS for at in times if at]
     return incumbents
 
 
