@@ -15,6 +15,7 @@ from placement.agent.bookings import booker
 from placement.agent.debouncer import Debouncer
 from placement.agent.publisher import Publisher
 from placement.agent.registration import keep_profile
+from placement.agent.renewal import Renewal, Storage
 from placement.api import names
 from placement.api.names import Json, Kind, Ref
 from placement.decisions.excerpts import excerpt_name
@@ -41,6 +42,8 @@ class Settings:
     debounce_seconds: float = 5
     lease_seconds: float | None = None
     """None: no election."""
+    token: Storage | None = None
+    """None: the hub token is not renewed."""
 
 
 class Agent:
@@ -87,6 +90,9 @@ class Agent:
         async with asyncio.TaskGroup() as group:
             services = [self._book(), self._publisher.run(), self._capacity.run(), self._decisions.run()]
             tasks = [group.create_task(service) for service in (*services, self._booker.holds.run())]
+            if storage := self._settings.token:
+                renewal = Renewal(self._hub, self._member, self._settings.cluster, storage)
+                tasks.append(group.create_task(renewal.run()))
             campaign = group.create_task(self._campaign(self._lease)) if self._lease else None
             await stop.wait()
             for task in tasks:

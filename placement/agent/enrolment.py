@@ -6,6 +6,7 @@ import time
 from contextlib import suppress
 from typing import NamedTuple
 
+from placement.agent.admission import profile_policy
 from placement.agent.bookings.manifests import AGENT_LABEL, agent_id
 from placement.agent.registration import with_health
 from placement.api import names
@@ -24,6 +25,8 @@ CLUSTER_ROLE = Kind(_RBAC, "ClusterRole", "clusterroles", ("v1",))
 CLUSTER_ROLE_BINDING = Kind(_RBAC, "ClusterRoleBinding", "clusterrolebindings", ("v1",))
 
 FIELD_MANAGER = "placement-join"
+SECRET_KEY = "kubeconfig"
+_ACCOUNT_PREFIX = "placement-agent-"
 _TOKEN_WAIT_SECONDS = 10
 
 
@@ -33,9 +36,11 @@ class Token(NamedTuple):
 
 
 def identity(cluster: Ref, *, register: bool) -> list[tuple[Kind, Json]]:
-    """It may create nothing, as RBAC cannot limit that to a name, and may write no label or spec."""
+    """It may create no object, as RBAC cannot limit that to a name, and may write no label or spec."""
     own = _metadata(cluster)
     rules = _own_status(names.MEMBER, cluster) + (_own_status(names.PROFILE, cluster) if register else [])
+    tokens = {"apiGroups": [ACCOUNT.group], "resources": [f"{ACCOUNT.plural}/token"], "verbs": ["create"]}
+    rules.append(tokens | {"resourceNames": [own["name"]]})
     subjects = [{"kind": ACCOUNT.kind, "namespace": cluster.namespace, "name": own["name"]}]
     reads = {
         "apiGroups": [names.DECISION.group],
@@ -50,6 +55,7 @@ def identity(cluster: Ref, *, register: bool) -> list[tuple[Kind, Json]]:
         return {"metadata": metadata, "roleRef": reference, "subjects": subjects}
 
     return [
+        *(profile_policy(_ACCOUNT_PREFIX) if register else ()),
         (ACCOUNT, {"metadata": own, "automountServiceAccountToken": False}),
         (ROLE, {"metadata": own, "rules": rules}),
         (ROLE_BINDING, binding(own, ROLE, own["name"])),
@@ -67,9 +73,19 @@ async def revoke_wide_read(hub: Client, cluster: Ref) -> str | None:
     return None
 
 
-async def create_profile(hub: Client, cluster: Ref) -> None:
+def account_of(cluster: Ref) -> Ref:
+    return Ref(cluster.namespace, names.shorten(_ACCOUNT_PREFIX + cluster.name, names.MAX_NAME_LENGTH))
+
+
+def default_member_id(cluster: Ref) -> str:
+    """Unique on the hub, as two clusters with one id would count as one."""
+    return names.shorten(f"{cluster.namespace}.{cluster.name}")
+
+
+async def create_profile(hub: Client, cluster: Ref, member_id: str) -> None:
     """Unknown until its agent reports."""
-    metadata = cluster._asdict() | {"labels": {"x-k8s.io/cluster-manager": names.AGENT_MANAGER}}
+    labels = {"x-k8s.io/cluster-manager": names.AGENT_MANAGER, names.MEMBER_ID_LABEL: member_id}
+    metadata = cluster._asdict() | {"labels": labels}
     spec = {"displayName": cluster.name, "clusterManager": {"name": names.AGENT_MANAGER}}
     await hub.create(names.PROFILE, {"metadata": metadata, "spec": spec})
     conditions = with_health([], "Unknown", "AgentAwaited", "Its agent has not reported yet.", time.time())
@@ -101,8 +117,7 @@ def _global_name(role: str, cluster: Ref) -> str:
 
 
 def _metadata(cluster: Ref) -> Json:
-    name = names.shorten(f"placement-agent-{cluster.name}", names.MAX_NAME_LENGTH)
-    return {"namespace": cluster.namespace, "name": name, "labels": {AGENT_LABEL: agent_id(cluster)}}
+    return account_of(cluster)._asdict() | {"labels": {AGENT_LABEL: agent_id(cluster)}}
 
 
 def _own_status(kind: Kind, cluster: Ref) -> list[Json]:

@@ -1,12 +1,18 @@
 """Keeps the status of a ClusterProfile that `placement join --register` made."""
 
+from contextlib import suppress
+
+from placement.agent.capacity.lenient import at
 from placement.api import names
-from placement.api.names import Json, Ref
+from placement.api.names import Json, Kind, Ref
 from placement.api.times import format_time
 from placement.kube.client import Client
-from placement.kube.errors import KubeError, NotFound
+from placement.kube.errors import ApiError, KubeError, NotFound, NotInstalled
+
+CLUSTER_PROPERTY = Kind("about.k8s.io", "ClusterProperty", "clusterproperties", ("v1beta1", "v1alpha1"))
 
 _CONDITIONS = ("ControlPlaneHealthy", "Joined")
+_MAX_PROPERTIES, _MAX_VALUE_LENGTH = 256, 1024
 
 
 def is_registered(profile: Json) -> bool:
@@ -23,6 +29,18 @@ def with_health(conditions: list[Json], status: str, reason: str, message: str, 
     return list(by_type.values())
 
 
+def with_properties(stored: list[Json], found: list[Json], now: float) -> list[Json]:
+    """The agent's entries are those with a time, which moves only with the value. An administrator's stay."""
+    before = {each["name"]: each for each in stored}
+    after = {name: each for name, each in before.items() if "lastObservedTime" not in each}
+    for obj in found[:_MAX_PROPERTIES]:
+        name, value = obj["metadata"]["name"], at(obj, "spec", "value")
+        if name not in after and isinstance(value, str) and 0 < len(value) <= _MAX_VALUE_LENGTH:
+            fresh = {"name": name, "value": value, "lastObservedTime": format_time(int(now))}
+            after[name] = before[name] if at(before, name, "value") == value else fresh
+    return [after[name] for name in before | after if name in after]
+
+
 async def keep_profile(hub: Client, member: Client, cluster: Ref, now: float) -> None:
     """Writes only what differs, so a heartbeat wakes none of the profile's readers."""
     try:
@@ -32,10 +50,13 @@ async def keep_profile(hub: Client, member: Client, cluster: Ref, now: float) ->
     if not is_registered(profile):
         raise KubeError(f"the ClusterProfile {cluster} has a cluster manager: run the agent without --register")
     stored = profile.get("status") or {}
-    status = {
+    status: Json = {
         "conditions": with_health(stored.get("conditions") or [], "True", "AgentReporting", "Its agent reports.", now),
         "version": {"kubernetes": await member.server_version()},
     }
+    with suppress(NotInstalled, ApiError):  # the API is optional, and the cluster's health must not depend on it
+        found = await member.list(CLUSTER_PROPERTY)
+        status["properties"] = with_properties(stored.get("properties") or [], found, now) or None
     if any(stored.get(field) != value for field, value in status.items()):
         patch = {"metadata": {"resourceVersion": profile["metadata"]["resourceVersion"]}, "status": status}
         await hub.patch(names.PROFILE, *cluster, patch, subresource="status")

@@ -6,15 +6,17 @@ import pytest
 import yaml
 
 from placement.agent.enrolment import SECRET
-from placement.agent.registration import keep_profile
+from placement.agent.registration import CLUSTER_PROPERTY, keep_profile
 from placement.api import names
 from placement.api.times import format_time
 from placement.kube.connection import connect
 from placement.kube.errors import Forbidden
+from placement.kube.resource import CRD
 from placement.scheduler.silence import Silence
 from tests.agent.rig import joined
 from tests.support import objects
 from tests.support.chart import installed
+from tests.support.cluster import apply_crds
 from tests.support.commands import run, run_on
 from tests.support.live import Live, condition
 from tests.support.schedulers import scheduling
@@ -43,6 +45,73 @@ async def test_the_identity_can_write_its_own_clusters_status_and_nothing_else(h
                     await agent.patch(kind, namespace, name, {}, subresource=subresource)
         for kind in (*names.HUB_KINDS, SECRET):
             assert not any([await agent.allowed(verb, kind, namespace) for verb in ("create", "update", "delete")])
+
+
+async def test_a_registered_member_cannot_say_where_its_workloads_go(hub, live, namespace, tmp_path):
+    def address(server, field="accessProviders"):
+        return {"status": {field: [{"name": "direct", "cluster": {"server": f"https://{server}.invalid"}}]}}
+
+    async with connect(str(await joined(hub, tmp_path / "own", f"{namespace}/own", "--register"))) as agent:
+
+        async def refused(patch):
+            try:
+                await agent.patch(names.PROFILE, namespace, "own", patch, subresource="status", dry_run=True)
+            except Forbidden as error:
+                return "an agent may change only" in error.message
+            return False
+
+        await eventually(lambda: refused(address("other")))
+        await live.patch(names.PROFILE, "own", address("own"), subresource="status")
+        for patch in (address("other"), {"status": {"accessProviders": None}}, {"status": None}):
+            assert await refused(patch)
+        await keep_profile(agent, live.client, names.Ref(namespace, "own"), time.time())
+    assert await health(live, "own") == "True"
+
+
+async def test_a_cluster_registered_in_two_inventories_is_chosen_once(hub, live, new_namespace, tmp_path):
+    async def member_id(namespace):
+        return (await live.client.get(names.PROFILE, namespace, "own"))["metadata"]["labels"][names.MEMBER_ID_LABEL]
+
+    first, second = live.namespace, await new_namespace()
+    for inventory in (first, second):
+        await joined(hub, tmp_path / "own", f"{inventory}/own", "--register")
+    assert await member_id(first) != await member_id(second)
+    for flags in ([f"--member-id={first}.own"], []):
+        await joined(hub, tmp_path / "own", f"{second}/own", "--register", *flags)
+        assert await member_id(first) == await member_id(second)
+    for inventory in (first, second):
+        await keep_profile(live.client, live.client, names.Ref(inventory, "own"), time.time())
+    await live.create(objects.grant("all", second, namespaces=[first]))
+    await live.place("web", inventories=[first, second])
+    async with scheduling(hub.kubeconfig, first):
+        assert await live.decided("web") == ["own"]
+
+
+async def test_cluster_properties_reach_the_profile_and_an_administrators_stay(hub, client, live, tmp_path):
+    async def kept(now):
+        await keep_profile(client, client, names.Ref(live.namespace, "own"), now)
+        profile = await live.get(names.PROFILE, "own")
+        values = {each["name"]: each["value"] for each in profile["status"]["properties"]}
+        return values, profile["metadata"]["resourceVersion"]
+
+    group, kind, plural, (version, _) = CLUSTER_PROPERTY
+    schema = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
+    spec = {"group": group, "scope": "Cluster", "names": {"kind": kind, "plural": plural}}
+    spec["versions"] = [{"name": version, "served": True, "storage": True, "schema": schema}]
+    metadata = {"name": f"{plural}.{group}", "annotations": {"api-approved.kubernetes.io": "unapproved, for a test"}}
+    await joined(hub, tmp_path / "own", f"{live.namespace}/own", "--register")
+    own = {"status": {"properties": [{"name": "tier", "value": "bronze"}]}}
+    await live.patch(names.PROFILE, "own", own, subresource="status")
+    await apply_crds(client, [{"metadata": metadata, "spec": spec}])
+    try:
+        for name, value in {"zone": "north", "tier": "gold", "long": "x" * 1025}.items():
+            await client.create(CLUSTER_PROPERTY, {"metadata": {"name": name}, "spec": {"value": value}})
+        first = await kept(1000)
+        assert (first[0], await kept(2000)) == ({"tier": "bronze", "zone": "north"}, first)
+        await client.delete(CLUSTER_PROPERTY, "", "zone")
+        assert (await kept(3000))[0] == {"tier": "bronze"}
+    finally:
+        await client.delete(CRD, "", metadata["name"])
 
 
 async def test_a_managers_profile_and_an_administrators_member_are_left_alone(hub, live, namespace, tmp_path):

@@ -1,5 +1,8 @@
 {{- define "placement.agent.reads" }}
 - {apiGroups: [""], resources: [nodes, pods], verbs: [list, watch]}
+{{- if .register }}
+- {apiGroups: [about.k8s.io], resources: [clusterproperties], verbs: [list]}
+{{- end }}
 {{- if .karpenter }}
 - {apiGroups: [karpenter.sh], resources: [nodepools, nodeclaims], verbs: [list, watch]}
 {{- end }}
@@ -14,6 +17,10 @@
 - {apiGroups: [""], resources: [configmaps], resourceNames: [{{ base . | quote }}], verbs: [list, watch]}
 {{- end }}
 
+{{- define "placement.agent.keepsToken" }}
+- {apiGroups: [""], resources: [secrets], resourceNames: [{{ .hubSecret | quote }}], verbs: [get, patch]}
+{{- end }}
+
 {{- define "placement.agent.books" }}
 - {apiGroups: [""], resources: [pods, podtemplates], verbs: [list, watch, create, delete]}
 - {apiGroups: [autoscaling.x-k8s.io], resources: [provisioningrequests], verbs: [list, watch, create, delete]}
@@ -26,6 +33,7 @@
 {{- $secrets := dict "hub" .hubSecret }}
 {{- $args := list
   "--hub-kubeconfig=/etc/placement/hub/kubeconfig"
+  (printf "--hub-secret=%s" .hubSecret)
   (printf "--cluster=%s" (required "set agent.cluster to NAMESPACE/NAME, as given to placement join" .cluster))
   (printf "--namespace=%s" $.Release.Namespace)
   (printf "--method=%s" .method)
@@ -58,6 +66,7 @@
 {{ include "placement.leaseGrant" $it }}
 {{ include "placement.grant" (merge (dict "rules" (include "placement.agent.reads" .)) $it) }}
 {{ include "placement.grant" (merge (dict "namespace" $.Release.Namespace "suffix" ":book" "rules" (include "placement.agent.books" .)) $it) }}
+{{ include "placement.grant" (merge (dict "namespace" $.Release.Namespace "suffix" ":token" "rules" (include "placement.agent.keepsToken" .)) $it) }}
 {{- with .statusConfigMap }}
 {{ include "placement.grant" (merge (dict "namespace" (dir .) "suffix" ":autoscaler" "rules" (include "placement.agent.readsStatus" .)) $it) }}
 {{- end }}

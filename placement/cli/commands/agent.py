@@ -1,6 +1,7 @@
 import asyncio
 from collections.abc import Iterator, Sequence
 from contextlib import AsyncExitStack, suppress
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -10,8 +11,10 @@ from placement.agent.agent import Agent, Settings
 from placement.agent.bookings import booker
 from placement.agent.bookings.manifests import REQUEST, Style
 from placement.agent.bookings.rules import Policy
+from placement.agent.renewal import Storage
 from placement.api import names
 from placement.api.base import NamespaceName, ObjectName, Resources
+from placement.api.names import Ref
 from placement.cli import options, serving
 from placement.cli.errors import BadInputError, FailedError
 from placement.cli.flags import checked, checked_ref
@@ -36,6 +39,13 @@ def _room(text: str, metavar: str | None = None) -> Any:
 def agent(
     hub_kubeconfig: Annotated[str, typer.Option(metavar="FILE", help="The identity that `placement join` made.")],
     cluster: Annotated[str, typer.Option(metavar="NAMESPACE/NAME", help="This cluster's Member on the hub.")],
+    hub_secret: Annotated[
+        str | None,
+        typer.Option(
+            metavar="NAME",
+            help="The Secret that is mounted as that file, for renewed tokens. Default: the file is rewritten.",
+        ),
+    ] = None,
     register: Annotated[bool, typer.Option("--register", help="Keep the status of its ClusterProfile.")] = False,
     namespace: Annotated[
         str, typer.Option("--namespace", "-n", metavar="NAME", help="For its own objects in the member.")
@@ -102,6 +112,7 @@ def agent(
         pool_labels=pool_label or (),
     )
     policy = Policy(renewals=renewals, answer_seconds=answer_seconds)
+    secret = Ref(style.namespace, checked(ObjectName, hub_secret, "--hub-secret")) if hub_secret else None
     settings = Settings(
         cluster=checked_ref(cluster, "--cluster"),
         room=room,
@@ -110,6 +121,7 @@ def agent(
         valid_seconds=valid_seconds,
         debounce_seconds=debounce_seconds,
         lease_seconds=lease_seconds if leader_elect else None,
+        token=Storage(Path(hub_kubeconfig).expanduser(), secret),
     )
     serving.set_up(log_format, log_level)
 

@@ -12,11 +12,12 @@ import yaml
 from placement.agent import enrolment
 from placement.agent.registration import is_registered
 from placement.api import names
+from placement.api.base import LabelValue
 from placement.api.names import Json, Ref
 from placement.api.times import format_time
 from placement.cli import options
 from placement.cli.errors import BadInputError, FailedError
-from placement.cli.flags import checked_ref
+from placement.cli.flags import checked, checked_ref
 from placement.cli.output import dump, warn
 from placement.cli.session import on_hub
 from placement.cli.tainting import retaint
@@ -37,6 +38,12 @@ def join(
     register: Annotated[
         bool, typer.Option("--register", help="Also make its ClusterProfile, for a cluster without a cluster manager.")
     ] = False,
+    member_id: Annotated[
+        str | None,
+        typer.Option(
+            metavar="ID", help="With --register: the same for every profile of one cluster. Default: NAMESPACE.NAME."
+        ),
+    ] = None,
     output: Annotated[
         Credential, typer.Option("--output", "-o", help="Print the Secret that the chart mounts, or a kubeconfig.")
     ] = Credential.SECRET,
@@ -51,21 +58,23 @@ def join(
     kubeconfig: options.Kubeconfig = None,
     context: options.Context = None,
 ) -> None:
-    """Run it against the hub, and apply what it prints to the member. Run it again for a new token."""
+    """Run it against the hub, and apply what it prints to the member. The agent renews the token."""
     if hub_server and not hub_server.startswith("https://"):
         raise BadInputError("--hub-server: write a URL that starts with https://")
+    if member_id is not None and not (register and checked(LabelValue, member_id, "--member-id")):
+        raise BadInputError("--member-id: give a label value, and --register")
 
     async def run(client: Client) -> None:
         asked = Ref.parse(cluster)
         ref = checked_ref(f"{asked.namespace or namespace or client.namespace}/{asked.name}", "CLUSTER")
         address = await _address(kubeconfig, context, hub_server)
-        for line in await enrol(client, ref, register=register, dry_run=dry_run):
+        for line in await enrol(client, ref, register=register, member_id=member_id, dry_run=dry_run):
             _tell(line + (" (dry run)" if dry_run else ""))
         if dry_run:
             return
         token = await enrolment.issue_token(client, ref, token_days * _DAY)
         if token.expires is not None:
-            _tell(f"the token expires at {format_time(token.expires)}")
+            _tell(f"the token expires at {format_time(token.expires)}; a running agent renews it")
             if token.expires < time.time() + token_days * _DAY / 2:
                 warn("the hub limits how long tokens last; --token-days 0 gives one that does not expire")
         config = _kubeconfig(address, ref, token.text)
@@ -74,8 +83,10 @@ def join(
     on_hub(kubeconfig, context, run)
 
 
-async def enrol(hub: Client, cluster: Ref, *, register: bool, dry_run: bool = False) -> list[str]:
-    """Returns what was done. A Member or a ClusterProfile that is there is left as it is."""
+async def enrol(
+    hub: Client, cluster: Ref, *, register: bool, member_id: str | None = None, dry_run: bool = False
+) -> list[str]:
+    """Returns what was done. A Member or a ClusterProfile that is there is left as it is, but for the id."""
     profile, done = None, []
     with suppress(NotFound):
         profile = await hub.get(names.PROFILE, *cluster)
@@ -89,8 +100,14 @@ async def enrol(hub: Client, cluster: Ref, *, register: bool, dry_run: bool = Fa
         done.append(f"Member {cluster} created")
     if register and not profile:
         if not dry_run:
-            await _register(hub, cluster)
+            await _register(hub, cluster, member_id or enrolment.default_member_id(cluster))
         done.append(f"ClusterProfile {cluster} created")
+    elif profile and register:
+        stored = (profile["metadata"].get("labels") or {}).get(names.MEMBER_ID_LABEL)
+        if (wanted := member_id or stored or enrolment.default_member_id(cluster)) != stored:
+            patch = {"metadata": {"labels": {names.MEMBER_ID_LABEL: wanted}}}
+            await hub.patch(names.PROFILE, *cluster, patch, dry_run=dry_run)
+            done.append(f"ClusterProfile {cluster} given the member id {wanted}")
     for kind, obj in enrolment.identity(cluster, register=is_registered(profile) if profile else register):
         await hub.apply(kind, obj, field_manager=enrolment.FIELD_MANAGER, dry_run=dry_run)
         done.append(f"{kind.kind} {obj['metadata']['name']} applied")
@@ -99,11 +116,11 @@ async def enrol(hub: Client, cluster: Ref, *, register: bool, dry_run: bool = Fa
     return done
 
 
-async def _register(hub: Client, cluster: Ref) -> None:
+async def _register(hub: Client, cluster: Ref, member_id: str) -> None:
     """A profile counts as healthy until its status is written, so it is cordoned for that moment."""
     cordoned = await retaint(hub, cluster, add=[names.CORDON_TAINT], dry_run=False)
     try:
-        await enrolment.create_profile(hub, cluster)
+        await enrolment.create_profile(hub, cluster, member_id)
     finally:
         if cordoned:
             await retaint(hub, cluster, remove=[names.CORDON_TAINT], dry_run=False)
@@ -134,7 +151,7 @@ def _kubeconfig(address: Json, cluster: Ref, token: str) -> Json:
 
 
 def _secret(config: Json) -> Json:
-    data = {"kubeconfig": base64.b64encode(yaml.safe_dump(config).encode()).decode()}
+    data = {enrolment.SECRET_KEY: base64.b64encode(yaml.safe_dump(config).encode()).decode()}
     return {"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "placement-hub"}, "data": data}
 
 
