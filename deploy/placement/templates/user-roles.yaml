@@ -25,7 +25,7 @@ metadata:
 rules:
 - {apiGroups: [multicluster.x-k8s.io], resources: [clusterprofiles], verbs: [get, list, watch]}
 {{- if $writes }}
-- {apiGroups: [""], resources: [namespaces], verbs: [get, list]}
+- {apiGroups: [""], resources: [namespaces], verbs: [get, list, watch]}
 - {apiGroups: [placement.multicluster.dev], resources: [placements], verbs: [get, list, watch]}
 - {apiGroups: [multicluster.x-k8s.io], resources: [placementdecisions], verbs: [get, list, watch]}
 {{- end }}
