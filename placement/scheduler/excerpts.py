@@ -8,9 +8,10 @@ every write names the version that it replaces.
 """
 
 import logging
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import suppress
 from functools import lru_cache
+from itertools import chain
 from typing import NamedTuple
 
 import orjson
@@ -59,7 +60,7 @@ class Excerpts:
     ) -> None:
         self._client, self._hub, self._namespaces, self._may_write = client, hub, namespaces, may_write
         self.queue: WorkQueue[Address] = WorkQueue("excerpts", tenant=lambda address: address.namespace)
-        self.queue.pause()
+        self._in_charge = False
         self._asking: Index[Ref, Address, Ref] = Index()  # the Placement of each slice that asks to provision
         self._stored: Index[Ref, Address, _Stored] = Index()
         self._booked: Index[Ref, Address, frozenset[Ref]] = Index()  # the Placements that each Member reports
@@ -68,6 +69,13 @@ class Excerpts:
 
     async def run(self) -> None:
         await self.queue.run(self._reconcile, _WORKERS)
+
+    def stand_by(self) -> None:
+        self._in_charge = False
+
+    def take_over(self) -> None:
+        self._in_charge = True
+        self._enqueue(self._addresses())
 
     def take(self, kind: Kind, ref: Ref, obj: Json | None) -> None:
         changed: set[Address] = set()
@@ -79,8 +87,14 @@ class Excerpts:
             changed = self._take_namespace(ref.name, obj)
         elif kind == names.PLACEMENT:
             changed = set(self._unsettled.groups.get(ref, ()))
-        for address in changed:
+        self._enqueue(changed)
+
+    def _enqueue(self, addresses: Iterable[Address]) -> None:
+        for address in addresses if self._in_charge else ():
             self.queue.add(address)
+
+    def _addresses(self) -> Iterable[Address]:
+        return chain(self._asking.groups, self._stored.groups, self._booked.groups)
 
     def _take_slice(self, ref: Ref) -> set[Address]:
         stored = self._hub.slices.get(ref)
@@ -115,10 +129,11 @@ class Excerpts:
         if (obj is not None and not obj["metadata"].get("deletionTimestamp")) == (name in self._open):
             return set()
         self._open ^= {name}
-        known = (*self._asking.groups, *self._stored.groups, *self._booked.groups)
-        return {address for address in known if address.namespace == name}
+        return {each for each in self._addresses() if each.namespace == name} if self._in_charge else set()
 
     async def _reconcile(self, address: Address) -> None:
+        if not self._in_charge:
+            return
         if not self._may_write():
             raise NotLeader("the hub is not followed")
         ref = Ref(address.namespace, excerpts.excerpt_name(address.cluster))

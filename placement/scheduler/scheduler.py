@@ -63,12 +63,13 @@ class Scheduler:
 
     async def stand_by(self) -> None:
         """A standby does ahead of time the part of a takeover that grows with the hub."""
-        self.excerpts.queue.pause()
+        self.excerpts.stand_by()
         if self._mirror.informers.synced:
             await self._digest_caches()
 
     async def take_over(self) -> None:
         self._validity.look()
+        self.excerpts.take_over()
         await self._digest_caches()
         await self._reconciler.turns.run(self._reconciler.enqueue_all())
         if self.manager.leading:
@@ -76,7 +77,6 @@ class Scheduler:
             log.info("scheduling %s over %s", *sizes)
 
     async def enqueue_affected(self) -> None:
-        self.excerpts.queue.resume()
         await self._reconciler.enqueue_affected()
 
     async def _digest_caches(self) -> None:

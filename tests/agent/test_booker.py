@@ -39,6 +39,19 @@ async def test_without_the_api_it_makes_placeholders_at_once(client, namespace):
     await client.delete_all(POD, namespace)
 
 
+async def test_a_new_agent_keeps_a_booking_that_has_no_excerpt_until_it_is_withdrawn(client, namespace):
+    entry, now = await booking(client, namespace), time.time()
+    booker = Booker(client, HERE, NO_ROOM, Settings(style=Style(namespace)), on_change=lambda: None)
+    await booker.resume({"bookings": [entry]})
+    for seconds in (0, 3600):
+        await booker.reconcile(now + seconds, lambda: True)
+    assert (booker.report(), len(await client.list(POD, namespace))) == ([entry], 3)
+    booker.wants.take(render("shop", HERE, {"web": None}))
+    for seconds in (3600, 3606):
+        await booker.reconcile(now + seconds, lambda: True)
+    assert (booker.report(), await client.list(POD, namespace)) == ([], [])
+
+
 @pytest.mark.parametrize(
     ("options", "cause"),
     [

@@ -1,13 +1,17 @@
 """What a member's own token sees of the decisions, and that no booking ends without the scheduler's word."""
 
+from contextlib import AsyncExitStack
+
 import pytest
 
 from placement.agent.enrolment import CLUSTER_ROLE, CLUSTER_ROLE_BINDING
 from placement.api import names
 from placement.api.names import Ref
+from placement.api.terms import LabelSelector
 from placement.decisions import Incomplete, assemble, excerpts
 from placement.kube.connection import connect
 from placement.kube.errors import Forbidden
+from placement.kube.manager import Election
 from placement.scheduler import excerpts as keeper
 from tests.agent.rig import joined
 from tests.support import objects
@@ -25,9 +29,9 @@ async def clusters(live):
         await live.create(objects.member(name, live.namespace) | {"status": {"pools": [POOL]}})
 
 
-async def provision(live, name, cluster="a", replicas=2):
+async def provision(live, name, cluster="a", replicas=2, **more):
     demand = {"replicas": replicas, "requests": {"cpu": 1}, "provision": True}
-    await live.place(name, select=[{"names": [cluster]}], demand=demand)
+    await live.place(name, select=[{"names": [cluster]}], demand=demand, **more)
     await live.decided(name, [cluster])
 
 
@@ -130,6 +134,30 @@ async def test_what_a_crash_or_an_upgrade_left_unwritten_is_written_at_the_start
     proxy.clear()
     async with start():
         await says(live, {"train": 2, "deleted-meanwhile": None})
+
+
+async def test_a_standby_queues_nothing_and_catches_up_when_it_leads(live, start, proxy):
+    election = Election((live.namespace, "scheduler"), 15)
+    refusal = proxy.add(Answer(500), method="POST", when=lambda seen: excerpts.WRITER.encode() in seen.body)
+    async with AsyncExitStack() as later:
+        async with start(election=election):
+            await provision(live, "train")
+            await eventually(lambda: refusal.hits)
+            standby = await later.enter_async_context(start(election=election))
+            await eventually(lambda: standby.hub.slices.of(Ref(live.namespace, "train")))
+            assert standby.excerpts.queue.idle
+        proxy.clear()
+        await says(live, {"train": 2})
+
+
+async def test_schedulers_that_share_a_namespace_agree_on_its_excerpt(live, start):
+    shards = [LabelSelector.model_validate({"matchLabels": {"shard": name}}) for name in "xy"]
+    async with start(selector=shards[0]) as first, start(selector=shards[1]) as second:
+        for name in "xy":
+            await provision(live, name, labels={"shard": name})
+        for scheduler in (first, second):
+            await settled(scheduler, live)
+        await says(live, {"x": 2, "y": 2})
 
 
 async def test_an_edited_or_deleted_excerpt_is_restored(live, scheduler):
