@@ -12,7 +12,8 @@ from placement.kube.errors import ApiError, KubeError, NotFound, NotInstalled
 CLUSTER_PROPERTY = Kind("about.k8s.io", "ClusterProperty", "clusterproperties", ("v1beta1", "v1alpha1"))
 
 _CONDITIONS = ("ControlPlaneHealthy", "Joined")
-_MAX_PROPERTIES, _MAX_VALUE_LENGTH = 256, 1024
+_PUBLISHED = "PropertiesPublished"
+_MAX_PROPERTIES, _MAX_VALUE_LENGTH = 128, 1024  # their names must fit a condition's message
 
 
 def is_registered(profile: Json) -> bool:
@@ -29,16 +30,27 @@ def with_health(conditions: list[Json], status: str, reason: str, message: str, 
     return list(by_type.values())
 
 
-def with_properties(stored: list[Json], found: list[Json], now: float) -> list[Json]:
-    """The agent's entries are those with a time, which moves only with the value. An administrator's stay."""
-    before = {each["name"]: each for each in stored}
-    after = {name: each for name, each in before.items() if "lastObservedTime" not in each}
+def with_properties(status: Json, found: list[Json], now: float) -> Json:
+    """The properties, and the conditions with one that names those of the agent. Any others are left alone."""
+    before = {each["name"]: each for each in status.get("properties") or ()}
+    conditions = {each["type"]: each for each in status.get("conditions") or ()}
+    record = conditions.pop(_PUBLISHED, {})
+    ours = record.get("message", "").split()
+    after = {name: each for name, each in before.items() if name not in ours}
+    published = []
     for obj in found[:_MAX_PROPERTIES]:
         name, value = obj["metadata"]["name"], at(obj, "spec", "value")
         if name not in after and isinstance(value, str) and 0 < len(value) <= _MAX_VALUE_LENGTH:
             fresh = {"name": name, "value": value, "lastObservedTime": format_time(int(now))}
             after[name] = before[name] if at(before, name, "value") == value else fresh
-    return [after[name] for name in before | after if name in after]
+            published.append(name)
+    if published:
+        said = {"type": _PUBLISHED, "status": "True", "reason": "FromClusterProperties", "message": " ".join(published)}
+        conditions[_PUBLISHED] = said | {
+            "lastTransitionTime": record.get("lastTransitionTime") or format_time(int(now))
+        }
+    properties = [after[name] for name in before | after if name in after]
+    return {"properties": properties or None, "conditions": list(conditions.values())}
 
 
 async def keep_profile(hub: Client, member: Client, cluster: Ref, now: float) -> None:
@@ -56,7 +68,7 @@ async def keep_profile(hub: Client, member: Client, cluster: Ref, now: float) ->
     }
     with suppress(NotInstalled, ApiError):  # the API is optional, and the cluster's health must not depend on it
         found = await member.list(CLUSTER_PROPERTY)
-        status["properties"] = with_properties(stored.get("properties") or [], found, now) or None
+        status |= with_properties(stored | status, found, now)
     if any(stored.get(field) != value for field, value in status.items()):
         patch = {"metadata": {"resourceVersion": profile["metadata"]["resourceVersion"]}, "status": status}
         await hub.patch(names.PROFILE, *cluster, patch, subresource="status")

@@ -180,7 +180,7 @@ class PlacementStatus(Lenient):
     selected: int = 0
     """How many clusters the decision holds, with those that wait to leave."""
     decisions: list[DecidedCluster] = []
-    """The clusters, in the order of the slices. Always present."""
+    """The clusters, in the order of the slices. Present in every status that the scheduler writes."""
     conditions: Conditions = []
     """Ready: the decision is written and meets the spec. RemovalsHeld: a gate holds some loss.
     Stalled: only an edit can help."""

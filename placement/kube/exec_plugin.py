@@ -4,6 +4,7 @@ import asyncio
 import base64
 import math
 import os
+import shutil
 import subprocess
 import time
 from contextlib import suppress
@@ -79,8 +80,13 @@ async def run_plugin(plugin: Plugin, cluster: Cluster) -> Issued:
 
 async def _run(command: list[str], variables: dict[str, str], interactive: bool) -> tuple[int, bytes]:
     """The plugin shares our stderr, where it shows its prompts and login codes."""
+    program = shutil.which(command[0]) or command[0]  # by our PATH, as kubectl does, and not the plugin's own
     process = await asyncio.create_subprocess_exec(
-        *command, env=os.environ | variables, stdin=None if interactive else subprocess.DEVNULL, stdout=subprocess.PIPE
+        program,
+        *command[1:],
+        env=os.environ | variables,
+        stdin=None if interactive else subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
     )
     try:
         async with asyncio.timeout(_PLUGIN_SECONDS):

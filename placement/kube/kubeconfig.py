@@ -193,7 +193,10 @@ _Loader.add_constructor("tag:yaml.org,2002:timestamp", lambda _, node: node.valu
 def _read_file(path: Path) -> tuple[str, _Entries]:
     entries: _Entries = {}
     try:
-        document: Json = yaml.load(path.read_bytes(), _Loader) or {}
+        text = path.read_bytes()
+        # YAML allows no tab before a value, and JSON has a raw one nowhere else.
+        text = text.replace(b"\t", b" ") if text.lstrip().startswith(b"{") else text
+        document: Json = next(yaml.load_all(text, _Loader), {}) or {}
         for section in _SECTIONS:
             for entry in document.get(f"{section}s") or []:
                 if (key := (section, str(entry["name"]))) in entries:

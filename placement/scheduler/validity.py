@@ -33,8 +33,8 @@ class Validity:
         self._due.pop((kind, ref), None)
         if obj is None:
             return
-        stored = (obj.get("status") or {}).get("conditions") or []
-        ours = {each["type"]: each for each in stored if each["type"] in (VALID, STALLED)}
+        # All conditions are ours. An agent could otherwise add one that holds up a GitOps tool.
+        ours = {each["type"]: each for each in (obj.get("status") or {}).get("conditions") or ()}
         since = ours[VALID]["lastTransitionTime"] if VALID in ours else format_time(int(time.time()))
         said = {
             "reason": "InvalidSpec",
@@ -48,9 +48,8 @@ class Validity:
             if problem
         }
         if wanted != ours:
-            conditions = [*(each for each in stored if each["type"] not in ours), *wanted.values()]
             version = {"resourceVersion": obj["metadata"]["resourceVersion"]}
-            self._due[kind, ref] = {"metadata": version, "status": {"conditions": conditions or None}}
+            self._due[kind, ref] = {"metadata": version, "status": {"conditions": list(wanted.values()) or None}}
             self.look()
 
     def look(self) -> None:

@@ -16,7 +16,7 @@ from placement.bridges.argocd.query import By, Subject
 from tests.argocd.rig import bridging, post
 from tests.argocd.written import ours, theirs
 from tests.support import objects
-from tests.support.live import Live
+from tests.support.live import Live, numbered
 from tests.support.proxy import Answer
 from tests.support.schedulers import scheduling
 from tests.support.waiting import eventually
@@ -287,3 +287,19 @@ def test_two_clusters_with_one_name_are_an_error_that_names_them():
     with pytest.raises(Refusal, match="east/a, west/a would have the same clusterName"):
         rows_of(selected, clusters, "{name}")
     assert len(rows_of(selected, clusters, "{namespace}-{name}")) == 2
+
+
+@pytest.mark.parametrize("size", [1, 26])
+async def test_nor_with_old_labels(live, proxy, proxied, token_dir, size):
+    clusters = numbered(1, size)
+    await live.join(*clusters)
+    await live.create(objects.member(clusters[0], live.namespace, labels={"ring": "canary"}))
+    await live.place("web")
+    await ours(live, "web", *clusters)
+    async with bridging(proxied, live.namespace, token_dir, refresh=False) as slow:
+        await slow.serves(clusters, placement="web")
+        for path in ("/clusterprofiles", "/members"):
+            proxy.stall_watches(path)
+        await live.relabel(clusters[0], env="prod")
+        await live.delete(names.MEMBER, clusters[0])
+        assert (await slow.serves(clusters, placement="web"))[0]["labels"] == {"env": "prod"}

@@ -35,6 +35,7 @@ VIEWER = rights(READ, "placements placementtemplates placementdecisions", "shop"
 LEASES = rights(f"{READ} create update", "leases", "system")
 LINES = {
     "administrator": rights(READ, HUB) | rights(WRITE, "members inventorygrants"),
+    "inventory viewer": rights(READ, "clusterprofiles members inventorygrants", "fleet"),
     "tenant editor": VIEWER | rights(WRITE, "placements placementtemplates", "shop"),
     "tenant viewer": VIEWER,
     "member": rights(FOLLOW, "placementdecisions", name="its excerpt")
@@ -48,7 +49,8 @@ LINES = {
     | rights("patch", "members/status inventorygrants/status clusterprofiles/status")
     | rights("create patch", "events")
     | LEASES,
-    "bridge": rights(FOLLOW, HUB) | rights(f"{FOLLOW} patch", "applicationsets", "argocd"),
+    "bridge": rights(FOLLOW, HUB) | rights(f"{FOLLOW} patch", "applicationsets", "argocd", "shop"),
+    "status route": rights("list", "placements", "argocd"),
     "dispatcher": rights(FOLLOW, f"{KUEUE} placementtemplates placementdecisions")
     | rights(f"{READ} create update delete", "placements")
     | rights("patch", "workloads/status")
@@ -92,12 +94,18 @@ async def survey(hub):
     async with connect(str(hub.kubeconfig)) as client:
         places = {place: await create_namespace(client) for place in PLACES}
         system, shop = places["system"], places["shop"]
-        values = {"argocd": {"enabled": True, "namespace": places["argocd"]}, "multikueue": {"enabled": True}}
+        argocd = {"enabled": True, "namespace": places["argocd"], "applicationSetNamespaces": [shop]}
+        argocd["statusRoute"] = {"enabled": True, "serviceAccount": "controller"}
+        values = {"argocd": argocd, "multikueue": {"enabled": True}}
         async with installed(hub, client, system, values) as release:
             view, edit = await joining(client, system, "view"), await joining(client, system, "edit")
             member = hub.directory / f"{system}-member"
             kubeconfigs = {
                 "administrator": await person(hub, client, system, "admin", [f"{system}:placement-inventory-admin"]),
+                "inventory viewer": await person(
+                    hub, client, system, "reader", [f"{system}:placement-inventory-view"], places["fleet"]
+                ),
+                "status route": await person(hub, client, places["argocd"], "controller", []),
                 "tenant editor": await person(hub, client, system, "editor", view + edit, shop),
                 "tenant viewer": await person(hub, client, system, "viewer", view, shop),
                 "member": await joined(hub, member, f"{places['fleet']}/own", "--register"),

@@ -37,6 +37,7 @@ CASES = {
     "PlacementAgentHasNoLeader": ("placement_leader{}", "1+0", "0+0", {}),
     "PlacementAgentIsBlind": ('placement_informer_synced{resource="nodes",}', "1+0", "0+0", {"pod": "p"}),
     "PlacementAgentDoesNotReport": ("placement_agent_reports_total{}", "0+1", "7+0", {}),
+    "PlacementAgentTokenExpires": ("placement_agent_token_expiry_timestamp_seconds{}", "864000+0", "7200+0", {}),
     "PlacementBookingsFail": ('placement_agent_bookings_total{state="Failed",}', "1+0", "0+1", {}),
 }
 

@@ -16,6 +16,7 @@ import pytest
 import yaml
 from aiohttp import web
 
+from placement.kube import exec_plugin, kubeconfig
 from placement.kube.connection import connect
 from placement.kube.errors import BadConfig, Unreachable
 from placement.kube.serving import listening
@@ -285,3 +286,13 @@ async def test_each_warning_of_the_server_is_shown_once(rig, caplog):
     theirs = [line.removeprefix("Warning: ") for line in (await rig.kubectl()).stderr.splitlines()]
     ours = [message.removeprefix("the API server warns: ") for message in caplog.messages]
     assert ours == theirs == ['say "why", please', "old", "older"]
+
+
+@pytest.mark.parametrize("text", ['{\n\t"current-context":\t"c"\n}', "current-context: c\n---\n"])
+def test_json_with_tabs_and_a_trailing_separator_are_read(tmp_path, text):
+    (path := tmp_path / "config").write_text(text)
+    assert kubeconfig._read_file(path)[0] == "c"
+
+
+async def test_a_plugin_is_found_by_our_path_and_not_by_its_own():
+    assert await exec_plugin._run(["echo", "found"], {"PATH": "/nowhere"}, False) == (0, b"found\n")

@@ -50,3 +50,12 @@ async def test_an_invalid_member_or_grant_says_so_until_it_is_mended(live, sched
     await eventually(lambda: has(("Valid", "False"), ("Stalled", "True")))
     await live.patch(kind, "a", {"spec": mend})
     await eventually(has)
+    forged = {
+        "type": "Reconciling",
+        "status": "True",
+        "reason": "R",
+        "message": "",
+        "lastTransitionTime": objects.LONG_AGO,
+    }
+    await live.patch(kind, "a", {"status": {"conditions": [forged]}}, subresource="status")
+    await eventually(has)

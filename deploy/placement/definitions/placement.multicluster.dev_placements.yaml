@@ -1256,7 +1256,7 @@ spec:
                 description: 'How many clusters the decision holds, with those that wait to leave. Default: 0.'
                 type: integer
               decisions:
-                description: The clusters, in the order of the slices. Always present.
+                description: The clusters, in the order of the slices. Present in every status that the scheduler writes.
                 items:
                   description: A selected cluster. Every field is a string, as Argo CD needs.
                   properties:

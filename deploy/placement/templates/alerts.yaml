@@ -96,6 +96,11 @@
   for: 2m
   labels: {severity: critical}
   annotations: {summary: "No report reaches the hub, so it takes this agent for silent. The log says why."}
+- alert: PlacementAgentTokenExpires
+  expr: 'count(0 < placement_agent_token_expiry_timestamp_seconds{ {{- . -}} } < time() + 6 * 3600)'
+  for: 5m
+  labels: {severity: critical}
+  annotations: {summary: "The agent's hub token ends within six hours, and is not being renewed. The log says why."}
 {{- /* The series is born at 1 with the first failure, which increase() alone would miss. */}}
 {{- $failed := printf "placement_agent_bookings_total{%s, state=\"Failed\"}" . }}
 - alert: PlacementBookingsFail

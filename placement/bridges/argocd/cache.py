@@ -1,11 +1,11 @@
 """Follows the hub."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import NoReturn
 
 from placement.api import names
-from placement.api.names import Kind, Ref, shorten
+from placement.api.names import Json, Kind, Ref, shorten
 from placement.bridges.argocd.clusters import Clusters
 from placement.bridges.argocd.decisions import Decisions
 from placement.bridges.argocd.query import By, Subject
@@ -17,6 +17,9 @@ from placement.kube.informer_group import InformerGroup
 # A replica whose watch has stalled refreshes no ApplicationSet until it notices.
 _SLICE_SILENCE_SECONDS = 8
 _SWEEP_SECONDS = 30
+_OF_A_CLUSTER = (names.PROFILE, names.MEMBER)
+_MOST_READ = 25
+"""For more clusters than this, a new watch is cheaper than a request for each. It takes about a second."""
 _LABELS = {
     By.PLACEMENT: names.DECISION_KEY_LABEL,
     By.DECISION_KEY: names.DECISION_KEY_LABEL,
@@ -33,9 +36,8 @@ class Cache:
         self._client, self._stopped = client, False
         self._informers = InformerGroup(client, self._take, lambda _: self.on_sync())
         self._slices = self._informers.add(names.DECISION, silence_seconds=_SLICE_SILENCE_SECONDS)
-        for kind in names.HUB_KINDS:
-            if kind != names.DECISION:
-                self._informers.add(kind)
+        self._others = {kind: self._informers.add(kind) for kind in names.HUB_KINDS if kind != names.DECISION}
+        self._versions: dict[tuple[Kind, Ref], int] = {}  # of profiles and Members
 
     def problem(self) -> str | None:
         """Why it cannot be believed."""
@@ -56,6 +58,22 @@ class Cache:
 
     async def catch_up(self) -> None:
         await self._slices.catch_up()
+
+    async def refresh_clusters(self, refs: Collection[Ref]) -> None:
+        """Returns once these clusters' profiles and Members are no older than the hub's were at the call."""
+        if len(refs) > _MOST_READ:
+            await asyncio.gather(*(self._others[kind].catch_up() for kind in _OF_A_CLUSTER))
+        else:
+            await asyncio.gather(*(self._read(kind, ref) for ref in refs for kind in _OF_A_CLUSTER))
+
+    async def _read(self, kind: Kind, ref: Ref) -> None:
+        before = self._versions.get((kind, ref))
+        listed = await self._client.list(kind, ref.namespace, field_selector=f"metadata.name={ref.name}")
+        known = self._versions.get((kind, ref))
+        if listed and int(listed[0]["metadata"]["resourceVersion"]) > (known or 0):
+            self._take_cluster(kind, ref, listed[0])
+        elif not listed and known is not None and known == before:
+            self._take_cluster(kind, ref, None)
 
     async def run(self) -> NoReturn:
         async with asyncio.TaskGroup() as group:
@@ -78,5 +96,11 @@ class Cache:
         elif kind == names.PLACEMENT:
             self.on_decision(self.decisions.set_placement(ref, obj))
         else:
-            self.clusters.take(kind, ref, obj)
-            self.fleet_changed.set()
+            self._take_cluster(kind, ref, obj)
+
+    def _take_cluster(self, kind: Kind, ref: Ref, obj: Json | None) -> None:
+        self._versions.pop((kind, ref), None)
+        if obj and kind in _OF_A_CLUSTER:
+            self._versions[kind, ref] = int(obj["metadata"]["resourceVersion"])
+        self.clusters.take(kind, ref, obj)
+        self.fleet_changed.set()

@@ -14,7 +14,7 @@ from placement.api.names import Json
 from placement.api.text import clip
 from placement.bridges.argocd.cache import Cache
 from placement.bridges.argocd.errors import Refusal, Unsettled
-from placement.bridges.argocd.parameters import check_granted, parameters
+from placement.bridges.argocd.parameters import check_granted, parameters, refs_of
 from placement.bridges.argocd.query import Query, parse_query
 from placement.bridges.argocd.tokens import ALL, Tokens
 from placement.decisions import Selected
@@ -84,9 +84,11 @@ class Plugin:
                 if await self._cache.is_current(query.subject):
                     break
                 await (asyncio.sleep(_RECHECK_SECONDS) if attempt < _TRIES_BEFORE_REWATCH else self._cache.catch_up())
+            selected = self._select(query)
+            # A label can name or select an Application. Only clusters that are known have names fit for a selector.
+            await self._cache.refresh_clusters([ref for ref in refs_of(selected) if self._cache.clusters.get(ref)])
         except KubeError as error:
             raise Unsettled(f"cannot confirm the decision with the hub: {error}") from None
-        selected = self._select(query)
         if needs_grant:
             check_granted(query.subject.namespace, selected, self._cache.clusters)
         return parameters(selected, self._cache.clusters, self._name_format)
