@@ -4,7 +4,7 @@ import pytest
 
 from placement.api.names import Ref
 from placement.hub import offline
-from tests.support.demands import change_demand, cluster, job, named, reported, shared, shares, weights
+from tests.support.demands import GPU, change_demand, cluster, job, named, reported, shared, shares, weights
 from tests.support.objects import member, placement, profile, taint
 from tests.support.world import START, World
 
@@ -165,3 +165,13 @@ def test_a_plan_decides_followers_that_are_before_their_peers_in_line(apps):
     objects += [job(name, priority=it, affinity=[{"with": f"db-{name[-1]}"}]) for name, it in apps.items()]
     steps = offline.settle(offline.hub_of(objects), START)
     assert [step.result.decision.clusters for step in steps.values()] == [{Ref("fleet", "a")}] * 4
+
+
+def test_a_victim_does_not_come_back_for_other_room_before_the_preemptor_has_its_own():
+    elastic = reported("a", 3, 1, pool={"headroom": [{"count": 2, "free": {GPU: 4}}]})
+    world = World(
+        profile("a"), elastic, shared(8, "victim", gpus=2, demand={"provision": True}, disruption={"delaySeconds": 120})
+    )
+    world.apply(shared(4, distribution="Pack", gpus=1, priority=1, preemption="LowerPriority"))
+    world.advance(3600)
+    assert (shares(world), world.deadlines) == ({"a": 4}, {})

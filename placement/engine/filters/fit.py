@@ -83,6 +83,8 @@ def measure(request: Request, fleet: Fleet, index: PlacementIndex, now: float) -
         else:
             displaced = displaced | same
     evictions = [(Cause.PREEMPTED, displaced)]
+    if displaced.any():  # or a victim could come straight back, for other room on the same cluster
+        refusals += evictions
     if shape.provision:
         refusals.append((Cause.NO_PROVISIONING, ~fleet.may_provision(request.ref.namespace)))
         room[refusals[-1][1]] = 0
