@@ -39,7 +39,7 @@ class LabelRequirement(Strict):
     """The label."""
     operator: Literal["In", "NotIn", "Exists", "DoesNotExist"]
     """NotIn also holds where the label is absent."""
-    values: list[LabelValue] = Field([], max_length=1000)
+    values: list[LabelValue] = Field(default_factory=list, max_length=1000)
     """The values for In and NotIn."""
 
     rules = (_VALUES_FIT_OPERATOR,)
@@ -56,9 +56,9 @@ def _requirements(labels: Mapping[str, str], expressions: list[LabelRequirement]
 class LabelSelector(Strict):
     """A Kubernetes label selector. An empty one matches everything."""
 
-    match_labels: dict[LabelKey, LabelValue] = Field({}, max_length=64)
+    match_labels: dict[LabelKey, LabelValue] = Field(default_factory=dict, max_length=64)
     """Labels that must have exactly these values."""
-    match_expressions: list[LabelRequirement] = Field([], max_length=64)
+    match_expressions: list[LabelRequirement] = Field(default_factory=list, max_length=64)
     """Tests that must all hold."""
 
     @cached_property
@@ -77,7 +77,7 @@ class PropertyRequirement(Strict):
     operator: Literal["In", "NotIn", "Exists", "DoesNotExist", "Gt", "Ge", "Lt", "Le"]
     """In and NotIn compare text, and NotIn holds where the property is absent. Gt, Ge, Lt and Le compare
     quantities, and fail where the property is absent or no quantity."""
-    values: list[PropertyValue] = Field([], max_length=1000)
+    values: list[PropertyValue] = Field(default_factory=list, max_length=1000)
     """The values for In and NotIn, or the one quantity to compare with."""
 
     rules = (
@@ -102,11 +102,11 @@ class Term(Strict):
     """Names of ClusterProfiles."""
     label_selector: LabelSelector | None = None
     """Tests the ClusterProfile's labels, with the Member's laid over them."""
-    match_labels: dict[LabelKey, LabelValue] = Field({}, max_length=64)
+    match_labels: dict[LabelKey, LabelValue] = Field(default_factory=dict, max_length=64)
     """Short for labelSelector.matchLabels."""
-    match_expressions: list[LabelRequirement] = Field([], max_length=64)
+    match_expressions: list[LabelRequirement] = Field(default_factory=list, max_length=64)
     """Short for labelSelector.matchExpressions."""
-    properties: list[PropertyRequirement] = Field([], max_length=32)
+    properties: list[PropertyRequirement] = Field(default_factory=list, max_length=32)
     """Tests of properties."""
     kubernetes_version: VersionRange | None = None
     """Comparisons joined by commas, such as ">=1.31, <1.35". 1.33 stands for every 1.33.x.

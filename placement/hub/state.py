@@ -347,7 +347,8 @@ class HubState:
         return problem
 
     def _wake_affected(self) -> None:
-        deque(self.work_off_changes(), maxlen=0)
+        if self.has_changes or self.index.ledger.has_freed:
+            deque(self.work_off_changes(), maxlen=0)
 
     def _go_on_waking(self) -> Iterator[None]:
         while self._waking and (piece := next(self._waking, None)):

@@ -1,6 +1,7 @@
 """Totals over a scheduler's Placements. They are kept as things change, so that reading them takes no pass."""
 
 from collections import Counter
+from collections.abc import Mapping
 from operator import add, sub
 from typing import NamedTuple
 
@@ -22,6 +23,9 @@ class Totals(NamedTuple):
     held_removals: int = 0
     guarded_placements: int = 0
     slices: int = 0
+
+
+_NOTHING = Totals()
 
 
 class _Held(NamedTuple):
@@ -47,19 +51,18 @@ class Tally:
 
     def count(self, ref: Ref, record: Record | None, slices: int) -> None:
         """With None, it no longer counts."""
-        if old := self._shares.pop(ref, None):
-            self.totals = Totals(*map(sub, self.totals, old))
-        by_gate = self._count_held(ref, record)
+        old, new, by_gate = self._shares.pop(ref, _NOTHING), _NOTHING, self._count_held(ref, record)
         if record:
             unsatisfied = not record.ready and not (record.spec and record.spec.suspend)
-            self._shares[ref] = new = Totals(1, unsatisfied, by_gate.total(), Hold.OUTAGE in by_gate, slices)
-            self.totals = Totals(*map(add, self.totals, new))
+            self._shares[ref] = new = Totals(1, unsatisfied, sum(by_gate.values()), Hold.OUTAGE in by_gate, slices)
+        if new != old:
+            self.totals = Totals(*map(add, self.totals, map(sub, new, old)))
 
-    def _count_held(self, ref: Ref, record: Record | None) -> Counter[str]:
+    def _count_held(self, ref: Ref, record: Record | None) -> Mapping[str, int]:
         if old := self._held.pop(ref, None):
             self.held_by_gate -= old.by_gate
         if not (record and record.held):
-            return Counter()
+            return {}
         # Each write of a slice counts its Placement again, and a large status is slow to parse.
         self._held[ref] = new = old if old and old.status is record.stored_status else _read_held(record)
         self.held_by_gate += new.by_gate

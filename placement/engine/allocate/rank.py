@@ -20,6 +20,11 @@ from placement.engine.fleet.match import match_term
 POINT = 1_000_000
 _FULL = 100 * POINT
 _SCORE_BITS = 40
+_MIXERS = [
+    (np.uint64(30), np.uint64(0xBF58476D1CE4E5B9)),
+    (np.uint64(27), np.uint64(0x94D049BB133111EB)),
+    (np.uint64(31), np.uint64(1)),
+]
 
 _Scorer = Callable[[Positions], Integers]
 
@@ -45,7 +50,9 @@ class Ranking:
 
     def levels(self, clusters: Positions, *, provisioning: bool = True) -> Integers:
         """The tier. Within it, PreferNoSchedule comes last, and room at hand goes before any other."""
-        levels = self.tiers(clusters) * 4 + self._shunned[clusters] * 2
+        levels: Integers = self._shunned[clusters] * np.int64(2)
+        if self._request.spec.tiers:
+            levels += self.tiers(clusters) * 4
         if provisioning and self._fit:
             levels += self._fit.at_hand[clusters] < self._fit.least
         return levels
@@ -75,9 +82,9 @@ class Ranking:
     def _tie_breaks(self, clusters: Positions) -> NDArray[np.uint64]:
         # The finalizer of splitmix64: every Placement gets an order of its own, so equal clusters share the load.
         mixed: NDArray[np.uint64] = self._columns.hashes[clusters] ^ np.uint64(fixed_hash(self._request.ref))
-        mixed = (mixed ^ (mixed >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-        mixed = (mixed ^ (mixed >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-        mixed ^= mixed >> np.uint64(31)
+        for shift, factor in _MIXERS:
+            mixed ^= mixed >> shift
+            mixed *= factor
         return mixed
 
     def _matches(self, term: Term, clusters: Positions) -> Mask:

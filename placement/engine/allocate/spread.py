@@ -36,7 +36,9 @@ class Axis:
         """By how much one more cluster in each domain would break the limits."""
         emptiest = tally[self.domains].min() if len(self.domains) else 0
         over_skew = np.maximum(tally + (1 - emptiest - self.spread.skew_limit), 0)
-        excess: Integers = over_skew + np.maximum(tally + (1 - self.spread.domain_limit), 0)
+        excess: Integers = over_skew
+        if self.spread.max_per_domain:
+            excess += np.maximum(tally + (1 - self.spread.domain_limit), 0)
         excess[ABSENT] = _KEYLESS
         return excess
 

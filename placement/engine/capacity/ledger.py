@@ -82,6 +82,10 @@ class Ledger:
             for claim in self._books[cluster].claims[placement]:
                 self.note_freed(cluster, claim.shape)
 
+    @property
+    def has_freed(self) -> bool:
+        return bool(self._freed)
+
     def take_freed(self) -> dict[Ref, set[str]]:
         """The resources of each cluster that have been given up since the last call."""
         freed, self._freed = self._freed, {}
