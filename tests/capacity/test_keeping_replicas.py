@@ -4,7 +4,7 @@ import pytest
 
 from placement.api.names import Ref
 from placement.hub import offline
-from tests.support.demands import GPU, change_demand, cluster, job, named, reported, shared, shares, weights
+from tests.support.demands import GPU, change_demand, cluster, job, named, reported, shared, shares, usage, weights
 from tests.support.objects import member, placement, profile, taint
 from tests.support.world import START, World
 
@@ -175,3 +175,10 @@ def test_a_victim_does_not_come_back_for_other_room_before_the_preemptor_has_its
     world.apply(shared(4, distribution="Pack", gpus=1, priority=1, preemption="LowerPriority"))
     world.advance(3600)
     assert (shares(world), world.deadlines) == ({"a": 4}, {})
+
+
+def test_nor_does_it_grow_into_headroom_while_the_preemptor_waits_for_pods_to_end():
+    elastic = reported("a", 4, 0, pool={"headroom": [{"count": 2, "free": {GPU: 4}}]}, usage=[usage("gone", 1, 1)])
+    world = World(profile("a"), elastic, shared(3, "victim", gpus=1, demand={"provision": True}))
+    world.apply(job(replicas=3, priority=2, preemption="LowerPriority"))
+    assert (shares(world, "victim"), world.ready()["reason"]) == ({"a": 2}, "Preempting")

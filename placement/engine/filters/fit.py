@@ -71,6 +71,9 @@ def measure(request: Request, fleet: Fleet, index: PlacementIndex, now: float) -
     for position in Twins.of(columns).widen(special).nonzero()[0].tolist():
         reserved = reserved_against(request, position, fleet, index)
         rooms[:, position] = usage.account(position).room(shape, request.ref, reserved=reserved)
+        # Promised replicas are seated on existing nodes first, so headroom would take the room that a preemptor needs.
+        if any(not claim.shape.provision for claim in reserved):
+            room[position] = at_hand[position]
 
     refusals = [(Cause.NO_CAPACITY, ~usage.known)]
     displaced = columns.nobody

@@ -99,7 +99,11 @@ def _most_are_down(filtered: Filtered, inventory: str, deleted: int, unlabelled:
     matched = former.offered(request.ref.namespace, request.spec.inventories).possibly
     matched = matched & match_any(request.spec.select, former.columns).possibly
     seen = {ref for ref in filtered.fleet.history.deleted if ref.namespace == inventory}
-    missing = unlabelled + max(0, deleted - len(seen)) + len(seen.intersection(former.columns.refs_in(matched)))
+    missing = (
+        unlabelled
+        + max(0, deleted - len(seen))
+        + len(seen & request.previous.clusters.union(former.columns.refs_in(matched)))
+    )
     down = missing + _count(pool & (columns.unhealthy | columns.terminating))
     return 2 * down > _count(pool) + missing
 
