@@ -106,8 +106,9 @@ class HubState:
         """Confirms a step's slices. Only now is what it gives up free for others."""
         self._unconfirmed.discard(step.record.ref)
         self.index.ledger.promise(step.record.ref, _claims(step), confirmed=True)
-        if step.writes and isinstance(step.result, Decided) and step.result.allocation.unplaced > 0:
-            # Pods that ran before the claim now count as its own, which may leave room for the rest.
+        allocation = step.result.allocation if step.writes and isinstance(step.result, Decided) else None
+        if allocation and allocation.fit and (allocation.unplaced > 0 or allocation.request.spec.rebalance):
+            # Pods that ran before the claim now count as its own, which may leave room for more.
             self._agenda.wake([step.record.ref], Lane.FLEET, has_tried=True)
 
     def wrote_status(self, step: Step, resource_version: str = "") -> None:

@@ -65,10 +65,15 @@ def _outcome(hub):
             for it in status["conditions"]
         ]
 
+    def guarded(status):  # a plain size is brought up to date only along with another write
+        return [it for it in status.get("inventories", ()) if it.keys() != {"namespace", "size"}]
+
     placements = {
         key: obj["status"] for key, obj in hub.objects.items() if key[0] == names.PLACEMENT and "status" in obj
     }
-    return hub.objects | {key: status | {"conditions": told(status)} for key, status in placements.items()}
+    return hub.objects | {
+        key: status | {"conditions": told(status), "inventories": guarded(status)} for key, status in placements.items()
+    }
 
 
 def _agree_with_plan(hub, objects):
