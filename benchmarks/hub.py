@@ -25,6 +25,7 @@ from benchmarks.bare import Bare, in_parallel, writes_of
 from benchmarks.usage import cpu_seconds, memory_mib
 from placement.api import names
 from placement.api.names import Ref
+from placement.api.status import status_of
 from placement.api.times import format_time
 from placement.hub import offline
 from placement.kube.connection import connect
@@ -152,7 +153,7 @@ class Bench:
         informer = Informer(
             self.client,
             names.PLACEMENT,
-            lambda change: "status" in (change.obj or ()) and decided.set(),
+            lambda change: status_of(change.obj or {}) and decided.set(),
             namespace="other",
         )
         async with running(informer.run()):

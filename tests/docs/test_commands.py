@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 import typer
 
+from placement.api.status import status_of
 from placement.cli.main import build
 from tests.docs.pages import commands
 from tests.support.commands import EXAMPLES, ROOT, run
@@ -47,7 +48,7 @@ async def sandbox(tmp_path, monkeypatch):
 
         async def all_decided():
             listed = (await asyncio.to_thread(run, "status", "-A", "-o", "json")).json()["items"]
-            return all("status" in each for each in listed)
+            return all(map(status_of, listed))
 
         await eventually(all_decided)
         yield
