@@ -36,7 +36,7 @@ _MAX_PASSES = 8
 def decide(request: Request, fleet: Fleet, index: PlacementIndex, now: float) -> Decided | Undecided:
     if refusal := _refusal(request, fleet):
         return refusal
-    result = _at_a_size_that_fits(request, fleet, index, now)
+    result = _without_failed_newcomers(request, fleet, index, now)
     if (size := len(result.decision.clusters)) > MAX_CLUSTERS:
         return Undecided("TooLarge", f"{size} clusters would be selected; the limit is {MAX_CLUSTERS}")
     return result
@@ -95,6 +95,21 @@ def _refusal(request: Request, fleet: Fleet) -> Undecided | None:
         message = f"spec.inventories: no InventoryGrant in {some(asked)} admits namespace {request.ref.namespace}"
         return Undecided("InvalidSpec", clip(message))
     return None
+
+
+def _without_failed_newcomers(request: Request, fleet: Fleet, index: PlacementIndex, now: float) -> Decided:
+    """A newcomer's failed booking shows only once it is chosen. Start again then, so that nothing leaves for it."""
+    for _ in range(_MAX_PASSES):
+        result, known = _at_a_size_that_fits(request, fleet, index, now), request.memory.avoided
+        failed = {
+            ref: each
+            for ref, each in result.memory.avoided.items()
+            if ref not in request.previous.clusters and each != known.get(ref)
+        }
+        if not (failed and request.previous.clusters):
+            break
+        request = replace(request, memory=replace(request.memory, avoided={**known, **failed}))
+    return result
 
 
 def _at_a_size_that_fits(request: Request, fleet: Fleet, index: PlacementIndex, now: float) -> Decided:

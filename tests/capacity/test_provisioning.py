@@ -58,6 +58,13 @@ def test_a_failed_booking_tries_the_next_cluster():
     assert (world.chosen(), world.events[-1].reason) == (["b"], "BookingFailed")
 
 
+def test_the_last_cluster_does_not_leave_for_one_whose_booking_has_already_failed():
+    world = World(*elastic("a"), *elastic("b"), job(demand=PROVISION, tiers=[named("a")]))
+    book(world, "b", "Failed")
+    world.edit(select=[named("b")])
+    assert (world.chosen(), world.held()["reason"]) == (["a"], "LastClusters")
+
+
 def test_a_cluster_is_avoided_for_longer_each_time_also_across_a_restart():
     world = World(*elastic("a"), job(demand=PROVISION))
     for seconds in (300, 600, 1200):

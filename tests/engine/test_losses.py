@@ -244,3 +244,14 @@ def test_a_cluster_without_room_for_the_replicas_does_not_replace_what_a_typo_re
     world.apply(shared(8, gpus=1, count=1, select=env_in("prod", "stg")))
     world.edit(select=env_in("prdo", "stg"))
     assert (shares(world)["a"], world.ready()["reason"]) == (8, "SuspectEdit")
+
+
+def test_a_budget_in_percent_lets_a_stand_in_leave_when_it_is_the_last_cluster():
+    slowly = {"maxRemovals": "25%", "perSeconds": 90, "delaySeconds": 30}
+    granted = grant("g", namespaces=["shop"])
+    world = World(*fleet("ab"), granted, placement("p", namespace="shop", count=1, disruption=slowly))
+    world.apply(*drain(*world.chosen("shop/p")))
+    assert world.chosen("shop/p") == ["a", "b"]
+    world.delete(granted)
+    world.advance(3600)
+    assert world.chosen("shop/p") == []

@@ -81,6 +81,9 @@ class Promises:
                 old, new = (Filters(ref, it, self.fleet, {}).selected for it in (diary.spec, spec))
                 diary.mistyped = {at for at in diary.shares if old.get(at) and new.get(at) is False}
         diary.spec = spec or diary.spec
+        if diary.mistyped:
+            selected = Filters(ref, diary.spec, self.fleet, {}).selected
+            diary.mistyped = {at for at in diary.mistyped if not selected.get(at)}
         diary.unsettled |= bool(obj["metadata"].get("annotations"))
         if diary.shares and diary.spec:
             offered = Filters(ref, diary.spec, self.fleet, {}).offered

@@ -34,7 +34,8 @@ def _recent(context: GateContext) -> list[Spent]:
 
 def _size(request: Request) -> int:
     """The size of the previous decision, where a leaving cluster and its stand-in count as one."""
-    return len(request.previous.clusters) - min(len(request.memory.stand_ins), len(request.memory.leaving))
+    leaving = request.memory.leaving.keys()
+    return len(request.previous.clusters) - min(len(request.memory.stand_ins - leaving), len(leaving))
 
 
 def _allowance(request: Request, size: int) -> int:
