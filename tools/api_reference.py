@@ -7,7 +7,7 @@ from placement.api import kinds, names
 from placement.api.crds import json_schema
 from placement.api.names import Json
 
-_KINDS = (kinds.Placement, kinds.Member, kinds.InventoryGrant, kinds.PlacementTemplate)
+_KINDS = (kinds.Placement, kinds.Member, kinds.InventoryGrant, kinds.WorkloadReport, kinds.PlacementTemplate)
 _INTRODUCTION = f"""\
 # API reference
 

@@ -49,6 +49,7 @@ def own_crds() -> list[Json]:
         _crd(names.MEMBER, kinds.Member, [_column("Taints", ".spec.taints[*].key"), problem]),
         _crd(names.GRANT, kinds.InventoryGrant, [_column("Namespaces", ".spec.namespaces"), problem]),
         _crd(names.TEMPLATE, kinds.PlacementTemplate, []),
+        _crd(names.REPORT, kinds.WorkloadReport, [_column("Placement", ".spec.placement")]),
     ]
 
 

@@ -8,6 +8,7 @@ from placement.api.placement import PlacementSpec
 from placement.api.report import MemberStatus
 from placement.api.status import PlacementStatus, Validity
 from placement.api.template import TemplateSpec
+from placement.api.workload import WorkloadReportSpec
 
 
 class Placement(Lenient):
@@ -35,3 +36,9 @@ class PlacementTemplate(Lenient):
     """Never scheduled itself. `placement multikueue` makes a Placement from it for each Kueue Workload."""
 
     spec: TemplateSpec = Field(default_factory=TemplateSpec)
+
+
+class WorkloadReport(Lenient):
+    """Tells the scheduler whether a Placement's workload is up. Any deployer may write one."""
+
+    spec: WorkloadReportSpec

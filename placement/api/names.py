@@ -54,11 +54,12 @@ PLACEMENT = Kind(GROUP, "Placement", "placements", (VERSION,))
 MEMBER = Kind(GROUP, "Member", "members", (VERSION,))
 GRANT = Kind(GROUP, "InventoryGrant", "inventorygrants", (VERSION,))
 TEMPLATE = Kind(GROUP, "PlacementTemplate", "placementtemplates", (VERSION,))
+REPORT = Kind(GROUP, "WorkloadReport", "workloadreports", (VERSION,))
 # At v1alpha2 the standard's CRD hides credentialProviders from a read, and erases it in a write.
 PROFILE = Kind(STANDARD_GROUP, "ClusterProfile", "clusterprofiles", ("v1alpha1", "v1alpha2"))
 DECISION = Kind(STANDARD_GROUP, "PlacementDecision", "placementdecisions", ("v1alpha1", "v1alpha2"))
 NAMESPACE = Kind("", "Namespace", "namespaces", ("v1",))
-HUB_KINDS = (NAMESPACE, PROFILE, MEMBER, GRANT, DECISION, PLACEMENT)
+HUB_KINDS = (NAMESPACE, PROFILE, MEMBER, GRANT, REPORT, DECISION, PLACEMENT)
 
 
 class Ref(NamedTuple):

@@ -59,6 +59,8 @@ class Usage(Lenient):
     """Empty for pods on nodes that are no capacity."""
     pods: int = Field(ge=0)
     """How many."""
+    ready: int | None = Field(None, ge=0)
+    """How many of them are Ready, and are not being deleted."""
     requests: Resources = {}
     """Of all of them together."""
 

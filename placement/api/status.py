@@ -220,6 +220,8 @@ class PlacementStatus(Lenient):
     """Since when a preemption has waited only for displaced pods to end."""
     member_ids: dict[str, str] = {}
     """The member id of each cluster on which capacity is promised. It still counts if the profile is deleted."""
+    adopted: list[str] = []
+    """Reported clusters from which the first decision started, for as long as they are reported."""
     never_placed: bool = False
     """The decision is empty only because no cluster could be had yet."""
     rebalanced: str | None = None

@@ -37,7 +37,8 @@ async def read_hub(client: Client, namespaces: Iterable[str] = (), planned: Iter
         if names.kind_of(obj) == names.PLACEMENT and Ref.of(obj).namespace in tenants
     ]
     inventories = sorted({name for placement in own for name in _inventories(placement)})
-    objects += await read(names.DECISION, tenants) + await read(names.NAMESPACE, (), tenants)
+    objects += await read(names.DECISION, tenants) + await read(names.REPORT, tenants)
+    objects += await read(names.NAMESPACE, (), tenants)
     for kind in (names.PROFILE, names.MEMBER, names.GRANT):
         objects += await read(kind, inventories, tenants)
     if names.PROFILE.plural in partial:

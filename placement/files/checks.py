@@ -23,6 +23,7 @@ _MODELS: dict[Kind, type[BaseModel]] = {
     names.MEMBER: kinds.Member,
     names.GRANT: kinds.InventoryGrant,
     names.TEMPLATE: kinds.PlacementTemplate,
+    names.REPORT: kinds.WorkloadReport,
     names.PROFILE: shapes.Profile,
     names.DECISION: shapes.DecisionSlice,
 }

@@ -45,7 +45,7 @@ class Mirror:
         """When slices turned up without their Placement, as during a restore."""
         self.informers = InformerGroup(client, self._on_event, self._on_state)
         for kind in names.HUB_KINDS:
-            for namespace in namespaces if namespaces and kind in _WRITTEN else [""]:
+            for namespace in namespaces if namespaces and kind in (*_WRITTEN, names.REPORT) else [""]:
                 self.informers.add(kind, namespace=namespace)
 
     @contextmanager

@@ -31,12 +31,12 @@ def rights(verbs, resources, *places, name=""):
     return set(product(places or PLACES, verbs.split(), resources.split(), [name]))
 
 
-VIEWER = rights(READ, "placements placementtemplates placementdecisions", "shop")
+VIEWER = rights(READ, "placements placementtemplates placementdecisions workloadreports", "shop")
 LEASES = rights(f"{READ} create update", "leases", "system")
 LINES = {
     "administrator": rights(READ, HUB) | rights(WRITE, "members inventorygrants"),
     "inventory viewer": rights(READ, "clusterprofiles members inventorygrants", "fleet"),
-    "tenant editor": VIEWER | rights(WRITE, "placements placementtemplates", "shop"),
+    "tenant editor": VIEWER | rights(WRITE, "placements placementtemplates workloadreports", "shop"),
     "tenant viewer": VIEWER,
     "member": rights(FOLLOW, "placementdecisions", name="its excerpt")
     | rights("get", "members clusterprofiles", "fleet", name="own")

@@ -68,7 +68,11 @@ async def test_on_a_bare_hub_it_adds_the_missing_crds_and_uninstalling_deletes_n
 def test_the_built_in_roles_gain_no_write_but_on_what_teams_own():
     aggregated = [each for each in rendered() if "aggregate-to" in str(each["metadata"].get("labels"))]
     writes = [rule for role in aggregated for rule in role["rules"] if set(rule["verbs"]) - {"get", "list", "watch"}]
-    assert {resource for rule in writes for resource in rule["resources"]} <= {"placements", "placementtemplates"}
+    assert {resource for rule in writes for resource in rule["resources"]} <= {
+        "placements",
+        "placementtemplates",
+        "workloadreports",
+    }
     assert writes
 
 

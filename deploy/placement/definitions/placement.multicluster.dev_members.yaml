@@ -260,6 +260,10 @@ spec:
                       description: How many.
                       minimum: 0
                       type: integer
+                    ready:
+                      minimum: 0
+                      type: integer
+                      description: How many of them are Ready, and are not being deleted.
                     requests:
                       additionalProperties:
                         maxLength: 64

@@ -1601,6 +1601,11 @@ spec:
                 description: The member id of each cluster on which capacity is promised. It still counts if the profile is
                   deleted.
                 type: object
+              adopted:
+                description: Reported clusters from which the first decision started, for as long as they are reported.
+                items:
+                  type: string
+                type: array
               neverPlaced:
                 description: 'The decision is empty only because no cluster could be had yet. Default: false.'
                 type: boolean

@@ -1,7 +1,7 @@
 {{- define "placement.argocd.reads" }}
 - {apiGroups: [""], resources: [namespaces], verbs: [list, watch]}
 - {apiGroups: [multicluster.x-k8s.io], resources: [clusterprofiles, placementdecisions], verbs: [list, watch]}
-- {apiGroups: [placement.multicluster.dev], resources: [placements, members, inventorygrants], verbs: [list, watch]}
+- {apiGroups: [placement.multicluster.dev], resources: [placements, members, inventorygrants, workloadreports], verbs: [list, watch]}
 {{- end }}
 
 {{- define "placement.argocd.refreshes" }}

@@ -14,6 +14,7 @@
 {{- define "placement.scheduler.decides" }}
 - {apiGroups: [placement.multicluster.dev], resources: [placements], verbs: [get, list, watch]}
 - {apiGroups: [placement.multicluster.dev], resources: [placements/status], verbs: [update]}
+- {apiGroups: [placement.multicluster.dev], resources: [workloadreports], verbs: [list, watch]}
 - {apiGroups: [multicluster.x-k8s.io], resources: [placementdecisions], verbs: [get, list, watch, create, update, delete]}
 {{- end }}
 

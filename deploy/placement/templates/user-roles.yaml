@@ -5,7 +5,7 @@ metadata:
   name: {{ include "placement.globalName" (dict "root" $ "name" "view") | quote }}
   labels: {rbac.authorization.k8s.io/aggregate-to-view: "true"}
 rules:
-- {apiGroups: [placement.multicluster.dev], resources: [placements, placementtemplates], verbs: [get, list, watch]}
+- {apiGroups: [placement.multicluster.dev], resources: [placements, placementtemplates, workloadreports], verbs: [get, list, watch]}
 - {apiGroups: [multicluster.x-k8s.io], resources: [placementdecisions], verbs: [get, list, watch]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -14,7 +14,7 @@ metadata:
   name: {{ include "placement.globalName" (dict "root" $ "name" "edit") | quote }}
   labels: {rbac.authorization.k8s.io/aggregate-to-edit: "true"}
 rules:
-- {apiGroups: [placement.multicluster.dev], resources: [placements, placementtemplates], verbs: [create, update, patch, delete, deletecollection]}
+- {apiGroups: [placement.multicluster.dev], resources: [placements, placementtemplates, workloadreports], verbs: [create, update, patch, delete, deletecollection]}
 {{- /* Not aggregated: a grant in any namespace offers clusters to the others. */}}
 {{- range $role, $writes := dict "inventory-view" false "inventory-admin" true }}
 ---
@@ -26,7 +26,7 @@ rules:
 - {apiGroups: [multicluster.x-k8s.io], resources: [clusterprofiles], verbs: [get, list, watch]}
 {{- if $writes }}
 - {apiGroups: [""], resources: [namespaces], verbs: [get, list, watch]}
-- {apiGroups: [placement.multicluster.dev], resources: [placements], verbs: [get, list, watch]}
+- {apiGroups: [placement.multicluster.dev], resources: [placements, workloadreports], verbs: [get, list, watch]}
 - {apiGroups: [multicluster.x-k8s.io], resources: [placementdecisions], verbs: [get, list, watch]}
 {{- end }}
 - apiGroups: [placement.multicluster.dev]

@@ -59,6 +59,7 @@ def _needs(settings: Settings) -> Iterator[Need]:
     for namespace in settings.namespaces or [""]:
         yield Need(("get", *READ), names.PLACEMENT, namespace)
         yield Need(("update",), names.PLACEMENT, namespace, "status")
+        yield Need(READ, names.REPORT, namespace)
         yield Need(("get", *READ, "create", "update", "delete"), names.DECISION, namespace)
     if settings.election:
         yield serving.lease_need(settings.election.lease[0])
