@@ -61,6 +61,8 @@ class Usage(Lenient):
     """How many."""
     ready: int | None = Field(None, ge=0)
     """How many of them are Ready, and are not being deleted."""
+    unbound: int = Field(0, ge=0)
+    """How many more wait for a node, in the entry with no pool. They count against health, and take no room."""
     requests: Resources = {}
     """Of all of them together."""
 

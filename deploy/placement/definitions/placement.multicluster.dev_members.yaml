@@ -264,6 +264,11 @@ spec:
                       minimum: 0
                       type: integer
                       description: How many of them are Ready, and are not being deleted.
+                    unbound:
+                      description: 'How many more wait for a node, in the entry with no pool. They count against health, and
+                        take no room. Default: 0.'
+                      minimum: 0
+                      type: integer
                     requests:
                       additionalProperties:
                         maxLength: 64

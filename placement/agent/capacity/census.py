@@ -1,5 +1,6 @@
-"""The nodes and bound pods of a cluster, with running totals so that no question needs a pass over the pods."""
+"""The nodes and pods of a cluster, with running totals so that no question needs a pass over the pods."""
 
+from collections import Counter
 from collections.abc import Iterator
 from typing import TypeVar
 
@@ -16,6 +17,9 @@ class Census:
         self.nodes: dict[str, Node] = {}
         self.usage: dict[UsageKey, dict[str, dict[str, int]]] = {}
         """What each placement key takes on each node."""
+        self.ready_pods: Counter[tuple[UsageKey, str]] = Counter()
+        """By placement key and node."""
+        self.unbound: Counter[UsageKey] = Counter()
         self._pods: dict[tuple[str, str], Pod] = {}
         self._taken: dict[str, dict[str, int]] = {}
         self._taken_by_daemons: dict[str, dict[str, int]] = {}
@@ -58,6 +62,11 @@ class Census:
         return sum(shape.times_in(self.free(name)) for name in suitable)
 
     def _count(self, pod: Pod, sign: int) -> None:
+        if pod.key and not pod.node:
+            _step(self.unbound, pod.key, sign)
+            return
+        if pod.key and pod.ready:
+            _step(self.ready_pods, (pod.key, pod.node), sign)
         _add(self._taken, pod.node, pod.takes, sign)
         if pod.daemon:
             _add(self._taken_by_daemons, pod.node, pod.takes, sign)
@@ -65,6 +74,12 @@ class Census:
             _add(self.usage.setdefault(pod.key, {}), pod.node, pod.takes, sign)
             if not self.usage[pod.key]:
                 del self.usage[pod.key]
+
+
+def _step(counts: Counter[K], key: K, sign: int) -> None:
+    counts[key] += sign
+    if not counts[key]:
+        del counts[key]
 
 
 def _add(totals: dict[K, dict[str, int]], key: K, takes: Amounts, sign: int) -> None:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from placement.agent.capacity import amounts
 from placement.api import names
 from placement.api.names import Json
-from placement.api.status import condition_of
+from placement.api.status import condition_of, true_condition
 from placement.engine.fleet.resources import ONE, PODS, Amounts, UsageKey
 
 NAMESPACE_LABEL = f"{names.GROUP}/namespace"
@@ -17,23 +17,31 @@ _ON_EVERY_NODE = ("DaemonSet", "Node")  # a static pod is owned by its Node
 
 class Pod(NamedTuple):
     node: str
+    """Empty until it is bound."""
     takes: Amounts
     """Its request, and one of the node's pod slots."""
     key: UsageKey | None
     daemon: bool
+    ready: bool
+    """Read only where there is a key, so that other pods' probes are no change."""
 
 
-def read_pod(obj: Json) -> Pod:
+def read_pod(obj: Json) -> Pod | None:
+    """None if it neither takes room nor tells of a workload's health."""
     metadata = obj["metadata"]
     labels = metadata.get("labels") or {}
     key = None
     if placement_key := labels.get(names.PLACEMENT_KEY_LABEL):
         key = sys.intern(labels.get(NAMESPACE_LABEL) or metadata["namespace"]), sys.intern(placement_key)
+    node, lives = obj["spec"].get("nodeName", ""), not metadata.get("deletionTimestamp")
+    if not node and not (key and lives):
+        return None
     return Pod(
-        node=sys.intern(obj["spec"].get("nodeName", "")),
+        node=sys.intern(node),
         takes=_with_slot(tuple(pod_request(obj).items())),
         key=key,
         daemon=any(owner.get("kind") in _ON_EVERY_NODE for owner in metadata.get("ownerReferences") or ()),
+        ready=bool(key and lives and true_condition(obj, "Ready")),
     )
 
 

@@ -12,7 +12,7 @@ from placement.agent.capacity.groups import Headroom
 from placement.agent.capacity.pools import Entry, Pool, sort_into_pools
 from placement.api.names import Json
 from placement.api.report import MAX_NODE_GROUPS, MAX_POOLS, MAX_USAGES
-from placement.engine.fleet.resources import ONE, PODS, Amounts
+from placement.engine.fleet.resources import ONE, PODS, UsageKey
 
 MAX_BYTES = 512 * 1024
 """etcd takes 1.5 MiB for the whole Member, with its bookings and its managed fields."""
@@ -68,25 +68,32 @@ def _pool(pool: Pool, limit: int) -> Json:
 
 def _usage(census: Census, pool_of: Mapping[str, str], limit: int) -> list[Json]:
     """Over the limit, pools go unnamed and then the smallest keys unlisted. Their promises are then counted twice."""
-    totals = _totals(census, pool_of)
-    if len(totals) > limit:
-        totals = _totals(census, {})
-    kept = sorted(totals, key=lambda key: (-totals[key][PODS], key))[:limit]
-    return [
-        {
-            "namespace": namespace,
-            "placementKey": key,
-            "pool": pool,
-            "pods": taken[PODS] // ONE,
-            "requests": amounts.written({name: amount for name, amount in taken.items() if name != PODS}),
-        }
-        for (namespace, key, pool), taken in ((each, totals[each]) for each in sorted(kept))
-    ]
+    nodes = _nodes_in_use(census, pool_of)
+    if len(nodes) > limit:
+        nodes = _nodes_in_use(census, {})
+    entries = [_entry(census, key, pool, names) for (key, pool), names in sorted(nodes.items())]
+    kept = sorted(range(len(entries)), key=lambda at: -entries[at]["pods"])[:limit]
+    return [entries[at] for at in sorted(kept)]
 
 
-def _totals(census: Census, pool_of: Mapping[str, str]) -> dict[tuple[str, str, str], Amounts]:
-    parts: dict[tuple[str, str, str], list[Amounts]] = {}
-    for (namespace, key), nodes in census.usage.items():
-        for node, taken in nodes.items():
-            parts.setdefault((namespace, key, pool_of.get(node, "")), []).append(taken)
-    return {key: amounts.total(many) for key, many in parts.items()}
+def _nodes_in_use(census: Census, pool_of: Mapping[str, str]) -> dict[tuple[UsageKey, str], list[str]]:
+    """By placement key and pool."""
+    found: dict[tuple[UsageKey, str], list[str]] = {(key, ""): [] for key in census.unbound}
+    for key, nodes in census.usage.items():
+        for node in nodes:
+            found.setdefault((key, pool_of.get(node, "")), []).append(node)
+    return found
+
+
+def _entry(census: Census, key: UsageKey, pool: str, nodes: Sequence[str]) -> Json:
+    taken = amounts.total([census.usage[key][node] for node in nodes])
+    unbound = 0 if pool else census.unbound[key]
+    return {
+        "namespace": key[0],
+        "placementKey": key[1],
+        "pool": pool,
+        "pods": taken.get(PODS, 0) // ONE,
+        "ready": sum(census.ready_pods[key, node] for node in nodes),
+        **({"unbound": unbound} if unbound else {}),
+        "requests": amounts.written({name: amount for name, amount in taken.items() if name != PODS}),
+    }

@@ -23,7 +23,8 @@ from placement.kube.resource import NODE, POD, BuiltIn
 PLACEHOLDER_LABEL = f"{names.GROUP}/placeholder"
 """Pods with it do not count as using room."""
 
-_BOUND_AND_UNFINISHED = "spec.nodeName!=,status.phase!=Succeeded,status.phase!=Failed"
+# One watch for bound and unbound pods. Between two, a pod that is being bound would be in neither for a moment.
+_UNFINISHED = "status.phase!=Succeeded,status.phase!=Failed"
 _PAGE_SIZE = 250  # a decoded page is the peak of the agent's memory
 
 
@@ -40,7 +41,7 @@ class Capacity:
         self._informers = InformerGroup(member, self._take, self._on_state)
         self._nodes = self._informers.add(NODE, page_size=_PAGE_SIZE)
         self._informers.add(
-            POD, label_selector=f"!{PLACEHOLDER_LABEL}", field_selector=_BOUND_AND_UNFINISHED, page_size=_PAGE_SIZE
+            POD, label_selector=f"!{PLACEHOLDER_LABEL}", field_selector=_UNFINISHED, page_size=_PAGE_SIZE
         )
 
     @property

@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 from placement.agent.capacity.coarsen import coarsen
 from placement.agent.capacity.groups import Forecast
+from placement.agent.capacity.pods import read_pod
 from placement.agent.capacity.report import MAX_BYTES, build_report
 from placement.agent.capacity.status_map import read_status
 from placement.api.names import Ref
@@ -39,10 +40,53 @@ def test_nodes_are_listed_by_pool_and_room_and_usage_by_pool():
             }
         ],
         "usage": [
-            {"namespace": "shop", "placementKey": "k", "pool": "", "pods": 1, "requests": {"cpu": "1"}},
-            {"namespace": "shop", "placementKey": "k", "pool": "web", "pods": 1, "requests": {"cpu": "1500m"}},
+            {"namespace": "shop", "placementKey": "k", "pool": "", "pods": 1, "ready": 0, "requests": {"cpu": "1"}},
+            {
+                "namespace": "shop",
+                "placementKey": "k",
+                "pool": "web",
+                "pods": 1,
+                "ready": 0,
+                "requests": {"cpu": "1500m"},
+            },
         ],
     }
+
+
+def is_ready(obj, status="True", **metadata):
+    conditions = [{"type": "Ready", "status": status}]
+    return obj | {"metadata": obj["metadata"] | metadata, "status": {"conditions": conditions}}
+
+
+def test_a_pod_is_ready_by_its_condition_until_it_is_being_deleted_and_needs_no_requests():
+    pods = [
+        is_ready(pod("up", "n", key="k")),
+        is_ready(pod("down", "n", key="k"), "False"),
+        is_ready(pod("going", "n", key="k"), deletionTimestamp="2026-01-01T00:00:00Z"),
+        pod("starting", "n", key="k"),
+        is_ready(pod("unlabelled", "n")),
+    ]
+    assert [(each["pods"], each["ready"]) for each in report([node()], pods)["usage"]] == [(4, 1)]
+
+
+def test_pods_that_wait_for_a_node_are_counted_apart_and_take_no_room():
+    nodes, bound = [node(labels={GROUP: "web"})], [is_ready(pod("up", "n", key="k", cpu="1"))]
+    going = is_ready(pod("going", "", key="k"), "False", deletionTimestamp="2026-01-01T00:00:00Z")
+    without = report(nodes, bound)
+    waiting = {"namespace": "shop", "placementKey": "k", "pool": "", "pods": 0, "ready": 0, "requests": {}}
+    assert report(nodes, [*bound, pod("waits", "", key="k", cpu="1"), going, pod("unlabelled", "", cpu="1")]) == {
+        "pools": without["pools"],
+        "usage": [waiting | {"unbound": 1}, *without["usage"]],
+    }
+
+
+def test_readiness_is_a_change_only_for_a_pod_with_a_key_and_leaves_nothing_behind():
+    counted = census([node()], [pod("plain", "n"), pod("web", "", key="k")])
+    assert not counted.set_pod("shop", "plain", read_pod(is_ready(pod("plain", "n"))))
+    assert counted.set_pod("shop", "web", read_pod(pod("web", "n", key="k")))
+    assert counted.set_pod("shop", "web", read_pod(is_ready(pod("web", "n", key="k"))))
+    assert counted.set_pod("shop", "web", None)
+    assert (dict(counted.ready_pods), dict(counted.unbound)) == ({}, {})
 
 
 def test_the_scheduler_counts_a_promise_once_at_every_step_of_a_scale_up():

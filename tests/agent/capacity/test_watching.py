@@ -93,7 +93,8 @@ async def test_only_bound_unfinished_pods_that_are_no_placeholders_take_room(wat
         watch.changes.clear()
         await client.patch(POD, namespace, "on", {"status": {"phase": "Succeeded"}}, subresource="status")
         await eventually(lambda: capacity.room_for(one_cpu) == 8)
-        assert (capacity.report()["usage"], bool(watch.changes)) == ([], True)
+        assert [(each["pods"], each["unbound"]) for each in capacity.report()["usage"]] == [(0, 1)]
+        assert watch.changes
 
 
 async def test_without_the_right_to_list_pods_it_is_not_synced_and_says_why(watch):
