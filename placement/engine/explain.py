@@ -113,6 +113,8 @@ class _Explainer:
             else:
                 due = format_time(int(since + spec.failover.after_seconds))
                 yield f"{cluster.unhealthy_reason}, fails over at {due}"
+        elif spec.failover.enabled and not cluster.probed:
+            yield "its profile has no health condition, so it never fails over"
         if not allocation.filtered.matching.surely[position]:
             yield f"not judged on {mismatch(allocation.filtered, position)}"
         if any(mask[position] for mask in allocation.filtered.taints):

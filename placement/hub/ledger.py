@@ -28,12 +28,17 @@ class ClusterLedger(NamedTuple):
     source: Source
     resources: dict[str, Balance]
 
+    @property
+    def healthy(self) -> bool | None:
+        """None if its profile does not say."""
+        return not self.cluster.unhealthy_reason if self.cluster.probed else None
+
     def as_json(self) -> Json:
         resources = {
             name: {"promised": format_milli(each.promised), "free": format_milli(each.free)}
             for name, each in self.resources.items()
         }
-        state = {"healthy": not self.cluster.unhealthy_reason, "placements": self.placements, "capacity": self.source}
+        state = {"healthy": self.healthy, "placements": self.placements, "capacity": self.source}
         return {**self.cluster.ref._asdict(), **state, "resources": resources}
 
 

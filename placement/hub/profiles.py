@@ -26,6 +26,7 @@ def read_profile(obj: Json) -> Cluster:
         has_status=bool(version or properties or status.get("conditions")),
         unhealthy_reason=", ".join(f"{condition['type']}={condition['status']}" for condition in bad),
         unhealthy_since=min((moment for moment in began if moment is not None), default=None),
+        probed=any(each.get("type") in _HEALTH_CONDITIONS for each in status.get("conditions") or ()),
         terminating=bool(metadata.get("deletionTimestamp")),
         created=parse_time(metadata.get("creationTimestamp")) or 0.0,
     )

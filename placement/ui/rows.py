@@ -100,6 +100,7 @@ class Rows:
             "properties": dict(cluster.properties),
             "version": cluster.version,
             "illness": cluster.unhealthy_reason,
+            "unprobed": not cluster.probed,
             "terminating": cluster.terminating,
             "unreadable": cluster.unreadable,
             "taints": [f"{taint}:{taint.effect}" for taint in cluster.taints],

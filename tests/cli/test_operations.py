@@ -35,10 +35,24 @@ async def test_status_clusters_shows_the_ledger(cli, web, live, namespace):
     await live.create(member("a", namespace, capacity={"memory": "8Gi"}))
     await live.place("db", demand={"replicas": 3, "requests": {"memory": "512Mi"}})
     await live.decided("db", ["a"])
+    await live.set_health("a", True)
     assert (await cli("status", "clusters")).rows()[1:] == [
         f"{namespace}/a True 2 stated memory 1536Mi 6656Mi -",
-        f"{namespace}/b True 0 unknown - - - -",
+        f"{namespace}/b Unknown 0 unknown - - - -",
     ]
+
+
+async def test_a_profile_with_no_conditions_is_of_unknown_health_and_never_fails_over(cli, web, live, namespace):
+    await live.set_health("b", False)
+    listed = await cli("status", "clusters")
+    assert [row.split()[1] for row in listed.rows()[1:]] == ["Unknown", "False"]
+    assert listed.err.endswith(f"never fails over: {namespace}/a\n")
+    as_json = (await cli("status", "clusters", "-o", "json")).json()
+    assert [each["healthy"] for each in as_json["clusters"]] == [None, False]
+    assert "never fails over" in (await cli("explain", "web", "--cluster", "a")).out
+    await live.set_health("a", True)
+    assert (await cli("status", "clusters")).err == ""
+    assert "never fails over" not in (await cli("explain", "web")).out
 
 
 async def test_a_live_plan_shows_the_moves_and_writes_nothing(cli, web, namespace, proxy, tmp_path):

@@ -160,3 +160,11 @@ async def test_a_suspended_placement_needs_no_attention(tab):
         await expect(tab.locator("#totals")).to_contain_text("1 not ready, 1 suspended")
         await tab.get_by_label("Only Placements that need attention").check()
         await expect(tab.locator("#grid .own-name")).to_have_text(["short"])
+
+
+async def test_a_profile_with_no_conditions_is_not_shown_as_healthy(tab):
+    async with served([objects.profile("a", healthy=None, version="v1.33.0"), objects.placement("web")]) as url:
+        await tab.goto(url)
+        await expect(cell(tab, "a: health unknown")).to_have_text("?")
+        await cell(tab, "a: health unknown").click()
+        await expect(tab.locator("#details")).to_contain_text("never fails over")

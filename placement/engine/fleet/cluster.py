@@ -19,6 +19,8 @@ ANY_LABEL = "labels"
 ANY_PROPERTY = "properties"
 VERSION = "version"
 HEALTH = "health"
+PROBED = "probed"
+"""Only shown, so it wakes nobody."""
 TAINTS = "taints"
 CAPACITY = "capacity"
 BOOKINGS = "bookings"
@@ -60,6 +62,8 @@ class Cluster:
     unhealthy_reason: str = ""
     """The condition that makes it unhealthy, such as Joined=False. Empty when healthy."""
     unhealthy_since: float | None = None
+    probed: bool = True
+    """Its profile has a condition that tells its health. Without one it counts as healthy."""
     terminating: bool = False
     unreadable: bool = False
     """Its Member is invalid, so nothing is known for sure."""
@@ -96,6 +100,8 @@ def _differences(old: Cluster, new: Cluster) -> Iterator[str]:
         yield TAINTS
     if (old.unhealthy_reason, old.unhealthy_since) != (new.unhealthy_reason, new.unhealthy_since):
         yield HEALTH
+    if old.probed != new.probed:
+        yield PROBED
     if old.capacity != new.capacity:
         yield CAPACITY
         yield from (resource_facet(name) for each in (old, new) if each.capacity for name in each.capacity.resources)

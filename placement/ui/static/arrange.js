@@ -44,6 +44,7 @@ export class Columns {
         name: value === undefined ? `no ${key}` : value || "(empty)",
         clusters,
         faulty: clusters.filter((each) => each.fault).length,
+        unprobed: clusters.filter((each) => each.unprobed).length,
         tainted: clusters.filter((each) => each.taints.length).length,
         fullest: clusters.reduce((most, { fullest }) => (!fullest || most?.share >= fullest.share ? most : fullest), null),
         first: this.all.length,

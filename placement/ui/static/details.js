@@ -44,6 +44,7 @@ export function details({ placement, cluster, group }, fleet, why, whatIf) {
       facts([
         ["Clusters", number(group.clusters.length)],
         ["Unhealthy", named(({ fault }) => fault)],
+        ["Health unknown", named(({ unprobed }) => unprobed)],
         ["Tainted", named(({ taints }) => taints.length)],
       ]),
     ];
@@ -101,11 +102,11 @@ function aboutPlacement({ ready, suspended, current, reason, message, held, sele
   ];
 }
 
-function aboutCluster({ fault, version, taints, capacity, resources, traits }) {
+function aboutCluster({ fault, unprobed, version, taints, capacity, resources, traits }) {
   const balance = ({ name, promised, free, share }) => [name, `${promised} promised (${percent(share)}), ${free} free`];
   return [
     facts([
-      ["Health", fault || "healthy"],
+      ["Health", fault || (unprobed ? "unknown: its profile has no health condition, so it never fails over" : "healthy")],
       ["Version", version],
       ...taints.map((taint) => ["Taint", taint]),
       ["Capacity", capacity ?? "unknown"],

@@ -81,6 +81,7 @@ function readCluster(row) {
     cluster.illness && `unhealthy: ${cluster.illness}`,
   ];
   cluster.fault = faults.filter(Boolean).join(", ");
+  cluster.health = cluster.fault || (cluster.unprobed ? "health unknown" : "healthy");
   cluster.traits = new Map(Object.entries({ ...cluster.properties, ...cluster.labels }));
   cluster.fullest = cluster.resources.reduce((most, each) => (most?.share >= each.share ? most : each), undefined);
   return cluster;

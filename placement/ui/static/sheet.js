@@ -65,14 +65,16 @@ function nameCell({ group, cluster }) {
 function healthCell({ group, cluster }) {
   const faulty = cluster ? Boolean(cluster.fault) : group.faulty;
   const tainted = cluster ? cluster.taints.length : group.tainted;
+  const unknown = cluster ? cluster.unprobed : group.unprobed;
   const shown = (count) => (cluster ? "" : number(count));
   const label = cluster
-    ? [`${cluster.name}: ${cluster.fault || "healthy"}`, ...cluster.taints.map((it) => `taint ${it}`)].join(", ")
-    : `${group.name}: ${number(faulty)} unhealthy or deleted, ${number(tainted)} tainted`;
+    ? [`${cluster.name}: ${cluster.health}`, ...cluster.taints.map((it) => `taint ${it}`)].join(", ")
+    : `${group.name}: ${number(faulty)} unhealthy or deleted, ${number(tainted)} tainted` +
+      (unknown ? `, ${number(unknown)} of unknown health` : "");
   const parts = [
     faulty && ["mark small ill", `${cluster?.deleted ? "×" : "!"}${shown(faulty)}`],
     tainted && ["mark small tainted", `T${shown(tainted)}`],
-    !faulty && !tainted && ["fine", "ok"],
+    !faulty && !tainted && (unknown ? ["muted", `?${shown(unknown)}`] : ["fine", "ok"]),
   ];
   return { label, parts };
 }
