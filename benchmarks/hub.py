@@ -36,6 +36,7 @@ from tests.support.cluster import prepare_hub
 from tests.support.schedulers import SchedulerProcess
 from tests.support.waiting import eventually, running
 
+WORKLOADS = ("plain", "reporting", "mixed")
 FASTEST_RATE = 400
 """Placements a second. On a faster machine the end is noticed late, which counts against the scheduler."""
 
@@ -74,6 +75,29 @@ class Bench:
             offline.load(self.model, [await self.bare.put(obj)])
 
         await in_parallel(create_for_floor, workloads.placements(self.size, self.kind, "floor"))
+
+    def decided_offline(self):
+        """The clusters that each Placement gets with no report."""
+        steps = offline.settle(offline.hub_of([*self.fleet, *workloads.placements(self.size, self.kind)]), time.time())
+        return {ref: step.result.decision.clusters for ref, step in steps.items()}
+
+    async def run_with_reports(self):
+        decisions = self.decided_offline()
+
+        async def report_all(health):
+            return await in_parallel(lambda it: self.bare.put(workloads.report(*it, health)), decisions.items())
+
+        await self.populate()
+        await report_all("Healthy")
+        offline.load(self.model, [workloads.report(Ref("floor", ref.name), it) for ref, it in decisions.items()])
+        await self.cold_start()
+        # Nothing moves and no Placement sets failover.workload, so no word matters.
+        for health in ("Progressing", "Degraded", "Healthy"):
+            if any(await self.cost_of(f"{self.size:,} reports turn {health}", report_all(health))):
+                await self.bare.close()
+                sys.exit("error: reports that change nothing that matters caused decisions or writes")
+        await self.restart()
+        await self.bare.close()
 
     def prepared(self):
         return [writes_of(step) for step in offline.steps(self.model, time.time()) if step.status_changed]
@@ -137,15 +161,21 @@ class Bench:
                 return
 
     async def churn(self, what, change):
-        before, used, dice = await self.counts(), cpu_seconds(self.process.pid), random.Random(3)
+        dice = random.Random(3)
         for profile in (touched := self.profiles[:1000]):
             change(profile["status"], dice)
-        await in_parallel(lambda profile: self.bare.put(profile, "/status"), touched)
+        await self.cost_of(f"{len(touched):,} {what}", in_parallel(lambda it: self.bare.put(it, "/status"), touched))
+
+    async def cost_of(self, what, changes):
+        """Returns the decisions and the writes that these changes cause."""
+        before, used = await self.counts(), cpu_seconds(self.process.pid)
+        await changes
         await self.quiet()
         used, after = cpu_seconds(self.process.pid) - used, await self.counts()
         decisions = after["decision_seconds_count"] - before["decision_seconds_count"]
         writes = writes_in(after) - writes_in(before)
-        say(f"{len(touched):,} {what}", f"CPU {used:.2f} s; {decisions:.0f} decisions; {writes} writes")
+        say(what, f"CPU {used:.2f} s; {decisions:.0f} decisions; {writes} writes")
+        return decisions, writes
 
     async def latency(self, samples=300):
         """From the answer to the create until a watch shows the status. None selects every cluster."""
@@ -269,7 +299,8 @@ def new_cpu(status, dice):
 async def bench(plane, *arguments):
     await prepare_hub(plane)
     async with connect(str(plane.kubeconfig)) as client:
-        await Bench(plane, client, *arguments).run()
+        made = Bench(plane, client, *arguments)
+        await (made.run_with_reports() if made.kind is workloads.reporting else made.run())
 
 
 def at_least(least):
@@ -285,12 +316,13 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--clusters", type=at_least(100), default=1000)
     parser.add_argument("--placements", type=at_least(20), default=2000)
-    parser.add_argument("--workload", choices=["plain", "mixed"], action="append")
+    parser.add_argument("--workload", choices=WORKLOADS, action="append")
     parser.add_argument("--runs", type=at_least(1), default=1, help="with more than one, ends with medians and ranges")
     options = parser.parse_args()
     compileall.compile_dir(Path(placement.__file__).parent, quiet=1)  # as installing it does
-    for name in options.workload or ["plain", "mixed"]:
-        figures = defaultdict(list)
+    measured = {}
+    for name in options.workload or WORKLOADS:
+        figures = measured[name] = defaultdict(list)
         for _ in range(options.runs):
             begin_table(f"{name}: {options.clusters:,} clusters, {options.placements:,} Placements")
             with ControlPlane() as plane:
@@ -299,6 +331,11 @@ def main():
             begin_table(f"{name}: median and range of {options.runs} runs")
             for what, values in figures.items():
                 say(what, f"{statistics.median(values):.2f} ({min(values):.2f} to {max(values):.2f})")
+    if {"plain", "reporting"} <= measured.keys():
+        begin_table("reporting against plain")
+        for what in ("cold start, s", "cold start, ratio", "restart, s"):
+            ours, plain = (statistics.median(measured[name][what]) for name in ("reporting", "plain"))
+            say(what, f"{ours:.2f} against {plain:.2f}; {ours / plain - 1:+.0%}")
 
 
 if __name__ == "__main__":

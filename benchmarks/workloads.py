@@ -2,6 +2,7 @@
 
 import random
 
+from placement.api import names
 from tests.support import objects
 
 REGIONS = [f"region-{number}" for number in range(10)]
@@ -43,6 +44,17 @@ def plain(dice, number=0):
         "count": 10,
         "prefer": [{"property": "cpu", "order": "Highest"}],
     }
+
+
+def reporting(dice, number=0):
+    """Plain, and a WorkloadReport names each one's clusters."""
+    return plain(dice)
+
+
+def report(placement, clusters, health="Healthy"):
+    entries = [{**cluster._asdict(), "health": health, "since": objects.LONG_AGO} for cluster in sorted(clusters)]
+    header = {"apiVersion": names.API_VERSION, "kind": names.REPORT.kind, "metadata": placement._asdict()}
+    return header | {"spec": {"placement": placement.name, "clusters": entries}}
 
 
 def spread(dice, number=0):
