@@ -28,6 +28,10 @@ def frozen_by(status: Json) -> str | None:
     return reason if reason in (*UNDECIDED, "Suspended") else None
 
 
+def replacement_is_overdue(status: Json) -> bool:
+    return condition_of(status, READY).get("reason") == "ReplacementNotHealthy"
+
+
 def holds_in(status: Json) -> dict[Ref, StoredHold]:
     holds, frozen = dict[Ref, StoredHold](), frozen_by(status)
     for entry in held_losses(status):

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from placement.api.names import Ref
 from placement.engine.causes import Hold
-from placement.hub.holds import holds_in
+from placement.hub.holds import holds_in, replacement_is_overdue
 from placement.hub.records import Record
 
 FROZEN = "Frozen"
@@ -22,6 +22,7 @@ class Totals(NamedTuple):
     unsatisfied_placements: int = 0
     held_removals: int = 0
     guarded_placements: int = 0
+    overdue_replacements: int = 0
     slices: int = 0
 
 
@@ -33,6 +34,8 @@ class _Held(NamedTuple):
     """What the rest was read from."""
     by_gate: Counter[str]
     due: float | None
+    overdue: bool
+    """It has waited too long for a replacement to become Healthy."""
 
 
 class Tally:
@@ -54,7 +57,8 @@ class Tally:
         old, new, by_gate = self._shares.pop(ref, _NOTHING), _NOTHING, self._count_held(ref, record)
         if record:
             unsatisfied = not record.ready and not (record.spec and record.spec.suspend)
-            self._shares[ref] = new = Totals(1, unsatisfied, sum(by_gate.values()), Hold.OUTAGE in by_gate, slices)
+            held, overdue = sum(by_gate.values()), ref in self._held and self._held[ref].overdue
+            self._shares[ref] = new = Totals(1, unsatisfied, held, Hold.OUTAGE in by_gate, overdue, slices)
         if new != old:
             self.totals = Totals(*map(add, self.totals, map(sub, new, old)))
 
@@ -70,6 +74,8 @@ class Tally:
 
 
 def _read_held(record: Record) -> _Held:
-    waits = [hold.wait for hold in holds_in(record.status).values()]
+    status = record.status
+    waits = [hold.wait for hold in holds_in(status).values()]
     due = min((wait.until for wait in waits if wait and wait.until is not None), default=None)
-    return _Held(record.stored_status, Counter(wait.hold.value if wait else FROZEN for wait in waits), due)
+    by_gate = Counter(wait.hold.value if wait else FROZEN for wait in waits)
+    return _Held(record.stored_status, by_gate, due, replacement_is_overdue(status))

@@ -21,6 +21,7 @@ _GAUGES = {
     "placement_unsatisfied_placements": "Placements that are neither Ready nor suspended.",
     "placement_held_removals": "Losses that are held: the sum of placement_held_losses.",
     "placement_guarded_placements": "Placements whose removals the outage guard holds.",
+    "placement_overdue_replacements": "Placements whose replacement has not become Healthy in ten minutes.",
     "placement_slices": "PlacementDecisions of those Placements.",
 }
 

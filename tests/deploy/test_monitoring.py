@@ -25,6 +25,7 @@ CASES = {
     "PlacementOutageGuardHolds": ("placement_guarded_placements{}", "0+0", "1+0", {}),
     "PlacementEditIsSuspect": ('placement_held_losses{gate="SuspectEdit",}', "0+0", "1+0", {}),
     "PlacementLastClustersAreHeld": ('placement_held_losses{gate="LastClusters",}', "0+0", "1+0", {}),
+    "PlacementReplacementIsNotHealthy": ("placement_overdue_replacements{}", "0+0", "1+0", {}),
     "PlacementQueueIsSlow": ("placement_queue_oldest_seconds{}", "100+0", "130+0", {}),
     "PlacementRequestsFail": ('placement_api_requests_total{code="403",}', "0+1", "0+60", {}),
     "PlacementsAreUnsatisfied": ("placement_unsatisfied_placements{}", "0+0", "1+0", {}),

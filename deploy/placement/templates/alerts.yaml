@@ -26,6 +26,11 @@
   for: 5m
   labels: {severity: warning}
   annotations: {summary: "A workload has nowhere else to go. If its grant is revoked, it is removed after 15 minutes. Run placement status -A."}
+- alert: PlacementReplacementIsNotHealthy
+  expr: 'max(placement_overdue_replacements{ {{- . -}} }) > 0'
+  for: 5m
+  labels: {severity: warning}
+  annotations: {summary: "A workload does not come up on its new cluster, so the old one cannot leave. Run placement status -A."}
 - alert: PlacementQueueIsSlow
   expr: 'max(placement_queue_oldest_seconds{ {{- . -}} } and on (pod) placement_leader{ {{- . -}} } == 1) > 120'
   for: 10m
