@@ -5,7 +5,7 @@ FIRST ?= 0
 WORKERS ?= 2
 BIN := .venv/bin
 
-.PHONY: setup demo test lint generate simulate bench bench-engine soak bench-argocd bench-multikueue bench-agent pins
+.PHONY: setup demo test lint generate simulate bench bench-engine soak bench-argocd check-argocd bench-multikueue bench-agent pins
 
 setup: .venv/ready ## Make .venv from the pinned versions
 
@@ -46,6 +46,9 @@ soak: setup ## Faults under churn, for MINUTES
 
 bench-argocd: setup ## From a cluster's failure to its Application's move, with the real controller
 	$(BIN)/python -m benchmarks.argocd
+
+check-argocd: setup ## A drain, a bad canary and a restore, with all of Argo CD's controllers; Linux only
+	$(BIN)/python -m benchmarks.argocd_scenes
 
 bench-agent: setup ## The agent's memory and CPU; ARGS such as --nodes 100 --pods 3000
 	$(BIN)/python -m benchmarks.agent $(ARGS)

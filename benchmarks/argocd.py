@@ -38,29 +38,25 @@ async def fail_over(site, app_set, size):
     return seconds
 
 
-async def measure(plane, client, route, size):
+async def measure(plane, client, size):
     site = Site(plane, client, *[await create_namespace(client) for _ in range(3)])
-    example, name, live = {
-        "plugin": ("plain.yaml", "catalog", site.shop),
-        "status": ("status-route.yaml", "search", site.argocd),
-    }[route]
     async with site.running():
         await site.register(*numbered(0, size))
         await site.fleet.join(*numbered(0, size), labels={"env": "prod", "region": "eu-north"})
         await site.apply("plugin.yaml")
-        await site.apply(example)
-        await live.edit(name, count=size, failover={"afterSeconds": 0}, disruption={"maxRemovals": FAILOVERS})
-        return [await fail_over(site, name, size) for _ in range(FAILOVERS)]
+        await site.apply("plain.yaml")
+        disruption = {"maxRemovals": FAILOVERS, "waitFor": "Nothing"}
+        await site.shop.edit("catalog", count=size, failover={"afterSeconds": 0}, disruption=disruption)
+        return [await fail_over(site, "catalog", size) for _ in range(FAILOVERS)]
 
 
 async def main(plane):
     await prepare_hub(plane)
-    print("| Route | Applications | Median | Worst |\n| --- | --- | --- | --- |")
+    print("| Applications | Median | Worst |\n| --- | --- | --- |")
     async with connect(str(plane.kubeconfig)) as client:
-        for route in ("plugin", "status"):
-            for size in SIZES:
-                took = await measure(plane, client, route, size)
-                print(f"| {route} | {size} | {statistics.median(took):.2f} s | {max(took):.2f} s |", flush=True)
+        for size in SIZES:
+            took = await measure(plane, client, size)
+            print(f"| {size} | {statistics.median(took):.2f} s | {max(took):.2f} s |", flush=True)
 
 
 if __name__ == "__main__":

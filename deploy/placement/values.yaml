@@ -35,12 +35,12 @@ scheduler:
     limits: {memory: 1536Mi}
 
 argocd:
-  enabled: false                 # the bridge: the plugin generator, and refreshes on both routes
+  enabled: false                 # the bridge: the plugin generator, refreshes and WorkloadReports
   namespace: argocd              # Argo CD's own
   tokenSecret: placement-tokens  # in the release's namespace; each key is a namespace, or _all
   tlsSecret: ""                  # of type kubernetes.io/tls; empty: plain HTTP
   clusterNameFormat: "{name}"
-  refresh: true                  # false where Argo CD is not on the hub
+  refresh: true                  # false where Argo CD is not on the hub; then there are no WorkloadReports either
   applicationSetNamespaces: []   # besides Argo CD's own
   replicas: 2
   extraArgs: []
@@ -50,9 +50,6 @@ argocd:
   networkPolicy:                 # admits only Argo CD's namespace, and monitoring.namespace
     enabled: true
     alsoFrom: []                 # NetworkPolicy peers, such as the ingress of an Argo CD outside the hub
-  statusRoute:                   # the clusterDecisionResource generator; works without the bridge
-    enabled: false
-    serviceAccount: argocd-applicationset-controller
 
 # In a member cluster, with scheduler.enabled false.
 agent:

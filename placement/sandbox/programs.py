@@ -24,6 +24,7 @@ PACKAGES = {
     "kubectl": "kubernetes-client=1.34.3",
     "helm": "kubernetes-helm=4.2.0",
     "argocd": "argocd-cli=3.4.3",
+    "redis-server": "redis-server=8.8.0",
 }
 _MARKER = ".complete"
 _ALTERNATIVE = "put it on PATH or in the folder that KUBEBUILDER_ASSETS names"

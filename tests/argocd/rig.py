@@ -13,6 +13,7 @@ import yaml
 
 from placement.api import names
 from placement.api.names import Kind
+from placement.bridges.argocd.applications import APPLICATION, KEPT_LABEL
 from placement.bridges.argocd.appsets import APPLICATION_SET
 from placement.bridges.argocd.bridge import Bridge, Settings
 from placement.bridges.argocd.plugin import PATH
@@ -22,13 +23,12 @@ from placement.kube.serving import serve
 from placement.sandbox.control_plane import free_port
 from placement.sandbox.programs import find
 from tests.support.chart import installed
-from tests.support.cluster import SERVICE_ACCOUNT, apply_crds, new_account
+from tests.support.cluster import apply_crds, new_account
 from tests.support.commands import EXAMPLES, ROOT
 from tests.support.live import Live
 from tests.support.schedulers import SchedulerProcess
 from tests.support.waiting import eventually, running
 
-APPLICATION = Kind("argoproj.io", "Application", "applications", ("v1alpha1",))
 PROJECT = Kind("argoproj.io", "AppProject", "appprojects", ("v1alpha1",))
 SECRET = BuiltIn("", "Secret", "secrets")
 
@@ -58,12 +58,21 @@ async def post(url, token, **request):
         return Reply(answer.status, await answer.json())
 
 
+async def words(live, placement):
+    """The entries of the Placement's report, by cluster. None if it has no report."""
+    for report in await live.client.list(names.REPORT, live.namespace):
+        if report["spec"]["placement"] == placement:
+            return {each["name"]: each for each in report["spec"]["clusters"]}
+    return None
+
+
 class Caller:
     def __init__(self, bridge, address, namespace):
         self.bridge, self.url, self._namespace = bridge, f"http://{address}", namespace
 
-    async def ask(self, token="mine", **parameters):
-        return await post(self.url, token, json={"input": {"parameters": {"namespace": self._namespace} | parameters}})
+    async def ask(self, token="mine", app_set="", **parameters):
+        given = {"parameters": {"namespace": self._namespace} | parameters}
+        return await post(self.url, token, json={"applicationSetName": app_set, "input": given})
 
     async def serves(self, clusters, **parameters):
         async def agrees():
@@ -83,7 +92,7 @@ class Caller:
 @contextlib.asynccontextmanager
 async def bridging(client, namespace, token_dir, **settings):
     """A bridge in this process. It refreshes the ApplicationSets of `namespace`."""
-    bridge = Bridge(client, Settings(Tokens(token_dir), namespaces=[namespace], argocd_namespace=namespace, **settings))
+    bridge = Bridge(client, Settings(Tokens(token_dir), namespaces=[namespace], **settings))
     async with (
         serve("127.0.0.1:0", bridge.cache.problem, routes=bridge.routes) as address,
         running(bridge.run(asyncio.Event())),
@@ -128,9 +137,8 @@ class Site:
         await self._secret("placement-tokens", "app.kubernetes.io/part-of", "argocd", shop=self.token)
         grant = {"metadata": {"namespace": self.fleet.namespace, "name": "teams"}}
         await client.create(names.GRANT, grant | {"spec": {"namespaces": [self.shop.namespace]}})
-        account, kubeconfig = await self._controller_account()
-        status_route = {"enabled": True, "serviceAccount": account}
-        values = {"argocd": {"enabled": True, "namespace": namespace, "statusRoute": status_route}}
+        kubeconfig = await self._controller_account()
+        values = {"argocd": {"enabled": True, "namespace": namespace}}
         values["scheduler"] = {"enabled": False}
         async with installed(self._plane, client, self.shop.namespace, values) as self._release:
             with self._processes:
@@ -141,7 +149,7 @@ class Site:
                 yield self
 
     def start_scheduler(self):
-        flags = ["--no-leader-elect", "-n", self.shop.namespace, "-n", self.argocd.namespace]
+        flags = ["--no-leader-elect", "-n", self.shop.namespace]
         self.scheduler = self._processes.enter_context(SchedulerProcess(self._plane, self._plane.kubeconfig, *flags))
 
     async def start_bridge(self):
@@ -152,25 +160,41 @@ class Site:
         process = BridgeProcess(self._plane, kubeconfig, "--listen", self._address, *flags)
         self.bridge = self._processes.enter_context(process)
 
-    async def register(self, *clusters):
-        """With Argo CD, which connects to none of them."""
+    async def register(self, *clusters, **data):
+        """With Argo CD. By default at an address where nothing answers."""
         label = "argocd.argoproj.io/secret-type", "cluster"
         await asyncio.gather(
-            *(self._secret(it, *label, name=it, server=f"https://127.0.0.1:1/{it}") for it in clusters)
+            *(self._secret(it, *label, **{"name": it, "server": f"https://127.0.0.1:1/{it}"} | data) for it in clusters)
         )
 
-    async def apply(self, example):
-        """Its ApplicationSet comes when its Placement is decided, as the manual asks."""
-        text = (EXAMPLES / "argocd" / example).read_text()
+    def example(self, name):
+        text = (EXAMPLES / "argocd" / name).read_text()
         text = re.sub(r"baseUrl: \S+", f"baseUrl: http://{self._address}", text)
-        text = re.sub(
-            r"(namespaces?: \[?)(argocd|shop|fleet)\b", lambda it: it[1] + getattr(self, it[2]).namespace, text
-        )
-        for obj in yaml.safe_load_all(text):
+        text = re.sub(r"(namespace: )(argocd|shop)\b", lambda it: it[1] + getattr(self, it[2]).namespace, text)
+        return list(yaml.safe_load_all(text))
+
+    async def apply(self, example):
+        await self.create(*self.example(example))
+
+    async def create(self, *objects):
+        """An ApplicationSet comes when its Placement is decided."""
+        for obj in objects:
             kind = names.kind_of(obj) or {"ConfigMap": CONFIG_MAP, "ApplicationSet": APPLICATION_SET}[obj["kind"]]
             await self._client.create(kind, obj)
             if kind == names.PLACEMENT:
-                await Live(self._client, obj["metadata"]["namespace"]).reported(obj["metadata"]["name"], "Satisfied")
+                await self.shop.reported(obj["metadata"]["name"], "Satisfied")
+
+    async def lose(self, *kinds):
+        """Nothing collects garbage here, so slices go only if they are named."""
+        for kind in kinds:
+            await self._client.delete_all(kind, (self.fleet if kind == names.PROFILE else self.shop).namespace)
+
+    async def words(self, placement):
+        return await words(self.shop, placement)
+
+    async def kept(self):
+        found = await self._client.list(APPLICATION, self.argocd.namespace, label_selector=KEPT_LABEL)
+        return {each["metadata"]["name"] for each in found}
 
     async def applications(self, app_set):
         """By cluster."""
@@ -198,9 +222,8 @@ class Site:
         ]
         namespace = self.argocd.namespace
         token = await new_account(self._client, namespace, rules)
-        (account,) = await self._client.list(SERVICE_ACCOUNT, namespace)
         path = self._plane.directory / f"{namespace}-controller.kubeconfig"
-        return account["metadata"]["name"], self._plane.write_kubeconfig(path, token=token, namespace=namespace)
+        return self._plane.write_kubeconfig(path, token=token, namespace=namespace)
 
     def _start_controller(self, kubeconfig):
         listeners = ("metrics-addr", "probe-addr", "webhook-addr", "argocd-repo-server")

@@ -24,6 +24,7 @@ from tests.support.waiting import eventually
         ("x", ["--tls-key-file", "key"], "or neither"),
         ("x", ["--tls-key-file", "key", "--tls-cert-file", "chain"], "not a PEM certificate"),
         ("x", ["--no-refresh", "--applicationset-namespace", "a"], "no effect"),
+        ("x", ["--no-refresh", "--report"], "needs Argo CD on the hub"),
     ],
 )
 def test_it_refuses_to_start(tmp_path, token, flags, words):
@@ -95,7 +96,7 @@ async def test_it_serves_tls_renews_its_certificate_and_logs_no_token(hub, token
         assert "everything" not in process.log
 
 
-def test_the_chart_has_no_bridge_unless_asked_and_then_writes_only_refreshes():
+def test_the_chart_has_no_bridge_unless_asked_and_then_writes_only_to_argo_cd_and_reports():
     assert "argo" not in str([each["metadata"]["name"] for each in rendered()])
     values = {"enabled": True, "tlsSecret": "tls", "applicationSetNamespaces": ["team"]}
     objects = rendered({"scheduler": {"enabled": False}, "argocd": values})
@@ -105,7 +106,8 @@ def test_the_chart_has_no_bridge_unless_asked_and_then_writes_only_refreshes():
         for rule in each.get("rules", ())
         for verb in set(rule["verbs"]) - {"list", "watch"}
     }
-    assert writes == {("argocd", "applicationsets", "patch"), ("team", "applicationsets", "patch")}
+    patches = {(namespace, "applicationsets", "applications", "patch") for namespace in ("argocd", "team")}
+    assert writes == patches | {(None, "workloadreports", verb) for verb in ("create", "patch", "delete")}
     (pod,) = (each["spec"]["template"]["spec"] for each in objects if each["kind"] == "Deployment")
     assert "--tls-key-file=/etc/placement/tls/tls.key" in pod["containers"][0]["args"]
     assert {each["secret"]["secretName"] for each in pod["volumes"] if "secret" in each} == {"tls", "placement-tokens"}

@@ -3,13 +3,9 @@
 from placement.api import names
 from placement.bridges.argocd.appsets import APPLICATION_SET, REFRESH_ANNOTATION
 from tests.argocd.rig import bridging
-from tests.argocd.written import ours, theirs
+from tests.argocd.written import ours, plugin, theirs
 from tests.support.proxy import Answer
 from tests.support.waiting import eventually
-
-
-def plugin(live, **parameters):
-    return {"plugin": {"input": {"parameters": {"namespace": live.namespace} | parameters}}}
 
 
 class Follower:
@@ -44,7 +40,6 @@ async def test_a_change_refreshes_the_sets_that_use_it_and_no_others(live, calle
     await decide(live, "a")
     nested = {"matrix": {"generators": [{"list": {}}, {"merge": {"generators": [plugin(live, placementKey="web")]}}]}}
     others = [plugin(live, placement="db"), plugin(live, repo="web"), {"matrix": {"generators": [7, {"plugin": []}]}}]
-    others.append({"clusterDecisionResource": {"name": "web"}})  # it has no status yet, which Argo CD takes for empty
     users = [plugin(live, placement="web"), nested, plugin(live, placement="{{.app}}")]
     others = [await Follower(live, f"other-{at}").create(each) for at, each in enumerate(others)]
     users = [await Follower(live, f"user-{at}").create(each) for at, each in enumerate(users)]
@@ -54,7 +49,7 @@ async def test_a_change_refreshes_the_sets_that_use_it_and_no_others(live, calle
         if clusters:
             await ours(live, "web", *clusters)
     await rested(caller)
-    assert [await follower.is_refreshed() for follower in others] == [False] * 4
+    assert [await follower.is_refreshed() for follower in others] == [False] * 3
 
 
 async def test_labels_refresh_every_set_and_properties_those_that_read_them(live, caller):

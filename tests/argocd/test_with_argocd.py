@@ -16,42 +16,38 @@ async def error_of(site, app_set):
 
 
 @pytest.mark.parametrize("size", [10, pytest.param(150, marks=pytest.mark.slow)])
-async def test_applications_follow_decisions_by_both_routes(site, size):
-    placements = {"catalog": site.shop, "search": site.argocd}
-
+async def test_applications_follow_decisions(site, size):
     async def deployed(clusters):
-        return {name: await site.deployed(name, clusters) for name in placements}
+        return await site.deployed("catalog", clusters)
 
     async def edit(**spec):
-        for name, live in placements.items():
-            await live.edit(name, **spec)
-            await live.decided(name)
+        await site.shop.edit("catalog", **spec)
+        await site.shop.decided("catalog")
 
     def kept(before, after):
-        return {name: len(before[name].items() & after[name].items()) for name in placements}
+        return len(before.items() & after.items())
 
     await site.register(*numbered(0, size + 1))
     await site.fleet.join(*numbered(1, size), labels=PROD)
-    for example in ("plugin.yaml", "plain.yaml", "status-route.yaml"):
+    for example in ("plugin.yaml", "plain.yaml"):
         await site.apply(example)
     first = await deployed(numbered(1, size))
     assert (await site.applications("catalog"))["c001"]["metadata"]["labels"] == {"region": "eu-north"}
 
     await site.fleet.join("c000", labels=PROD)
     grown = await deployed(numbered(0, size))
-    assert kept(first, grown) == {"catalog": size, "search": size}
+    assert kept(first, grown) == size
 
-    await edit(count=size + 1, failover={"afterSeconds": 0})
+    await edit(count=size + 1, failover={"afterSeconds": 0}, disruption={"waitFor": "Nothing"})
     await site.fleet.join(f"c{size + 1:03}", labels=PROD)
     await site.fleet.set_health("c000", False)
     moved = await deployed(numbered(1, size + 1))
-    assert kept(grown, moved) == {"catalog": size, "search": size}
+    assert kept(grown, moved) == size
     assert '"warning"' not in site.bridge.log
 
     site.scheduler.kill()
     site.bridge.kill()
-    for name in placements:
-        await site.argocd.patch(APPLICATION_SET, name, refresh_patch("byhand"))
+    await site.argocd.patch(APPLICATION_SET, "catalog", refresh_patch("byhand"))
     assert "refused" in await eventually(lambda: error_of(site, "catalog"))
     assert await deployed(numbered(1, size + 1)) == moved
 
@@ -104,3 +100,27 @@ async def test_each_application_follows_its_share_of_the_replicas(site):
     await eventually(lambda: shares(["6", "7", "7"]))
     await site.shop.edit("basket", demand={"replicas": 30})
     await eventually(lambda: shares(["10", "10", "10"]))
+
+
+async def test_applications_that_a_decision_never_knew_of_stay_and_hold_up_nothing(site):
+    async def kept(*expected):
+        return await site.kept() == set(expected)
+
+    await site.register("a", "b", "c")
+    await site.fleet.join("a", "b", "c", labels=PROD)
+    await site.apply("plugin.yaml")
+    await site.apply("plain.yaml")
+    before = await site.deployed("catalog", "abc")
+
+    site.bridge.kill()
+    await site.lose(names.PLACEMENT, names.DECISION, names.REPORT)
+    await site.shop.place("catalog", select=[{"names": ["a"]}], disruption={"waitFor": "Nothing"})
+    await site.shop.decided("catalog", ["a"])
+    await site.start_bridge()
+    await eventually(lambda: kept("catalog-b", "catalog-c"))
+
+    await site.shop.edit("catalog", select=[{"names": ["b"]}])
+    assert await site.deployed("catalog", "bc") == {each: before[each] for each in "bc"}
+    await eventually(lambda: kept("catalog-c"))
+    await site.shop.edit("catalog", count=0)
+    assert await site.deployed("catalog", "c") == {"c": before["c"]}

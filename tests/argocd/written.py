@@ -1,7 +1,10 @@
-"""Decisions written by the test itself, so that it can stop anywhere."""
+"""Decisions and Argo CD's objects, written by the test itself so that it can stop anywhere."""
+
+import time
 
 from placement.api import names
 from placement.api.names import Ref
+from placement.api.times import format_time
 from placement.decisions.slices import Owner, Part, Position, render
 
 
@@ -19,6 +22,32 @@ async def theirs(live, name, *clusters, index=0):
     entries = [{"clusterProfileRef": {"name": each}, "reason": "cheap"} for each in clusters]
     metadata = {"namespace": live.namespace, "name": name, "labels": labels}
     await _put(live, {"metadata": metadata, "schedulerName": "other", "decisions": entries})
+
+
+def plugin(live, **parameters):
+    return {"plugin": {"input": {"parameters": {"namespace": live.namespace} | parameters}}}
+
+
+def source(replicas=None):
+    helm = {"helm": {"parameters": [{"name": "count", "value": replicas}]}} if replicas else {}
+    return {"repoURL": "https://git.example/shop.git", "path": "web"} | helm
+
+
+def running_status(spec, health="Healthy"):
+    """As Argo CD leaves it after a sync of this spec."""
+    return {
+        "health": {"status": health},
+        "sync": {"status": "Synced", "comparedTo": {key: spec[key] for key in ("source", "destination")}},
+        "resources": [{"kind": "Deployment", "name": "web"}],
+        "reconciledAt": format_time(int(time.time())),
+    }
+
+
+def application(cluster, namespace="argocd", app_set="web", replicas=None, health="Healthy", **metadata):
+    spec = {"source": source(replicas), "destination": {"name": cluster, "namespace": "web"}}
+    owner = {"apiVersion": "argoproj.io/v1alpha1", "kind": "ApplicationSet", "name": app_set, "uid": "u"}
+    known = {"namespace": namespace, "name": f"{app_set}-{cluster}", "ownerReferences": [owner | {"controller": True}]}
+    return {"metadata": known | metadata, "spec": spec, "status": running_status(spec, health)}
 
 
 async def _put(live, obj):

@@ -49,8 +49,9 @@ LINES = {
     | rights("patch", "members/status inventorygrants/status clusterprofiles/status")
     | rights("create patch", "events")
     | LEASES,
-    "bridge": rights(FOLLOW, HUB) | rights(f"{FOLLOW} patch", "applicationsets", "argocd", "shop"),
-    "status route": rights("list", "placements", "argocd"),
+    "bridge": rights(FOLLOW, HUB)
+    | rights("create patch delete", "workloadreports")
+    | rights(f"{FOLLOW} patch", "applicationsets applications", "argocd", "shop"),
     "dispatcher": rights(FOLLOW, f"{KUEUE} placementtemplates placementdecisions")
     | rights(f"{READ} create update delete", "placements")
     | rights("patch", "workloads/status")
@@ -95,7 +96,6 @@ async def survey(hub):
         places = {place: await create_namespace(client) for place in PLACES}
         system, shop = places["system"], places["shop"]
         argocd = {"enabled": True, "namespace": places["argocd"], "applicationSetNamespaces": [shop]}
-        argocd["statusRoute"] = {"enabled": True, "serviceAccount": "controller"}
         values = {"argocd": argocd, "multikueue": {"enabled": True}}
         async with installed(hub, client, system, values) as release:
             view, edit = await joining(client, system, "view"), await joining(client, system, "edit")
@@ -105,7 +105,6 @@ async def survey(hub):
                 "inventory viewer": await person(
                     hub, client, system, "reader", [f"{system}:placement-inventory-view"], places["fleet"]
                 ),
-                "status route": await person(hub, client, places["argocd"], "controller", []),
                 "tenant editor": await person(hub, client, system, "editor", view + edit, shop),
                 "tenant viewer": await person(hub, client, system, "viewer", view, shop),
                 "member": await joined(hub, member, f"{places['fleet']}/own", "--register"),

@@ -4,16 +4,23 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import orjson
+from pydantic import TypeAdapter, ValidationError
 
-from placement.api.names import Json, Kind
-from placement.bridges.argocd.query import INPUT_KEYS, By, Subject
+from placement.api import names
+from placement.api.base import NamespaceName, ObjectName
+from placement.api.names import Json, Kind, Ref
+from placement.bridges.argocd.query import By, Subject
+from placement.bridges.argocd.shares import Slot, mentions_share, slots
 
 APPLICATION_SET = Kind("argoproj.io", "ApplicationSet", "applicationsets", ("v1alpha1",))
 REFRESH_ANNOTATION = "argocd.argoproj.io/application-set-refresh"
+CHECKED_ANNOTATION = f"{names.GROUP}/checked"
 ANY = "*"
-"""In a subject, stands for what a template or a label selector decides."""
+"""In a subject, stands for what a template decides."""
 
 _GENERATOR_FAILED = "ApplicationGenerationFromParamsError"
+_REF = TypeAdapter(tuple[NamespaceName, ObjectName])
+_CHECKED = TypeAdapter(dict[str, str])
 
 
 class AppSet(NamedTuple):
@@ -21,12 +28,34 @@ class AppSet(NamedTuple):
     reads_properties: bool
     failing: bool
     """Whether a generator gave Argo CD an error the last time."""
+    subject: Subject | None
+    """The decision that it follows, if that is always the same one."""
+    has_one_source: bool
+    """Whether all its Applications must come from one Placement."""
+    destination: str
+    """The template's name or server."""
+    mentions_share: bool
+    share_slot: Slot | None
+    checked: dict[str, str]
+    """The keeper's record."""
 
     @classmethod
-    def read(cls, obj: Json, argocd_namespace: str) -> "AppSet":
+    def read(cls, obj: Json) -> "AppSet":
         spec, conditions = obj.get("spec") or {}, (obj.get("status") or {}).get("conditions") or ()
+        by_generator = [set(_patterns(each)) for each in _generators(spec)]
+        patterns, template = frozenset[Subject]().union(*by_generator), dig(spec, "template", "spec")
+        subject = next((it for it in patterns if len(patterns) == 1 and ANY not in (it.namespace, it.key)), None)
+        found = (slot for key in ("sources", "source") for slot in slots(dig(template, key), (key,)))
         return cls(
-            patterns=frozenset(_patterns(spec, argocd_namespace)),
+            patterns=patterns,
+            subject=subject,
+            has_one_source=bool(subject and subject.by != By.PLACEMENT_KEY and all(by_generator)),
+            destination=str(dig(template, "destination", "name") or dig(template, "destination", "server") or ""),
+            mentions_share=mentions_share(
+                orjson.dumps([template, spec.get("templatePatch"), spec.get("generators")]).decode()
+            ),
+            share_slot=next(found, None),
+            checked=_checked(dig(obj, "metadata", "annotations", CHECKED_ANNOTATION)),
             reads_properties=b"properties" in orjson.dumps(spec),
             failing=any(
                 (each.get("type"), each.get("status"), each.get("reason"))
@@ -34,6 +63,16 @@ class AppSet(NamedTuple):
                 for each in conditions
             ),
         )
+
+    def follows(self, subject: Subject) -> bool:
+        return not self.patterns.isdisjoint(patterns_matching(subject))
+
+
+def valid_ref(text: str | None) -> Ref | None:
+    try:
+        return Ref(*_REF.validate_python(tuple(Ref.parse(text)))) if text else None
+    except ValidationError:
+        return None
 
 
 def refresh_patch(nonce: str) -> Json:
@@ -45,20 +84,28 @@ def patterns_matching(subject: Subject) -> set[Subject]:
     return {Subject(namespace, subject.by, key) for namespace in (subject.namespace, ANY) for key in (subject.key, ANY)}
 
 
-def _patterns(parent: object, argocd_namespace: str) -> Iterator[Subject]:
-    generators = _dig(parent, "generators")
-    for generator in generators if isinstance(generators, list) else ():
-        for combination in ("matrix", "merge"):
-            yield from _patterns(_dig(generator, combination), argocd_namespace)
-        if resource := _dig(generator, "clusterDecisionResource"):
-            yield Subject(argocd_namespace, By.STATUS, _literal(_dig(resource, "name")) or ANY)
-        given = _dig(generator, "plugin", "input", "parameters")
-        for by in INPUT_KEYS:
-            if (namespace := _literal(_dig(given, "namespace"))) and (key := _literal(_dig(given, by))):
-                yield Subject.of(namespace, by, key)
+def _checked(text: object) -> dict[str, str]:
+    try:
+        return _CHECKED.validate_json(str(text or "{}"))
+    except ValidationError:
+        return {}
 
 
-def _dig(value: object, *path: str) -> object:
+def _generators(parent: object) -> list[object]:
+    return generators if isinstance(generators := dig(parent, "generators"), list) else []
+
+
+def _patterns(generator: object) -> Iterator[Subject]:
+    for combination in ("matrix", "merge"):
+        for child in _generators(dig(generator, combination)):
+            yield from _patterns(child)
+    given = dig(generator, "plugin", "input", "parameters")
+    for by in By:
+        if (namespace := _literal(dig(given, "namespace"))) and (key := _literal(dig(given, by))):
+            yield Subject.of(namespace, by, key)
+
+
+def dig(value: object, *path: str) -> object:
     """Nested generators and plugin inputs have no schema, so they may hold anything."""
     for key in path:
         value = value.get(key) if isinstance(value, dict) else None

@@ -1,15 +1,19 @@
-"""Wires the cache, the plugin and the refresher together."""
+"""Wires the cache, the plugin, the refresher and the reporter together."""
 
 import asyncio
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NoReturn
 
+from placement.bridges.argocd.argo import Argo
 from placement.bridges.argocd.cache import Cache
 from placement.bridges.argocd.certificate import Certificate
+from placement.bridges.argocd.destinations import Destinations
+from placement.bridges.argocd.keeper import Keeper
 from placement.bridges.argocd.parameters import DEFAULT_NAME_FORMAT
 from placement.bridges.argocd.plugin import Plugin
 from placement.bridges.argocd.refresher import Refresher
+from placement.bridges.argocd.reporter import Reporter
 from placement.bridges.argocd.tokens import Tokens
 from placement.kube.client import Client
 
@@ -23,24 +27,34 @@ class Settings:
     name_format: str = DEFAULT_NAME_FORMAT
     refresh: bool = True
     namespaces: Sequence[str] = ()
-    """Of the ApplicationSets to refresh. Empty: all."""
-    argocd_namespace: str = "argocd"
+    """Of the ApplicationSets and Applications. Empty: all."""
+    report: bool = False
+    """Needs `refresh`."""
 
 
 class Bridge:
     def __init__(self, client: Client, settings: Settings) -> None:
         self._settings = settings
         self.cache = Cache(client)
-        self._refresher = None
-        if settings.refresh:
-            self._refresher = Refresher(client, self.cache, settings.namespaces, settings.argocd_namespace)
-        self.routes = [Plugin(self.cache, settings.tokens, settings.name_format).route]
+        self._argo = Argo(client, settings.namespaces, with_applications=settings.report)
+        self._refresher = Refresher(client, self.cache, self._argo) if settings.refresh else None
+        self._reporter, keeper = None, None
+        if settings.report:
+            destinations = Destinations(self.cache.clusters, settings.name_format)
+            self._reporter = Reporter(client, self.cache, self._argo, destinations, settings.tokens)
+            keeper = Keeper(client, self._argo, self.cache.decisions, destinations)
+        self.routes = [Plugin(self.cache, settings.tokens, settings.name_format, keeper).route]
 
     async def run(self, stop: asyncio.Event) -> None:
         async with asyncio.TaskGroup() as group:
-            tasks = [group.create_task(self.cache.run()), group.create_task(self._reload_secrets())]
+            tasks: list[asyncio.Task[None]] = [
+                group.create_task(self.cache.run()),
+                group.create_task(self._reload_secrets()),
+            ]
             if self._refresher:
-                tasks.append(group.create_task(self._refresher.run()))
+                tasks += [group.create_task(self._argo.informers.run()), group.create_task(self._refresher.run())]
+            if self._reporter:
+                tasks.append(group.create_task(self._reporter.run()))
             await stop.wait()
             for task in tasks:
                 task.cancel()
@@ -48,7 +62,9 @@ class Bridge:
     async def _reload_secrets(self) -> NoReturn:
         while True:
             await asyncio.sleep(_RELOAD_SECONDS)
-            if self._settings.tokens.reload() and self._refresher:
-                self._refresher.look_at_all()
+            if self._settings.tokens.reload():
+                for each in (self._refresher, self._reporter):
+                    if each:
+                        each.look_at_all()
             if self._settings.certificate:
                 self._settings.certificate.reload()

@@ -1,7 +1,7 @@
 """Follows the hub."""
 
 import asyncio
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterable
 from typing import NoReturn
 
 from placement.api import names
@@ -18,6 +18,7 @@ from placement.kube.informer_group import InformerGroup
 _SLICE_SILENCE_SECONDS = 8
 _SWEEP_SECONDS = 30
 _OF_A_CLUSTER = (names.PROFILE, names.MEMBER)
+KINDS = tuple(kind for kind in names.HUB_KINDS if kind != names.REPORT)
 _MOST_READ = 25
 """For more clusters than this, a new watch is cheaper than a request for each. It takes about a second."""
 _LABELS = {
@@ -30,13 +31,14 @@ _LABELS = {
 class Cache:
     def __init__(self, client: Client) -> None:
         self.decisions, self.clusters = Decisions(), Clusters()
-        self.on_decision: Callable[[set[Subject]], None] = lambda _: None
-        self.on_sync: Callable[[], None] = lambda: None
-        self.fleet_changed = asyncio.Event()
+        self.on_decision: list[Callable[[set[Subject]], None]] = []
+        self.on_sync: list[Callable[[], None]] = []
+        self.on_fleet: list[Callable[[], None]] = []
+        self.also_named: Callable[[], set[Ref]] = set
         self._client, self._stopped = client, False
-        self._informers = InformerGroup(client, self._take, lambda _: self.on_sync())
+        self._informers = InformerGroup(client, self._take, lambda _: _call(self.on_sync))
         self._slices = self._informers.add(names.DECISION, silence_seconds=_SLICE_SILENCE_SECONDS)
-        self._others = {kind: self._informers.add(kind) for kind in names.HUB_KINDS if kind != names.DECISION}
+        self._others = {kind: self._informers.add(kind) for kind in KINDS if kind != names.DECISION}
         self._versions: dict[tuple[Kind, Ref], int] = {}  # of profiles and Members
 
     def problem(self) -> str | None:
@@ -48,8 +50,8 @@ class Cache:
 
     async def is_current(self, subject: Subject) -> bool:
         """Whether the subject's slices are those that the hub has now. A watch can lag or stall without an error."""
-        label = _LABELS.get(subject.by)
-        selector = f"{label}={shorten(subject.key)}" if label else ""
+        label = _LABELS[subject.by]
+        selector = f"{label}={shorten(subject.key)}"
         listed = await self._client.list(names.DECISION, subject.namespace, label_selector=selector)
         if subject.by == By.DECISION_KEY:  # slices without the label are found by their names
             keyless = await self._client.list(names.DECISION, subject.namespace, label_selector=f"!{label}")
@@ -58,6 +60,9 @@ class Cache:
 
     async def catch_up(self) -> None:
         await self._slices.catch_up()
+
+    async def catch_up_with_all(self) -> None:
+        await self._informers.catch_up()
 
     async def refresh_clusters(self, refs: Collection[Ref]) -> None:
         """Returns once these clusters' profiles and Members are no older than the hub's were at the call."""
@@ -87,14 +92,14 @@ class Cache:
         while True:
             await asyncio.sleep(_SWEEP_SECONDS)
             if self.clusters.any_deleted and not self.problem():
-                self.clusters.forget_deleted(but=self.decisions.named_clusters())
+                self.clusters.forget_deleted(but=self.decisions.named_clusters() | self.also_named())
 
     def _take(self, change: Change[Kind]) -> None:
         kind, ref, obj = change.kind, Ref(*change.key), change.obj
         if kind == names.DECISION:
-            self.on_decision(self.decisions.set_slice(ref, obj))
+            _call(self.on_decision, self.decisions.set_slice(ref, obj))
         elif kind == names.PLACEMENT:
-            self.on_decision(self.decisions.set_placement(ref, obj))
+            _call(self.on_decision, self.decisions.set_placement(ref, obj))
         else:
             self._take_cluster(kind, ref, obj)
 
@@ -103,4 +108,9 @@ class Cache:
         if obj and kind in _OF_A_CLUSTER:
             self._versions[kind, ref] = int(obj["metadata"]["resourceVersion"])
         self.clusters.take(kind, ref, obj)
-        self.fleet_changed.set()
+        _call(self.on_fleet)
+
+
+def _call(listeners: Iterable[Callable[..., None]], *arguments: object) -> None:
+    for listener in listeners:
+        listener(*arguments)

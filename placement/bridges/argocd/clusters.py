@@ -1,7 +1,7 @@
 """What is known of each cluster, and who may know it.
 
 Cluster managers delete and recreate profiles while the scheduler keeps their clusters. A template may build an
-Application's name from a label, so what was last seen of a cluster stands for as long as a decision names it.
+Application's name from a label, so what was last seen of a cluster stands while a decision or a report names it.
 """
 
 import time
@@ -29,9 +29,12 @@ class Clusters:
         self._deleted: set[Ref] = set()
         self._readdressed: set[Ref] = set()
         self._grants_changed = False
+        self.changes = 0
+        """Rises with each change to a cluster."""
 
     def take(self, kind: Kind, ref: Ref, obj: Json | None) -> None:
         """None is a deletion."""
+        self.changes += kind in (names.PROFILE, names.MEMBER)
         if kind == names.PROFILE:
             self._set_profile(ref, obj)
         elif kind == names.MEMBER:
@@ -39,11 +42,17 @@ class Clusters:
         elif kind == names.GRANT:
             self._inventory.set_grant(ref, obj)
             self._grants_changed = True
-        elif self._inventory.set_namespace(ref.name, obj):
+        elif kind == names.NAMESPACE and self._inventory.set_namespace(ref.name, obj):
             self._grants_changed = True
 
     def get(self, ref: Ref) -> Cluster | None:
         return self._inventory.clusters.get(ref)
+
+    def items(self) -> Iterable[tuple[Ref, Cluster]]:
+        return self._inventory.clusters.items()
+
+    def has_namespace(self, name: str) -> bool:
+        return name in self._inventory.namespace_labels
 
     def server(self, ref: Ref) -> str | None:
         return self._servers.get(ref)
@@ -62,6 +71,7 @@ class Clusters:
     def forget_deleted(self, but: Collection[Ref]) -> None:
         for ref in self._deleted.difference(but):
             self._deleted.remove(ref)
+            self.changes += 1
             self._statuses.pop(ref, None)
             self._servers.pop(ref, None)
             self._inventory.set_profile(ref, None, None)

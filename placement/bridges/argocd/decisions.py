@@ -32,19 +32,33 @@ class _Slice(NamedTuple):
     placement: str | None
     clusters: tuple[Ref, ...]
     version: str
+    owner_uid: str
     stored: bytes
 
 
 class _Placement(NamedTuple):
     name: str
+    uid: str
     problem: str
     """Why it is not Ready."""
     groups: frozenset[str]
     """Those of the spec that its decision follows."""
     filled_groups: frozenset[str]
-    listed: int | None
-    """A hash of status.decisions. None before the first decision."""
+    has_status: bool
+    adopted: tuple[str, ...]
     may_be_empty: bool
+
+
+class Lineage(NamedTuple):
+    """Who made a decision."""
+
+    sources: list[tuple[str, str]]
+    """Names and UIDs. They change when a Placement or its slices are replaced, join a key or leave it."""
+    placements: set[Ref]
+    let_go: set[Ref]
+    """Clusters that the decision started from, and has since removed."""
+    unfinished: Ref | None
+    """A Placement whose status does not yet say what it started from."""
 
 
 class Decisions:
@@ -83,9 +97,23 @@ class Decisions:
     def named_clusters(self) -> set[Ref]:
         return {ref for each in self._slices.items.values() for ref in each.clusters}
 
-    def listed(self, subject: Subject) -> int | None:
-        """A hash of a Placement's status.decisions, or None if it has decided nothing."""
-        return next((placement.listed for placement in _in_order(self._placements, subject)), None)
+    def placements(self, subject: Subject) -> set[Ref]:
+        return set(self._placements.groups.get(subject, ()))
+
+    def subjects_of(self, placement: Ref) -> Iterable[Subject]:
+        return self._placements.groups_of.get(placement) or [Subject(placement.namespace, By.PLACEMENT, placement.name)]
+
+    def lineage(self, subject: Subject) -> Lineage:
+        """Of a decision that is whole."""
+        slices, placements = self._slices.of(subject), _in_order(self._placements, subject)
+        sources = {(each.placement, each.owner_uid) for each in slices if each.placement}
+        adopted = {Ref.parse(cluster) for each in placements for cluster in each.adopted}
+        return Lineage(
+            sources=[*sorted(sources), *((each.name, each.uid) for each in placements)],
+            placements=self.placements(subject) | {Ref(subject.namespace, source[0]) for source in sources},
+            let_go=adopted.difference(*(each.clusters for each in slices)) if adopted else set(),
+            unfinished=next((Ref(subject.namespace, each.name) for each in placements if not each.has_status), None),
+        )
 
     def agrees_with(self, subject: Subject, listed: Iterable[Json]) -> bool:
         """`listed` is a fresh list that holds all the subject's slices, and maybe others."""
@@ -143,6 +171,7 @@ def _read_slice(obj: Json) -> _Slice:
         read.placement,
         read.clusters,
         read.resource_version,
+        read.owner_uid or "",
         bytes(memoryview(orjson.dumps(without_managed_fields(obj)))),
     )
 
@@ -162,10 +191,12 @@ def _read_placement(obj: Json) -> _Placement:
     ready, slices = condition_of(status, READY), status.get("slices") or ()
     return _Placement(
         name=obj["metadata"]["name"],
+        uid=obj["metadata"]["uid"],
         problem=ready["message"] if ready.get("status") == "False" else "check that the scheduler runs",
         groups=_group_names(status.get("decidedSpec") or "{}"),
         filled_groups=frozenset(each["groupName"] for each in slices if each.get("groupName") and each["clusters"]),
-        listed=hash(orjson.dumps(status.get("decisions"))) if slices else None,
+        has_status=bool(slices),
+        adopted=tuple(status.get("adopted") or ()),
         may_be_empty=bool(slices) and not status.get("neverPlaced"),
     )
 

@@ -14,6 +14,7 @@ from placement.api.names import Json
 from placement.api.text import clip
 from placement.bridges.argocd.cache import Cache
 from placement.bridges.argocd.errors import Refusal, Unsettled
+from placement.bridges.argocd.keeper import Keeper
 from placement.bridges.argocd.parameters import check_granted, parameters, refs_of
 from placement.bridges.argocd.query import Query, parse_query
 from placement.bridges.argocd.tokens import ALL, Tokens
@@ -32,8 +33,8 @@ _TRIES_BEFORE_REWATCH = 4
 
 
 class Plugin:
-    def __init__(self, cache: Cache, tokens: Tokens, name_format: str) -> None:
-        self._cache, self._tokens, self._name_format = cache, tokens, name_format
+    def __init__(self, cache: Cache, tokens: Tokens, name_format: str, keeper: Keeper | None) -> None:
+        self._cache, self._tokens, self._name_format, self._keeper = cache, tokens, name_format, keeper
         self.route = web.post(PATH, self._handle)
         logging.getLogger("aiohttp.server").addFilter(_quotes_no_request)
 
@@ -84,14 +85,20 @@ class Plugin:
                 if await self._cache.is_current(query.subject):
                     break
                 await (asyncio.sleep(_RECHECK_SECONDS) if attempt < _TRIES_BEFORE_REWATCH else self._cache.catch_up())
-            selected = self._select(query)
+            selected, lineage = self._select(query), self._cache.decisions.lineage(query.subject)
             # A label can name or select an Application. Only clusters that are known have names fit for a selector.
             await self._cache.refresh_clusters([ref for ref in refs_of(selected) if self._cache.clusters.get(ref)])
         except KubeError as error:
             raise Unsettled(f"cannot confirm the decision with the hub: {error}") from None
         if needs_grant:
             check_granted(query.subject.namespace, selected, self._cache.clusters)
-        return parameters(selected, self._cache.clusters, self._name_format)
+        rows = parameters(selected, self._cache.clusters, self._name_format)
+        try:
+            if self._keeper:
+                await self._keeper.make_safe(query, lineage, refs_of(selected))
+        except KubeError as error:
+            raise Unsettled(f"cannot keep the Applications that the decision does not know of: {error}") from None
+        return rows
 
     def _select(self, query: Query) -> list[Selected]:
         if problem := self._cache.problem():

@@ -1,5 +1,6 @@
 """What a generator asks for."""
 
+import re
 from enum import StrEnum
 from http import HTTPStatus
 from typing import NamedTuple
@@ -16,12 +17,9 @@ class By(StrEnum):
     PLACEMENT = "placement"
     PLACEMENT_KEY = "placementKey"
     DECISION_KEY = "decisionKey"
-    STATUS = "status"
-    """A Placement's status.decisions, which Argo CD reads without asking us."""
 
 
-INPUT_KEYS = (By.PLACEMENT, By.PLACEMENT_KEY, By.DECISION_KEY)
-_PARAMETERS = ("namespace", *map(str, INPUT_KEYS), "group")
+_PARAMETERS = ("namespace", *map(str, By), "group")
 
 
 class Subject(NamedTuple):
@@ -35,6 +33,10 @@ class Subject(NamedTuple):
     def of(cls, namespace: str, by: By, key: str) -> "Subject":
         return cls(namespace, by, shorten(key) if by in (By.PLACEMENT_KEY, By.DECISION_KEY) else key)
 
+    @property
+    def short(self) -> str:
+        return f"{self.namespace}/{self.by}/{self.key}"
+
     def __str__(self) -> str:
         return clip(f"{self.by} {self.key} in namespace {self.namespace}", 400)
 
@@ -42,11 +44,14 @@ class Subject(NamedTuple):
 class Query(NamedTuple):
     subject: Subject
     group: str | None
+    app_set: str = ""
+    """The name of the ApplicationSet that asks."""
 
 
 def parse_query(body: bytes) -> Query:
     try:
-        parameters = orjson.loads(body)["input"]["parameters"]
+        request = orjson.loads(body)
+        parameters = request["input"]["parameters"]
     except (ValueError, TypeError, KeyError):
         parameters = None
     if not isinstance(parameters, dict):
@@ -59,10 +64,13 @@ def parse_query(body: bytes) -> Query:
             raise _bad(f"{clip(name, 100)}: {unknown_field(name, _PARAMETERS)}")
         if not (isinstance(value, str) and value):
             raise _bad(f"{name}: must be a string that is not empty")
-    given = [by for by in INPUT_KEYS if by in parameters]
+    given = [by for by in By if by in parameters]
     if "namespace" not in parameters or len(given) != 1:
         raise _bad("give namespace, and exactly one of placement, placementKey and decisionKey")
-    return Query(Subject.of(parameters["namespace"], given[0], parameters[given[0]]), parameters.get("group"))
+    app_set = request.get("applicationSetName", "")
+    if not (isinstance(app_set, str) and re.fullmatch(r"[-a-z0-9.]{0,253}", app_set)):
+        raise Refusal(HTTPStatus.BAD_REQUEST, "applicationSetName: must be an object's name")
+    return Query(Subject.of(parameters["namespace"], given[0], parameters[given[0]]), parameters.get("group"), app_set)
 
 
 def _bad(problem: str) -> Refusal:

@@ -8,23 +8,22 @@ import asyncio
 import logging
 import secrets
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import NoReturn
 
 import orjson
 from prometheus_client import Counter
 
-from placement.api.names import Kind, Ref
+from placement.api.names import Ref
 from placement.bridges.argocd.appsets import ANY, APPLICATION_SET, AppSet, patterns_matching, refresh_patch
+from placement.bridges.argocd.argo import Argo
 from placement.bridges.argocd.cache import Cache
 from placement.bridges.argocd.errors import Refusal, Unsettled
 from placement.bridges.argocd.parameters import DEFAULT_NAME_FORMAT, parameters, refs_of
-from placement.bridges.argocd.query import By, Subject
+from placement.bridges.argocd.query import Subject
 from placement.kube.client import Client
 from placement.kube.errors import NotFound
-from placement.kube.informer import Change
-from placement.kube.informer_group import InformerGroup
 from placement.kube.queue import WorkQueue
 
 log = logging.getLogger(__name__)
@@ -57,23 +56,22 @@ class _Look:
 
 
 class Refresher:
-    def __init__(self, client: Client, cache: Cache, namespaces: Sequence[str], argocd_namespace: str) -> None:
-        self._client, self._cache, self._argocd_namespace = client, cache, argocd_namespace
+    def __init__(self, client: Client, cache: Cache, argo: Argo) -> None:
+        self._client, self._cache, self._argo = client, cache, argo
         self._followers: dict[Ref, _Follower] = {}
-        self._by_pattern: dict[Subject, set[Ref]] = {}
         self._queue: WorkQueue[Ref] = WorkQueue("applicationsets", tenant=lambda ref: ref.namespace)
-        self._informers = InformerGroup(client, self._take)
-        for namespace in namespaces or [""]:
-            self._informers.add(APPLICATION_SET, namespace=namespace)
-        cache.on_decision, cache.on_sync = self._on_decision, self.look_at_all
+        self._fleet_changed = asyncio.Event()
+        argo.on_set.append(self._on_set)
+        cache.on_decision.append(self._on_decision)
+        cache.on_sync.append(self.look_at_all)
+        cache.on_fleet.append(self._fleet_changed.set)
 
     async def run(self) -> NoReturn:
         async with asyncio.TaskGroup() as group:
-            group.create_task(self._informers.run())
             group.create_task(self._queue.run(self._reconcile, _WORKERS), name="refreshes")
             while True:
-                await self._cache.fleet_changed.wait()
-                self._cache.fleet_changed.clear()
+                await self._fleet_changed.wait()
+                self._fleet_changed.clear()
                 self._on_fleet_change()
                 await asyncio.sleep(_FLEET_GAP)
 
@@ -83,31 +81,18 @@ class Refresher:
             follower.retry_after = _FIRST_RETRY
             self._queue.add(ref)
 
-    def _take(self, change: Change[Kind]) -> None:
-        ref, app_set = Ref(*change.key), AppSet.read(change.obj, self._argocd_namespace) if change.obj else None
-        follower = self._followers.get(ref)
-        if follower and (not app_set or follower.app_set.patterns != app_set.patterns):
-            self._forget(ref)
-            follower = None
-        if not app_set or not app_set.patterns:
-            return
-        if not follower or follower.app_set != app_set:
+    def _on_set(self, ref: Ref, old: AppSet | None, new: AppSet | None) -> None:
+        if old and (not new or old.patterns != new.patterns):
+            self._queue.forget(ref)
+            self._followers.pop(ref, None)
+        if new and new.patterns:
+            self._followers.setdefault(ref, _Follower(new)).app_set = new
             self._queue.add(ref)
-        self._followers.setdefault(ref, _Follower(app_set)).app_set = app_set
-        for pattern in app_set.patterns:
-            self._by_pattern.setdefault(pattern, set()).add(ref)
-
-    def _forget(self, ref: Ref) -> None:
-        self._queue.forget(ref)
-        for pattern in self._followers.pop(ref).app_set.patterns:
-            self._by_pattern[pattern].remove(ref)
-            if not self._by_pattern[pattern]:
-                del self._by_pattern[pattern]
 
     def _on_decision(self, subjects: set[Subject]) -> None:
         for subject in subjects:
             for pattern in patterns_matching(subject):
-                for ref in self._by_pattern.get(pattern, ()):
+                for ref in self._argo.sets.groups.get(pattern, ()):
                     self._queue.add(ref)
 
     def _on_fleet_change(self) -> None:
@@ -169,10 +154,6 @@ class Refresher:
 
     def _hash(self, subject: Subject, app_set: AppSet, clusters: set[Ref]) -> int:
         """Of all that the answer depends on. Adds the clusters that it reads to `clusters`."""
-        if subject.by == By.STATUS:
-            if (listed := self._cache.decisions.listed(subject)) is None:
-                raise Unsettled("Argo CD would take a Placement without a decision for an empty one")
-            return listed
         selected = self._cache.decisions.whole(subject)
         clusters.update(refs := refs_of(selected))
         rows = parameters(selected, self._cache.clusters, DEFAULT_NAME_FORMAT)

@@ -26,6 +26,9 @@ class Tokens:
         digest = _digest(token)
         return {scope for scope, known in self._digests.items() if hmac.compare_digest(digest, known)}
 
+    def any_opens(self, namespace: str) -> bool:
+        return namespace in self._digests or ALL in self._digests
+
     def reload(self) -> bool:
         """Returns whether anything changed. A token that cannot be read opens nothing."""
         before = self._digests, self._problem

@@ -5,8 +5,10 @@ from typing import Annotated
 import typer
 
 from placement.api import names
+from placement.bridges.argocd.applications import APPLICATION
 from placement.bridges.argocd.appsets import APPLICATION_SET
 from placement.bridges.argocd.bridge import Bridge, Settings
+from placement.bridges.argocd.cache import KINDS
 from placement.bridges.argocd.certificate import Certificate
 from placement.bridges.argocd.parameters import DEFAULT_NAME_FORMAT, check_name_format
 from placement.bridges.argocd.tokens import Tokens
@@ -32,11 +34,15 @@ def argocd(
     ] = True,
     applicationset_namespace: Annotated[
         list[str] | None,
-        typer.Option(metavar="NAME", help="Refresh only this namespace's ApplicationSets. Repeatable."),
+        typer.Option(metavar="NAME", help="Follow only this namespace's ApplicationSets. Repeatable."),
     ] = None,
-    argocd_namespace: Annotated[
-        str, typer.Option(metavar="NAME", help="Where clusterDecisionResource generators find Placements.")
-    ] = "argocd",
+    report: Annotated[
+        bool,
+        typer.Option(
+            "--report",
+            help="Write WorkloadReports from the Applications, and keep those that a decision never knew of.",
+        ),
+    ] = False,
     tls_cert_file: Annotated[Path | None, typer.Option(metavar="FILE", help="Serve HTTPS with this chain.")] = None,
     tls_key_file: Annotated[Path | None, typer.Option(metavar="FILE", help="The key of that certificate.")] = None,
     listen: serving.Listen = "127.0.0.1:8080",
@@ -52,13 +58,15 @@ def argocd(
         raise BadInputError(f"--cluster-name-format: {error}") from None
     if applicationset_namespace and not refresh:
         raise BadInputError("--applicationset-namespace has no effect with --no-refresh: drop one")
+    if report and not refresh:
+        raise BadInputError("--report needs Argo CD on the hub, and its refreshes: drop it or --no-refresh")
     try:
         tokens = Tokens(token_dir)
     except ValueError as error:
         raise BadInputError(f"--token-dir: {error}") from None
     certificate = _certificate(tls_cert_file, tls_key_file)
     namespaces = sorted(set(applicationset_namespace or ()))
-    settings = Settings(tokens, certificate, cluster_name_format, refresh, namespaces, argocd_namespace)
+    settings = Settings(tokens, certificate, cluster_name_format, refresh, namespaces, report)
     serving.set_up(log_format, log_level)
 
     async def run(client: Client) -> None:
@@ -83,6 +91,9 @@ def _certificate(chain: Path | None, key: Path | None) -> Certificate | None:
 
 
 def _needs(settings: Settings) -> Iterator[Need]:
-    yield from (Need(READ, kind) for kind in names.HUB_KINDS)
+    yield from (Need(READ, kind) for kind in KINDS)
     if settings.refresh:
         yield from (Need((*READ, "patch"), APPLICATION_SET, namespace) for namespace in settings.namespaces or [""])
+    if settings.report:
+        yield from (Need((*READ, "patch"), APPLICATION, namespace) for namespace in settings.namespaces or [""])
+        yield Need((*READ, "create", "patch", "delete"), names.REPORT)
