@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from hypothesis import HealthCheck, settings
 
+from placement.engine import beginning
 from placement.kube import informer, queue
 from placement.kube.connection import connect
 from placement.sandbox.control_plane import ControlPlane
@@ -37,6 +38,13 @@ def short_backoffs(monkeypatch):
     monkeypatch.setattr(informer, "_LONGEST_RETRY", 0.5)
     monkeypatch.setattr(queue, "_CONFLICT_RETRY", (queue._CONFLICT_RETRY[0], 0.5))
     monkeypatch.setattr(queue, "_FAILURE_RETRY", (queue._FAILURE_RETRY[0], 2.0))
+
+
+@pytest.fixture(autouse=True)
+def inventories_are_filled_at_once(request, monkeypatch):
+    """Every test on an API server starts with a new inventory, for which a first decision would wait seconds."""
+    if "hub" in request.fixturenames and "filling" not in request.node.name:
+        monkeypatch.setattr(beginning, "FILLING_SECONDS", 0)
 
 
 @pytest.fixture(scope="session")

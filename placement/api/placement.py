@@ -107,6 +107,13 @@ class Affinity(Strict):
         return self.with_ or self.away_from or ""
 
 
+class WorkloadFailover(Strict):
+    """Leaves a healthy cluster on which the workload fails. A bad release moves nothing."""
+
+    after_seconds: Seconds = 300
+    """How long the workload must have been Degraded."""
+
+
 class Failover(Strict):
     """What happens when a selected cluster turns unhealthy."""
 
@@ -114,6 +121,18 @@ class Failover(Strict):
     """Whether an unhealthy cluster is swapped for a replacement. With none to be had it stays."""
     after_seconds: Seconds = 300
     """How long it must have been unhealthy."""
+    recovery_seconds: Seconds = 0
+    """How long a cluster must have been healthy before it is added, or its failover timer is reset."""
+    workload: WorkloadFailover | None = None
+    """Also leaves a cluster on which the workload is Degraded. Absent: never."""
+
+    rules = (
+        Rule(
+            "workload needs failover to be enabled",
+            "!has(self.workload) || !has(self.enabled) || self.enabled",
+            lambda it: it.workload is None or it.enabled,
+        ),
+    )
 
 
 class Rebalance(Strict):
@@ -137,6 +156,9 @@ class Disruption(Strict):
     """How long a cluster stays, or keeps its replicas, beside what replaces it."""
     edits: Literal["Gated", "Immediate"] = "Gated"
     """Immediate lets what an edit of this spec removes skip every gate, even if the edit has a typo."""
+    wait_for: Literal["Healthy", "Nothing"] | None = None
+    """Healthy holds a loss until the workload is up on what replaces it, by WorkloadReports or by agents' Ready pods.
+    Default: Healthy where a WorkloadReport names the Placement."""
 
     @property
     def needs_approval(self) -> bool:

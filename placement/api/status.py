@@ -120,6 +120,19 @@ class Held(Lenient):
     """Whether an edit of the spec causes the loss."""
 
 
+class Awaited(Lenient):
+    """Clusters that joined or grew at one time, while a loss was held."""
+
+    clusters: list[str]
+    """Each as namespace/name."""
+    since: Time
+    """When they last gained."""
+    added_at: Time | None = None
+    """When they joined. An earlier word on their workload does not count."""
+    replicas: int | None = None
+    """The share that each had before. Absent: it was not in the decision."""
+
+
 class Removals(Lenient):
     """Removals that still count against disruption.maxRemovals."""
 
@@ -160,7 +173,7 @@ class InventorySize(Lenient):
 
 
 class Avoided(Lenient):
-    """A cluster whose booking failed."""
+    """A cluster that has failed the Placement."""
 
     cluster: str
     """As namespace/name."""
@@ -195,7 +208,7 @@ class PlacementStatus(Lenient):
     tier: int | None = None
     """The index of the tier in use, for a Placement with tiers and no count."""
     timers: list[Timer] = []
-    """Selected clusters that are unhealthy, outranked, or under a taint that is tolerated for a while."""
+    """Selected clusters in a state that is timed: unhealthy, outranked, under a taint that is tolerated, and so on."""
     leaving: list[Held] = []
     """Clusters that wait to leave."""
     falling: list[Held] = []
@@ -208,6 +221,10 @@ class PlacementStatus(Lenient):
     """Those of them for which an edit's losses are held."""
     stand_ins: list[str] = []
     """Clusters added while others wait to leave. They are the first to go if those stay after all."""
+    awaited: list[Awaited] = []
+    """What was gained while losses are held. Under waitFor, the workload must become Healthy there."""
+    copies: int | None = None
+    """How many clusters, or divided replicas, must work meanwhile."""
     removals: list[Removals] = []
     """Removals that still count against disruption.maxRemovals."""
     inventories: list[InventoryRecord] = []
@@ -216,12 +233,14 @@ class PlacementStatus(Lenient):
     """Counts of inventories. One Placement records each change of size, for all."""
     avoided: list[Avoided] = []
     """Clusters whose bookings failed."""
+    abandoned: list[Avoided] = []
+    """Clusters that were left because the workload was Degraded there."""
     vacating_since: Time | None = None
     """Since when a preemption has waited only for displaced pods to end."""
     member_ids: dict[str, str] = {}
     """The member id of each cluster on which capacity is promised. It still counts if the profile is deleted."""
     adopted: list[str] = []
-    """Reported clusters from which the first decision started, for as long as they are reported."""
+    """Reported clusters from which the first decision started."""
     never_placed: bool = False
     """The decision is empty only because no cluster could be had yet."""
     rebalanced: str | None = None

@@ -65,6 +65,8 @@ class TemplateSpec(PlacementSpec):
             yield "groups and groupSize do not apply to a Workload; order its clusters with tiers"
         if self.suspend:
             yield "suspend does not apply to a Workload; hold its queue instead"
+        if self.failover.workload or self.disruption.wait_for == "Healthy":
+            yield "failover.workload and waitFor do not apply to a Workload; Kueue watches over its pods"
         if self.priority:
             yield "priority comes from the Workload; a grant's maxPriority bounds it"
         if demand := self.demand:

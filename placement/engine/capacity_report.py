@@ -31,7 +31,9 @@ def overdrafts(allocation: Allocation, fit: Fit) -> list[str]:
         claim = Claim(
             allocation.request.ref, "", fit.shape, int(min(fit.current[position], allocation.shares[position]))
         )
-        if short := fit.usage.account(position).overdrawn(claim):
+        account = fit.usage.account(position)
+        # A share that is not promised yet was measured against the room just now.
+        if account.claims_of(claim.placement) and (short := account.overdrawn(claim)):
             found.append(f"{allocation.columns.refs[position]} ({', '.join(short)})")
     return found
 

@@ -3,6 +3,8 @@
 from enum import StrEnum
 from typing import NamedTuple, Self
 
+from placement.api.names import Ref
+
 
 class _Phrased(StrEnum):
     """A stored word, with its phrase for people. A plural form follows a `|`."""
@@ -28,6 +30,8 @@ class Cause(_Phrased):
     NO_MATCH = "NoMatch", "does not match select|do not match select"
     TERMINATING = "Terminating", "terminating"
     UNHEALTHY = "Unhealthy", "unhealthy"
+    RECOVERING = "Recovering", "not healthy for long enough"
+    DEGRADED = "WorkloadDegraded", "with a Degraded workload"
     TAINTED = "Tainted", "tainted"
     AFFINITY = "Affinity", "ruled out by affinity"
     NO_DOMAIN = "NoDomain", "without a spread key"
@@ -58,8 +62,11 @@ class Hold(_Phrased):
     OUTAGE = "Outage", "most of the inventory is missing or unhealthy"
     SETTLING = "Settling", "deletions must pause"
     RETURNING = "Returning", "the inventory is coming back from an outage"
+    ARRIVING = "Arriving", "the workload runs there, and the hub may still be being restored"
     LAST_CLUSTERS = "LastClusters", "nothing replaces the last clusters"
     APPROVAL = "Approval", "disruption.maxRemovals is 0"
+    ROLLOUT = "Rollout", "its leaving would let the next wave have the release"
+    REPLACEMENT = "Replacement", "disruption.waitFor"
     BUDGET = "Budget", "disruption.maxRemovals"
     DELAY = "Delay", "disruption.delaySeconds"
 
@@ -72,6 +79,8 @@ class Wait(NamedTuple):
     """When the hold ends. None if only `placement release` or a change to the clusters can end it."""
     facets: frozenset[str] = frozenset()
     """What the gate reads of a cluster, beyond what the filters do. A change to it wakes the Placement."""
+    awaits: tuple[Ref, ...] = ()
+    """The clusters on which the workload must become Healthy."""
 
 
 class Waiting(NamedTuple):

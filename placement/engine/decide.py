@@ -13,6 +13,7 @@ from placement.engine.allocate.allocate import allocate
 from placement.engine.allocate.allocation import Allocation
 from placement.engine.allocate.preempt import preempt
 from placement.engine.allocate.resize import at_old_size, too_tight
+from placement.engine.beginning import adopt, filled_at
 from placement.engine.filters.fit import Fit
 from placement.engine.filters.review import review
 from placement.engine.filters.run import run_filters
@@ -21,7 +22,7 @@ from placement.engine.gates.losses import GateContext, find_losses
 from placement.engine.gates.run import run_gates
 from placement.engine.index import PlacementIndex
 from placement.engine.interest import interest_after
-from placement.engine.pending_size import with_pending_size
+from placement.engine.pending_size import moving_at_old_size, with_pending_size
 from placement.engine.problems import spec_problems
 from placement.engine.remember import next_deadline, remember
 from placement.engine.report import readiness
@@ -36,6 +37,10 @@ _MAX_PASSES = 8
 def decide(request: Request, fleet: Fleet, index: PlacementIndex, now: float) -> Decided | Undecided:
     if refusal := _refusal(request, fleet):
         return refusal
+    if not request.has_a_past:
+        if until := filled_at(request, fleet, now):
+            return Undecided("Filling", "the inventory is still being filled", until)
+        request = adopt(request, fleet, index, now)
     result = _without_failed_newcomers(request, fleet, index, now)
     if (size := len(result.decision.clusters)) > MAX_CLUSTERS:
         return Undecided("TooLarge", f"{size} clusters would be selected; the limit is {MAX_CLUSTERS}")
@@ -65,7 +70,7 @@ def _pass(request: Request, fleet: Fleet, index: PlacementIndex, now: float) -> 
         decision = replace(decision, demand=demand.per_replica, replicas=gated.shares)
 
     # 5. Report: the Ready condition, what to remember, and which time or change calls for the next decision.
-    ready = readiness(allocation, preemption.reservations, gated, typos)
+    ready = readiness(allocation, preemption.reservations, gated, typos, decision)
     memory = remember(allocation, preemption, gated, typos, decision)
     interest = interest_after(
         allocation, satisfied=ready.status, waiting=gated.waiting.values(), typos=[*typos.unmatched, *typos.suspects]
@@ -118,9 +123,11 @@ def _at_a_size_that_fits(request: Request, fleet: Fleet, index: PlacementIndex, 
     tight, fit = too_tight(tried.allocation), tried.allocation.fit
     if not (tight or (tried.waiting and fit and fit.resized)):
         return _repeat_until_stable(request, tried, fleet, index, now)
-    smaller = at_old_size(tried.allocation)
-    kept = _repeat_until_stable(smaller, _pass(smaller, fleet, index, now), fleet, index, now)
-    kept = with_pending_size(kept, tried, tight)
+    kept = None if tight else moving_at_old_size(tried)
+    if kept is None:
+        smaller = at_old_size(tried.allocation)
+        kept = _repeat_until_stable(smaller, _pass(smaller, fleet, index, now), fleet, index, now)
+        kept = with_pending_size(kept, tried, tight)
     if kept.decision == request.previous:
         return kept
     again = _at_a_size_that_fits(Request(request.ref, request.spec, kept.decision, kept.memory), fleet, index, now)

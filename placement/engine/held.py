@@ -14,6 +14,7 @@ _ENDS = {
     Hold.SUSPECT_EDIT: "the spec is mended",
     Hold.OUTAGE: "they return",
     Hold.LAST_CLUSTERS: "a replacement is found",
+    Hold.ROLLOUT: "the workload is Healthy there",
 }
 """What ends a hold that time does not end, besides a release."""
 
@@ -41,6 +42,7 @@ def describe_loss(waiting: Waiting, count: int = 1) -> str:
 
 def describe_wait(wait: Wait) -> str:
     until = _ENDS.get(wait.hold, "it is released") if wait.until is None else format_time(math.ceil(wait.until))
+    until = f"the workload is Healthy on {some(wait.awaits)}" if wait.awaits else until
     until += " at the earliest" if wait.hold == Hold.BUDGET and wait.until else ""
     return f"held by {wait.hold} until {until}: {wait.hold.phrase()}"
 

@@ -14,10 +14,11 @@ from placement.engine.capacity.account import Claim
 from placement.engine.capacity.ledger import Ledger
 from placement.engine.causes import Hold
 from placement.engine.fleet.columns import Columns, Integers
+from placement.engine.reports import Reports
 
 _NO_AFFINITIES = AffinityGraph()
 _NONE_LEAVING: frozenset[Ref] = frozenset()
-_DOUBTS = (Hold.SUSPECT_EDIT, Hold.OUTAGE, Hold.SETTLING, Hold.RETURNING)
+_DOUBTS = (Hold.SUSPECT_EDIT, Hold.OUTAGE, Hold.SETTLING, Hold.RETURNING, Hold.ARRIVING)
 
 
 class Selection(NamedTuple):
@@ -51,10 +52,11 @@ class Reservation(NamedTuple):
 
 
 class PlacementIndex:
-    """Every Placement's spec, selection, promises and reservations, found by Placement or by cluster."""
+    """Every Placement's spec, selection, promises, reservations and reports, found by Placement or by cluster."""
 
     def __init__(self) -> None:
         self.ledger = Ledger()
+        self.reports = Reports()
         self.frozen: set[Ref] = set()
         """Placements whose decisions cannot change, such as the invalid and the terminating."""
         self._created: dict[Ref, float] = {}

@@ -5,14 +5,17 @@ from enum import IntEnum
 from functools import lru_cache, partial
 from typing import NamedTuple
 
+from placement.api.decision import Decision
 from placement.api.names import Ref
 from placement.api.placement import PlacementSpec
 from placement.engine.allocate.allocation import Allocation
 from placement.engine.causes import Waiting
+from placement.engine.filters.degraded import ON_TRIAL
 from placement.engine.filters.filtered import Filtered
 from placement.engine.filters.run import FILTERS
 from placement.engine.fleet.cluster import HEALTH, LIFECYCLE, TAINTS, Facets, property_facet
 from placement.engine.fleet.match import term_facets
+from placement.engine.request import Memory
 from placement.engine.typos import Typo
 
 LOAD = "load"
@@ -29,6 +32,16 @@ class Reach(IntEnum):
     """Also those that match select, before the change or after."""
     OFFERED = 2
     """Every cluster of its inventories."""
+
+
+class Heed(NamedTuple):
+    """The words of its reports that wake one Placement."""
+
+    clusters: frozenset[Ref] = frozenset()
+    """Any word on these clusters, and whether there is a report at all."""
+    failures: frozenset[Ref] = frozenset()
+    """Degraded on these."""
+    all: bool = False
 
 
 class Interest(NamedTuple):
@@ -53,6 +66,8 @@ def interest_after(
     at_rest = satisfied and not waiting and not (allocation.chosen & allocation.columns.unhealthy).any()
     facets, beyond = _read_through_peers(filtered) if spec.affinity else (set(), set())
     facets.update(facet for each in waiting for facet in each.wait.facets)
+    if waiting or spec.failover.workload:
+        facets.add(filtered.workload.facet)
     if not at_rest:
         beyond.update(allocation.incumbents.inventories)  # the outage guard goes on watching one whose grant is lost
     if (waiting or spec.rebalance) and spec.scores_by_load:
@@ -65,6 +80,13 @@ def interest_after(
         interest = _shared(interest.reach, interest.facets.union(facets), frozenset(beyond))
     awaited = frozenset(facet for typo in typos for facet in typo.facets)
     return interest._replace(awaited=awaited) if awaited else interest
+
+
+def heed_after(filtered: Filtered, decision: Decision, memory: Memory, waiting: Iterable[Ref]) -> Heed | None:
+    on_trial = (ref for state, ref in memory.timers if state == ON_TRIAL)
+    failures = decision.clusters if filtered.request.spec.failover.workload else frozenset()
+    clusters = frozenset((*waiting, *memory.gains, *on_trial, *filter(filtered.workload.has_no_ready_pod, failures)))
+    return Heed(clusters, failures) if clusters or failures else None
 
 
 def interest_of(spec: PlacementSpec, *, at_rest: bool) -> Interest:

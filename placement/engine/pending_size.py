@@ -5,6 +5,7 @@ from dataclasses import replace
 from placement.api.names import Ref
 from placement.api.text import clip, some
 from placement.engine.causes import Cause, Hold, Waiting
+from placement.engine.fleet.resources import shape_of
 from placement.engine.interest import interest_after
 from placement.engine.report import Condition
 from placement.engine.result import Decided
@@ -23,6 +24,22 @@ def with_pending_size(kept: Decided, tried: Decided, tight: list[Ref]) -> Decide
     interest = interest_after(tried.allocation, satisfied=False, waiting=kept.waiting.values(), typos=())
     interest = interest._replace(awaited=kept.interest.awaited | tried.interest.awaited)
     return replace(kept, ready=next(suspect, pending), interest=interest)
+
+
+def moving_at_old_size(tried: Decided) -> Decided | None:
+    """A replacement can come up only once it is added. So the move that the new size needs is made at the old one."""
+    allocation, previous = tried.allocation, tried.allocation.request.previous
+    waited_for = tried.memory.gains and allocation.filtered.workload.is_waited_for
+    if not (waited_for and allocation.fit and shape_of(previous.demand).within(allocation.fit.shape)):
+        return None
+    replicas = tried.decision.replicas if previous.demand is not None else {}
+    message = f"the demand grows once the losses on {some(sorted(tried.waiting))} have passed their gates"
+    pending = Condition(status=False, reason="NoRoomForEdit", message=clip(message))
+    return replace(
+        tried,
+        decision=replace(tried.decision, demand=previous.demand, replicas=replicas),
+        ready=pending if tried.ready.status else tried.ready,
+    )
 
 
 def _with_losses_to_come(kept: Decided, tried: Decided) -> Decided:

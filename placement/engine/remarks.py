@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from placement.api.decision import Decision
 from placement.api.names import Ref
 from placement.api.text import counted, some
 from placement.engine.allocate.allocation import Allocation
@@ -13,7 +14,7 @@ from placement.engine.typos import Typo, describe
 _TYPOS_NAMED = 3
 
 
-def remarks(allocation: Allocation, typos: Sequence[Typo]) -> Iterator[str]:
+def remarks(allocation: Allocation, typos: Sequence[Typo], decision: Decision) -> Iterator[str]:
     spec, columns, filtered = allocation.request.spec, allocation.columns, allocation.filtered
     namespace = allocation.request.ref.namespace
     for path, term in spec.terms.items():
@@ -48,6 +49,12 @@ def remarks(allocation: Allocation, typos: Sequence[Typo]) -> Iterator[str]:
     keys = {typo.key for typo in typos if typo.value is None}
     telling = [it for it in typos if (it.value is None or it.key not in keys) and filtered.offered.surely.any()]
     yield from (f"{typo.path}: {describe(typo, filtered)}" for typo in telling[:_TYPOS_NAMED])
+    filled, told = {wave.name for wave in decision.waves}, {typo.path for typo in telling}
+    empty = [
+        it.name for at, it in enumerate(spec.groups) if it.name not in filled and f"groups[{at}].match" not in told
+    ]
+    if decision.waves and empty:
+        yield f"no selected cluster is in the group {some(empty)}, so a rollout skips it"
     yield from _peers_without_key(allocation)
     yield from _twins_in_one_inventory(allocation)
 

@@ -5,17 +5,18 @@ from placement.api.names import Ref
 from placement.engine.allocate.allocation import Allocation
 from placement.engine.allocate.preempt import VACATE_SECONDS, Preemption
 from placement.engine.causes import Cause, Hold
+from placement.engine.filters.degraded import ON_TRIAL, abandon
 from placement.engine.filters.stripped import guarded
 from placement.engine.fleet.columns import Columns
-from placement.engine.gates.run import Gated
-from placement.engine.request import InventoryMemory, Memory
+from placement.engine.gates.run import PATIENCE_SECONDS, Gated
+from placement.engine.request import Avoidance, InventoryMemory, Memory
 from placement.engine.typos import Typos
 
 
 def remember(allocation: Allocation, preemption: Preemption, gated: Gated, typos: Typos, decision: Decision) -> Memory:
     request, incumbents, columns = allocation.request, allocation.incumbents, allocation.columns
     timers = incumbents.timers | {(Cause.OUTRANKED.value, ref): since for ref, since in allocation.outranked.items()}
-    regulars = request.previous.clusters - request.memory.stand_ins
+    abandoned = _time_trials(allocation, gated, timers) if request.spec.failover.workload else {}
     entered = {name: columns.inventory(name) for name in {ref.namespace for ref in decision.clusters}}
     sizes = {name: InventoryMemory(span.stop - span.start) for name, span in entered.items()}
     leaving = {ref: each for ref, each in gated.held.items() if each.replicas is None}
@@ -30,10 +31,14 @@ def remember(allocation: Allocation, preemption: Preemption, gated: Gated, typos
         guarded=guarded((ref, each.cause, each.wait.hold) for ref, each in gated.waiting.items()),
         unmatched=tuple(dict.fromkeys(typo.text for typo in typos.unmatched)),
         suspect=tuple(dict.fromkeys(typo.text for typo in typos.suspects if suspect)),
-        stand_ins=decision.clusters - regulars if gated.held else frozenset(),
+        stand_ins=decision.clusters - request.regulars if gated.held else frozenset(),
+        gains=gated.gains,
+        copies=gated.copies,
         spent=gated.spent,
         inventories=sizes | {name: state.memory for name, state in incumbents.inventories.items()},
         avoided=allocation.fit.avoided if allocation.fit else {},
+        abandoned=abandoned,
+        adopted=request.memory.adopted,
         member_ids=_member_ids(decision, request.memory, columns) if request.spec.needs_capacity else {},
         vacating_since=preemption.vacating_since,
     )
@@ -42,11 +47,25 @@ def remember(allocation: Allocation, preemption: Preemption, gated: Gated, typos
 def next_deadline(allocation: Allocation, gated: Gated, memory: Memory, now: float) -> float | None:
     """When time alone will change the result."""
     deadlines = [*allocation.incumbents.deadlines, *(each.wait.until for each in gated.waiting.values())]
-    deadlines += [each.until for each in memory.avoided.values()]
+    deadlines += [*allocation.filtered.deadlines, *(each.until for each in memory.avoided.values())]
+    deadlines += [each.until for each in memory.abandoned.values()]
+    if (workload := allocation.filtered.workload).is_waited_for:
+        deadlines += [
+            at for ref, it in gated.gains.items() for at in (it.at + PATIENCE_SECONDS, workload.counts_from(ref))
+        ]
     deadlines.append(memory.vacating_since and memory.vacating_since + VACATE_SECONDS)
     if rebalance := allocation.request.spec.rebalance:
         deadlines += [since + rebalance.after_seconds for since in allocation.outranked.values()]
     return min((moment for moment in deadlines if moment is not None and moment > now), default=None)
+
+
+def _time_trials(allocation: Allocation, gated: Gated, timers: dict[tuple[str, Ref], float]) -> dict[Ref, Avoidance]:
+    """Starts the timers of what gains from a Degraded workload's failover. Returns the clusters to avoid."""
+    previous, degraded, now = allocation.request.previous, allocation.incumbents.degraded, allocation.filtered.now
+    for ref, share in gated.shares.items() if degraded else ():
+        if ref not in previous.clusters or share > previous.replicas.get(ref, share):
+            timers.setdefault((ON_TRIAL, ref), now)
+    return abandon(allocation.request.memory, degraded.intersection(gated.removed), now)
 
 
 def _member_ids(decision: Decision, memory: Memory, columns: Columns) -> dict[Ref, str]:

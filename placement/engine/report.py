@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from placement.api.decision import Decision
 from placement.api.names import Ref
 from placement.api.text import clip, counted, some
 from placement.engine.allocate.allocation import Allocation
@@ -18,6 +19,7 @@ from placement.engine.filters.fit import Fit
 from placement.engine.fleet.columns import Mask
 from placement.engine.fleet.taints import taint_sets, untolerated
 from placement.engine.gates.run import Gated
+from placement.engine.health_report import failover_due, workload_faults
 from placement.engine.index import Reservation
 from placement.engine.remarks import remarks
 from placement.engine.typos import Typos, describe, suggest
@@ -33,12 +35,18 @@ class Condition(NamedTuple):
     message: str
 
 
-def readiness(allocation: Allocation, reservations: Mapping[Ref, Reservation], gated: Gated, typos: Typos) -> Condition:
+def readiness(
+    allocation: Allocation, reservations: Mapping[Ref, Reservation], gated: Gated, typos: Typos, decision: Decision
+) -> Condition:
     tally = _tally(allocation)
     if suspicion := _suspicion(allocation, gated, typos):
         return Condition(status=False, reason="SuspectEdit", message=clip(suspicion))
     reason, message = next(_faults(allocation, reservations, gated, tally), ("Satisfied", tally))
-    return Condition(reason == "Satisfied", reason, clip("; ".join([message, *remarks(allocation, typos.unmatched)])))
+    due = failover_due(allocation)
+    if due and reason == "Satisfied" and not (allocation.chosen & ~allocation.columns.unhealthy).any():
+        reason = "FailoverDue"
+    parts = [message, *([due] if due else []), *remarks(allocation, typos.unmatched, decision)]
+    return Condition(reason == "Satisfied", reason, clip("; ".join(parts)))
 
 
 def _suspicion(allocation: Allocation, gated: Gated, typos: Typos) -> str | None:
@@ -87,9 +95,11 @@ def _faults(
         if fit and (allocation.unplaced or _lacks_only_room(allocation, fit)):
             yield "NotEnoughCapacity", f"{tally}, {shortage(allocation, fit)}: {causes}"
         yield "NotEnoughClusters", f"{tally}: {causes}"
+    yield from workload_faults(allocation, gated, tally)
     if stuck := allocation.columns.refs_in(allocation.chosen & incumbents.failing):
         causes = f": {_shortfall(allocation)}" if allocation.target else ""
-        yield "NoReplacement", f"{tally}, but {some(stuck)} unhealthy with no replacement{causes}"
+        state = "with a Degraded workload and" if incumbents.degraded.issuperset(stuck) else "unhealthy with"
+        yield "NoReplacement", f"{tally}, but {some(stuck)} {state} no replacement{causes}"
     if isinstance(count := allocation.request.spec.count, int) and allocation.size > count:
         yield "NotEnoughCapacity", f"{tally}, as {counted(count, 'cluster')} would not have room for them all"
     columns, failed = allocation.columns, allocation.filtered.matching.failed

@@ -23,6 +23,16 @@ class HeldLoss(NamedTuple):
     """The share that the cluster is to fall to. None if it is to leave."""
 
 
+class Gain(NamedTuple):
+    """A cluster that has joined or grown while a loss is held."""
+
+    at: float
+    added_at: float | None
+    """When it joined, if that is known."""
+    had: int | None = None
+    """Its share before. None if it has joined."""
+
+
 class Spent(NamedTuple):
     """Removals made at one time."""
 
@@ -43,7 +53,7 @@ class InventoryMemory(NamedTuple):
 
 
 class Avoidance(NamedTuple):
-    """How long a cluster whose booking failed is left alone."""
+    """How long a cluster that has failed the Placement is left alone."""
 
     failed_at: float
     failures: int
@@ -67,9 +77,16 @@ class Memory:
     suspect: tuple[str, ...] = ()
     """The words of `unmatched` for which an edit's losses are held. See `typos`."""
     stand_ins: frozenset[Ref] = frozenset()
+    gains: Mapping[Ref, Gain] = field(default_factory=dict)
+    copies: int = 0
+    """See `Move.kept`."""
     spent: tuple[Spent, ...] = ()
     inventories: Mapping[str, InventoryMemory] = field(default_factory=dict)
     avoided: Mapping[Ref, Avoidance] = field(default_factory=dict)
+    abandoned: Mapping[Ref, Avoidance] = field(default_factory=dict)
+    """The clusters that were left for a Degraded workload."""
+    adopted: frozenset[Ref] = frozenset()
+    never_placed: bool = False
     vacating_since: float | None = None
     member_ids: Mapping[Ref, str] = field(default_factory=dict)
     """The member id of each cluster with a promise, so that a deleted profile still counts against its twins."""
@@ -98,6 +115,20 @@ class Request:
 
     def releases(self, cluster: Ref) -> bool:
         return self.release or cluster in self.released
+
+    @property
+    def has_a_past(self) -> bool:
+        return bool(self.previous.clusters) or not (self.memory.spec is None or self.memory.never_placed)
+
+    @property
+    def regulars(self) -> frozenset[Ref]:
+        return self.previous.clusters - self.memory.stand_ins
+
+    @property
+    def size(self) -> int:
+        """The size of the previous decision, where a leaving cluster and its stand-in count as one."""
+        leaving = self.memory.leaving.keys()
+        return len(self.previous.clusters) - min(len(self.memory.stand_ins - leaving), len(leaving))
 
     @property
     def edited(self) -> bool:

@@ -19,6 +19,8 @@ class Undecided(NamedTuple):
 
     reason: str
     message: str
+    until: float | None = None
+    """Set for a pause of seconds, which is worth no write."""
 
 
 @dataclass(frozen=True)

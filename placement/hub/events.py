@@ -10,6 +10,17 @@ from placement.api.text import clip, some
 from placement.engine.causes import Cause, Hold
 from placement.engine.result import Decided, Undecided
 
+_ALARMING = (
+    "Overcommitted",
+    "NoRoomForEdit",
+    "CelError",
+    "SpreadUnmet",
+    "SuspectEdit",
+    "ReplacementNotHealthy",
+    "WorkloadDegraded",
+)
+"""The reasons of Ready that no other Event tells of."""
+
 
 class Event(NamedTuple):
     """A Kubernetes Event on a Placement."""
@@ -50,12 +61,10 @@ def events_of(result: Decided | Undecided, before: Decision, old_status: Json, s
     shares = result.decision.replicas
     if cut := sorted(ref for ref in result.displaced if 0 < shares.get(ref, 0) < before.replicas.get(ref, 0)):
         yield Event("Warning", Cause.PREEMPTED.value, clip(f"gave up replicas on {some(cut)} to a higher priority"))
-    for cause in (Cause.PREEMPTED, Cause.BOOKING_FAILED):
+    for cause in (Cause.PREEMPTED, Cause.BOOKING_FAILED, Cause.DEGRADED):
         if refs := by_cause.pop(cause, None):
             yield Event("Warning", cause.value, clip(f"removed {some(refs)} ({cause.phrase()}){instead}"))
-    if result.ready.reason in ("Overcommitted", "NoRoomForEdit", "CelError", "SpreadUnmet", "SuspectEdit") and is_news(
-        READY, "reason"
-    ):
+    if result.ready.reason in _ALARMING and is_news(READY, "reason"):
         yield Event("Warning", result.ready.reason, result.ready.message)
     if by_cause:
         removed = ", ".join(f"{some(refs)} ({cause.phrase(len(refs))})" for cause, refs in by_cause.items())
@@ -65,7 +74,9 @@ def events_of(result: Decided | Undecided, before: Decision, old_status: Json, s
     held = condition_of(status, REMOVALS_HELD)
     # A pause of seconds is no news. Any other gate is, whenever it takes hold of a cluster.
     if result.waiting and _gates(status) - _gates(old_status):
-        yield Event("Normal" if held["reason"] == Hold.DELAY else "Warning", REMOVALS_HELD, held["message"])
+        yield Event(
+            "Normal" if held["reason"] in (Hold.DELAY, Hold.REPLACEMENT) else "Warning", REMOVALS_HELD, held["message"]
+        )
 
 
 def _gates(status: Json) -> set[tuple[str, str]]:

@@ -11,7 +11,7 @@ from placement.api.names import Json, Ref
 from placement.api.report import MemberStatus
 from placement.api.times import parse_time
 from placement.engine.fleet.cluster import Cluster
-from placement.engine.fleet.resources import Booking, Capacity, Landed, Nodes, Pool, UsageKey, amounts
+from placement.engine.fleet.resources import Booking, Capacity, Landed, Nodes, Pods, Pool, UsageKey, amounts
 
 
 class Member(NamedTuple):
@@ -23,6 +23,7 @@ class Member(NamedTuple):
     bookings: Mapping[Ref, Booking] = {}
     reported_at: float | None = None
     expires: float | None = None
+    readiness: Mapping[UsageKey, Pods] = {}
 
     def gone_stale(self) -> "Member":
         return self._replace(capacity=replace(self.capacity, stale=True)) if self.capacity else self
@@ -37,6 +38,7 @@ class Member(NamedTuple):
             taints=tuple(self.spec.taints),
             capacity=self.capacity,
             bookings=self.bookings,
+            readiness=self.readiness,
         )
 
 
@@ -62,7 +64,16 @@ def read_member(spec: MemberSpec | None, obj: Json, before: Member | None, now: 
             expires = before.expires
         elif reported_at > before.reported_at and now is not None:
             expires = now + status.valid_seconds
-    return Member(spec, _capacity(stated, status), bookings, reported_at, expires)
+    return Member(spec, _capacity(stated, status), bookings, reported_at, expires, _readiness(status))
+
+
+def _readiness(status: MemberStatus) -> dict[UsageKey, Pods]:
+    counted: dict[UsageKey, Pods] = {}
+    for usage in status.usage:
+        if usage.ready is not None and usage.pods:
+            total, ready = counted.get(key := (usage.namespace, usage.placement_key), Pods(0, 0))
+            counted[key] = Pods(total + usage.pods, ready + usage.ready)
+    return counted
 
 
 def _capacity(stated: Mapping[str, int], status: MemberStatus) -> Capacity:

@@ -5,11 +5,11 @@ from collections.abc import Iterable, Iterator, Mapping
 from placement.api.decision import Decision
 from placement.api.names import Json, Ref
 from placement.api.placement import PlacementSpec
-from placement.api.status import Held, PlacementStatus, Timer
+from placement.api.status import Avoided, Held, PlacementStatus, Timer
 from placement.api.times import format_time, parse_time
 from placement.engine.causes import Cause, Hold, Waiting
 from placement.engine.filters.stripped import guarded
-from placement.engine.request import Avoidance, HeldLoss, InventoryMemory, Memory, Spent
+from placement.engine.request import Avoidance, Gain, HeldLoss, InventoryMemory, Memory, Spent
 from placement.hub.records import parse_spec
 
 MEMORY_FIELDS = (
@@ -22,9 +22,13 @@ MEMORY_FIELDS = (
     "unmatched",
     "suspect",
     "standIns",
+    "awaited",
+    "copies",
     "removals",
     "inventories",
     "avoided",
+    "abandoned",
+    "adopted",
     "vacatingSince",
     "memberIds",
     "neverPlaced",
@@ -46,6 +50,7 @@ def recall(status: PlacementStatus | None, spec: PlacementSpec, previous: Decisi
         if lost := len(recorded - previous.clusters):
             spent.append(Spent(now, lost, len(recorded)))
     held = _recall_held([*status.leaving, *status.kept], previous, now)
+    gains, copies = _recall_move(status, spec, previous, now)
     unedited = status.decided_spec == spec.compact
     return Memory(
         spec=spec if unedited else parse_spec(status.decided_spec.encode())[0] if status.decided_spec else None,
@@ -57,20 +62,64 @@ def recall(status: PlacementStatus | None, spec: PlacementSpec, previous: Decisi
         unmatched=tuple(status.unmatched),
         suspect=tuple(status.suspect),
         stand_ins=frozenset(stand_ins & previous.clusters),
+        gains=gains,
+        copies=copies,
         spent=tuple(spent),
         inventories={
             each.namespace: InventoryMemory(each.size, each.outage, parse_time(each.outage_ended), each.matching)
             for each in status.inventories
         },
-        avoided={
-            Ref.parse(each.cluster): Avoidance(
-                parse_time(each.failed_at) or 0, each.failures, parse_time(each.until) or 0
-            )
-            for each in status.avoided
-        },
+        avoided=_recall_avoided(status.avoided),
+        abandoned=_recall_avoided(status.abandoned),
+        adopted=frozenset(map(Ref.parse, status.adopted)),
+        never_placed=status.never_placed,
         member_ids=member_ids_of(status),
         vacating_since=parse_time(status.vacating_since),
     )
+
+
+def _recall_move(
+    status: PlacementStatus, spec: PlacementSpec, previous: Decision, now: float
+) -> tuple[dict[Ref, Gain], int]:
+    """What the slices gained ahead of the status was gained at some time until now."""
+    gains = {
+        Ref.parse(name): Gain(parse_time(it.since) or now, parse_time(it.added_at), it.replicas)
+        for it in status.awaited
+        for name in it.clusters
+    }
+    recorded = {Ref(it.cluster_namespace, it.cluster_name): int(it.replicas or 0) for it in status.decisions}
+    divided = spec.demand is not None and spec.demand.divided
+    for ref in previous.clusters if status.revision else ():
+        if ref not in recorded:
+            gains[ref] = Gain(now, now)
+        elif divided and previous.replicas.get(ref, 0) > recorded[ref]:
+            gains[ref] = gains[ref]._replace(at=now) if ref in gains else Gain(now, None, recorded[ref])
+    return gains, status.copies or 0
+
+
+def _recall_avoided(entries: Iterable[Avoided]) -> dict[Ref, Avoidance]:
+    return {
+        Ref.parse(it.cluster): Avoidance(parse_time(it.failed_at) or 0, it.failures, parse_time(it.until) or 0)
+        for it in entries
+    }
+
+
+def _avoided(avoided: Mapping[Ref, Avoidance]) -> list[Json]:
+    return [
+        {"cluster": str(ref), "failedAt": format_time(at), "failures": failures, "until": format_time(until)}
+        for ref, (at, failures, until) in sorted(avoided.items())
+    ]
+
+
+def _awaited(gains: Mapping[Ref, Gain]) -> list[Json]:
+    alike: dict[Gain, list[str]] = {}
+    for ref in sorted(gains):
+        alike.setdefault(gains[ref], []).append(str(ref))
+    entries = (
+        {"clusters": refs, "since": format_time(at), "addedAt": added_at and format_time(added_at), "replicas": had}
+        for (at, added_at, had), refs in alike.items()
+    )
+    return [{name: it for name, it in entry.items() if it is not None} for entry in entries]
 
 
 def member_ids_of(status: PlacementStatus) -> dict[Ref, str]:
@@ -85,12 +134,13 @@ def memory_fields(memory: Memory, waiting: Mapping[Ref, Waiting]) -> Json:
         "unmatched": list(memory.unmatched),
         "suspect": list(memory.suspect),
         "standIns": [str(ref) for ref in sorted(memory.stand_ins)],
+        "awaited": _awaited(memory.gains),
+        "copies": memory.copies or None,
         "removals": [{"at": format_time(each.at), "count": each.removals, "of": each.of} for each in memory.spent],
         "inventories": [_inventory(name, each) for name, each in sorted(memory.inventories.items())],
-        "avoided": [
-            {"cluster": str(ref), "failedAt": format_time(at), "failures": failures, "until": format_time(until)}
-            for ref, (at, failures, until) in sorted(memory.avoided.items())
-        ],
+        "avoided": _avoided(memory.avoided),
+        "abandoned": _avoided(memory.abandoned),
+        "adopted": [str(ref) for ref in sorted(memory.adopted)],
         "memberIds": {str(ref): member_id for ref, member_id in memory.member_ids.items()},
         "vacatingSince": memory.vacating_since and format_time(memory.vacating_since),
     }

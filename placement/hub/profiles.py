@@ -2,6 +2,7 @@
 
 import sys
 from dataclasses import replace
+from operator import itemgetter
 
 from placement.api.names import Json, Ref
 from placement.api.times import parse_time
@@ -12,10 +13,9 @@ _HEALTH_CONDITIONS = ("ControlPlaneHealthy", "Joined")
 
 def read_profile(obj: Json) -> Cluster:
     metadata, status = obj["metadata"], obj.get("status") or {}
-    bad = sorted(
-        (each for each in status.get("conditions") or () if _is_bad(each)), key=lambda condition: condition["type"]
-    )
-    began = [parse_time(condition.get("lastTransitionTime")) for condition in bad]
+    health = [each for each in status.get("conditions") or () if each.get("type") in _HEALTH_CONDITIONS]
+    bad = sorted((each for each in health if each.get("status") in ("False", "Unknown")), key=itemgetter("type"))
+    began = [moment for each in bad or health if (moment := parse_time(each.get("lastTransitionTime"))) is not None]
     version = (status.get("version") or {}).get("kubernetes") or ""
     properties = {sys.intern(each["name"]): each.get("value", "") for each in status.get("properties") or ()}
     return Cluster(
@@ -25,8 +25,9 @@ def read_profile(obj: Json) -> Cluster:
         version=version,
         has_status=bool(version or properties or status.get("conditions")),
         unhealthy_reason=", ".join(f"{condition['type']}={condition['status']}" for condition in bad),
-        unhealthy_since=min((moment for moment in began if moment is not None), default=None),
-        probed=any(each.get("type") in _HEALTH_CONDITIONS for each in status.get("conditions") or ()),
+        probed=bool(health),
+        unhealthy_since=min(began, default=None) if bad else None,
+        healthy_since=None if bad else max(began, default=None),
         terminating=bool(metadata.get("deletionTimestamp")),
         created=parse_time(metadata.get("creationTimestamp")) or 0.0,
     )
@@ -34,10 +35,9 @@ def read_profile(obj: Json) -> Cluster:
 
 def with_history(profile: Cluster, before: Cluster | None, now: float) -> Cluster:
     """What we saw counts for more than a condition's own time, which some cluster managers never update."""
-    if not profile.unhealthy_reason or before is None:
+    if before is None:
         return profile
+    if not profile.unhealthy_reason:
+        since = now if before.unhealthy_reason else before.healthy_since
+        return replace(profile, healthy_since=profile.healthy_since and (since or profile.healthy_since))
     return replace(profile, unhealthy_since=before.unhealthy_since if before.unhealthy_reason else now)
-
-
-def _is_bad(condition: Json) -> bool:
-    return condition.get("type") in _HEALTH_CONDITIONS and condition.get("status") in ("False", "Unknown")

@@ -20,13 +20,16 @@ from placement.engine.fleet.cluster import LIFECYCLE
 from placement.engine.fleet.resources import shape_of
 from placement.engine.index import PlacementIndex, Reservation, Selection
 from placement.engine.interest import interest_of
+from placement.engine.reports import Word
 from placement.engine.result import Decided, Undecided
+from placement.engine.workload import Workload
 from placement.hub.agenda import Agenda, Precedence
 from placement.hub.census import Census
 from placement.hub.events import Event, invalid_warning, pruned_warning, twin_warning
 from placement.hub.inventory import Inventory
 from placement.hub.memory import member_ids_of
 from placement.hub.records import Record
+from placement.hub.reports import Listeners
 from placement.hub.slices import SliceIndex
 from placement.hub.spec_fields import differ_in_claim, differ_only_in_pace
 from placement.hub.step import Step, Stored, orphaned_claims
@@ -51,6 +54,8 @@ class HubState:
         self._others: set[Ref] = set()
         self._waker = Waker(self.inventory, self.index)
         self._agenda = Agenda(self._ours, self.inventory, self.index)
+        self._listeners = Listeners(self.index)
+        self._postponed: set[Ref] = set()  # first decisions that wait for an inventory to be filled
         self._not_indexed: set[Ref] = set()
         self._unconfirmed: set[Ref] = set()
         self._load_changed = False
@@ -81,6 +86,8 @@ class HubState:
         if kind == names.NAMESPACE:
             if self.inventory.set_namespace(ref.name, obj):
                 self._agenda.wake(self.index.in_namespace(ref.name), Lane.FLEET)
+        elif kind == names.REPORT:
+            self._agenda.wake(list(self._listeners.take(ref, obj, now)), Lane.URGENT, has_tried=True)
         elif kind == names.DECISION:
             for placement in self._set_slice(ref, obj):
                 self._not_indexed.add(placement)
@@ -168,6 +175,9 @@ class HubState:
         They are woken now, and it is woken again when they are done.
         """
         self._wake_affected()
+        if ref in self._postponed:  # their timers end together, and they must still go in order
+            self._agenda.wake(self._postponed, Lane.NEW)
+            self._postponed = set()
         return self._agenda.waits_for(ref)
 
     def warm_up(self, ref: Ref) -> Iterator[None]:
@@ -223,6 +233,9 @@ class HubState:
         step = self.preview(ref, now)
         self._read_ahead.pop(ref, None)
         spec, result = step.record.spec, step.result
+        self._listeners.listen(ref, step.heed)
+        if isinstance(result, Undecided) and result.until:
+            self._postponed.add(ref)
         self._reserve(ref, result.reservations if isinstance(result, Decided) else {})
         if step.writes:
             self._unconfirmed.add(ref)
@@ -257,6 +270,15 @@ class HubState:
             return taken is not None
 
         return self._stored(ref).step(self.inventory.fleet(now), self.index, now, is_taken)
+
+    def workload(self, ref: Ref, now: float) -> dict[Ref, Word]:
+        """The word on each cluster that is reported or in the stored decision. Some have none."""
+        stored, reported = self._stored(ref), self.index.reports.words(ref)
+        workload = Workload(
+            ref, stored.record.spec or PlacementSpec(), self.index.reports, self.inventory.fleet(now).columns
+        )
+        clusters, shares = sorted(stored.decision.clusters.union(reported)), stored.decision.replicas
+        return {at: word for at in clusters if (word := workload.word(at, shares.get(at, 0)))}
 
     def refusal(self, ref: Ref, why: Undecided, now: float) -> Step:
         """The step that reports why the API server would not take a Placement's slices."""
@@ -317,6 +339,8 @@ class HubState:
             return
         if not self.is_ours(ref):
             self._waker.forget(ref)
+            self._listeners.listen(ref, None)
+            self._postponed.discard(ref)
             self._agenda.done(ref)
             self._unconfirmed.discard(ref)
             self._reserve(ref, {})

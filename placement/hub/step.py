@@ -18,6 +18,7 @@ from placement.engine.capacity.ledger import claims_of
 from placement.engine.decide import decide
 from placement.engine.fleet.fleet import Fleet
 from placement.engine.index import PlacementIndex, Selection
+from placement.engine.interest import Heed, heed_after
 from placement.engine.request import Request
 from placement.engine.result import Decided, Undecided
 from placement.hub.census import Census, counts_in
@@ -45,6 +46,15 @@ class Step:
     events: list[Event]
     deadline: float | None = None
     """When to take the next step, if nothing wakes the Placement before."""
+
+    @property
+    def heed(self) -> Heed | None:
+        result = self.result
+        if isinstance(result, Undecided):
+            return None
+        if self.status.get("neverPlaced"):
+            return Heed(all=True)
+        return heed_after(result.allocation.filtered, result.decision, result.memory, result.waiting)
 
 
 class Stored:
@@ -110,6 +120,20 @@ class Stored:
         return decide(request, fleet, index, now)
 
     def _step(self, result: Decided | Undecided, now: float) -> Step:
+        if isinstance(result, Undecided) and result.until:
+            nothing: list[Write] = []
+            return Step(
+                self.record,
+                self.owner,
+                self.decision,
+                result,
+                self.layout,
+                nothing,
+                self.raw_status,
+                False,
+                [],
+                result.until,
+            )
         # Without a new decision, the old one is still defended against edits and deletions of its slices.
         if isinstance(result, Undecided) and self.layout is None:
             return self._finish(result, None, [], now)

@@ -32,7 +32,7 @@ def some_labels(rng):
 def some_profile(rng, name, inventory, now):
     """Every two names are equally old, so that some twins are."""
     obj = _some_profile(rng, name, inventory, now)
-    obj["metadata"]["creationTimestamp"] = format_time(START - NAMES.index(name) // 2)
+    obj["metadata"]["creationTimestamp"] = format_time(START - 1000 - NAMES.index(name) // 2)
     return obj
 
 

@@ -25,7 +25,7 @@ def test_a_word_that_matches_nothing_is_named_until_a_cluster_has_it(remark, spe
     world = World(*FLEET, placement("p", count=1, **spec))
     assert (world.ready()["status"], world.ready()["message"].partition("; ")[2]) == ("True", remark)
     world.apply(profile("bb", labels={"ring": "canray", "znoe": "x"}, properties={"cots": 1}))
-    assert ";" not in world.ready()["message"]
+    assert "no cluster has" not in world.ready()["message"]
 
 
 @pytest.mark.parametrize("costs", [("$3.00", "$0.40"), ("3", "0,40")])

@@ -65,7 +65,7 @@ class FaultyHub(World):
             self.restart()
 
     def _write(self, step):
-        ref = step.record.ref
+        ref, self.coming = step.record.ref, step.status
         self.deadlines.pop(ref, None)
         if step.deadline is not None:
             self.deadlines[ref] = step.deadline

@@ -7,7 +7,7 @@ from placement.api.names import Ref
 from placement.api.times import format_time
 from tests.engine import chance
 from tests.support.demands import GPU
-from tests.support.objects import grant, labelled, member, placement, taint
+from tests.support.objects import grant, labelled, member, placement, report, taint
 from tests.support.world import START, namespace
 
 PLACEMENTS = ["p", "q", "r"]
@@ -19,12 +19,16 @@ LENGTHS = [2, 3, 3, 4, 4, 5, 6, 12]
 def draw(seed, hub):
     """Yields events as (verb, *arguments), looking at the hub that plays them."""
     rng = random.Random(seed)
-    yield "start", _objects(rng)
+    objects = _objects(rng)
+    reporting = rng.random() < 0.4
+    yield "start", objects + (_first_reports(rng, objects) if reporting else [])
     moves = [_fleet, _drain, _bulk, _capacity, _edit, _typo, _scale, _ask, _time, _restart, _recreate]
     for move in rng.choices(moves, [5, 2, 2, 1, 3, 1, 2, 1, 4, 1, 0.5], k=rng.choice(LENGTHS)):
         if rng.random() < 0.25:
             yield "fault", rng.randint(0, 3), rng.choice(["refused", "unanswered", "crash", "crash"])
         yield from move(rng, hub)
+        for _ in range(rng.randint(0, 2) * reporting):
+            yield from _report(rng, hub)
 
 
 def _objects(rng):
@@ -52,11 +56,51 @@ def _spec(rng, name):
     spec |= chance.sometimes(rng, select=(0.3, [labelled(env="prod")]))
     if rng.random() < 0.1:
         spec["disruption"] = spec.get("disruption", {}) | {"edits": "Immediate"}
+    if rng.random() < 0.1:
+        spec["disruption"] = spec.get("disruption", {}) | {"waitFor": rng.choice(["Healthy", "Nothing"])}
+    if spec.get("failover", {}).get("enabled", True) and rng.random() < 0.3:
+        more = {"workload": {"afterSeconds": rng.choice([0, chance.TICK])}}, {"recoverySeconds": 2 * chance.TICK}
+        spec["failover"] = spec.get("failover", {}) | rng.choice(more)
     if rng.random() < 0.55:
         spec |= chance.some_demand(rng) | chance.sometimes(
             rng, prefer=(0.2, [{"strategy": rng.choice(["MostFree", "LeastFree"])}])
         )
     return spec
+
+
+def _first_reports(rng, objects):
+    """Mostly empty. The others are those of a restore, right or wrong."""
+    clusters = [Ref.of(obj) for obj in objects if obj["kind"] == "ClusterProfile"] + [Ref("fleet", "c0")]
+    stated = [obj["metadata"]["name"] for obj in objects if obj["kind"] == "Placement"]
+    return [
+        _report_of(name, [_word(rng, ref, START, 2) for ref in rng.sample(clusters, rng.choice([0, 0, 0, 1, 2]))])
+        for name in stated
+    ]
+
+
+def _word(rng, ref, now, share):
+    """Mostly true. At times it is stale, or about another share."""
+    health = rng.choice(["Healthy"] * 4 + ["Progressing", "Degraded", "Unknown"])
+    since = format_time(now - rng.choice([0] * 5 + [5000]))
+    replicas = chance.sometimes(rng, replicas=(0.7, rng.choice([share] * 5 + [0, 1000]))) if share is not None else {}
+    return {"namespace": ref.namespace, "name": ref.name, "health": health, "since": since, **replicas}
+
+
+def _report_of(name, words):
+    return report(name) | {"spec": {"placement": name, "clusters": words}}
+
+
+def _report(rng, hub):
+    name = _name(rng, hub)
+    old = hub.objects.get((names.REPORT, Ref("fleet", name))) or report(name)
+    if rng.random() < 0.03:
+        yield "delete", old
+        return
+    words = {Ref(it["namespace"], it["name"]): it for it in old["spec"]["clusters"] if rng.random() < 0.9}
+    shares = sorted(hub.watcher.diaries[Ref("fleet", name)].shares.items())
+    words |= {ref: _word(rng, ref, hub.now, share) for ref, share in shares if ref not in words or rng.random() < 0.5}
+    yield "apply", _report_of(name, list(words.values()))
+    yield "advance", rng.choice([0, 1, chance.TICK])
 
 
 def _stored(hub, kind):

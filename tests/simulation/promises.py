@@ -10,9 +10,11 @@ from placement.api.base import resolve
 from placement.api.names import Ref
 from placement.api.placement import PlacementSpec
 from placement.api.status import held_losses
+from placement.api.times import parse_time
 from placement.decisions.slices import Slice
 from tests.simulation.history import TYPO
 from tests.support.demands import GPU
+from tests.support.objects import LONG_AGO
 from tests.support.oracle_filters import Filters, read_fleet
 
 PAUSE, MISSING, REVOKED = 3, 600, 900
@@ -35,6 +37,9 @@ class Diary:
     """The replicas when no loss was last held. During a hold, those that move are there twice."""
     unsettled: bool = False
     """An edit, a request or a hold has given cause to choose among the selected clusters."""
+    move: tuple = field(default_factory=lambda: ({}, set()))
+    """The shares when no loss was last held, and the clusters that have joined or grown since."""
+    waves: dict = field(default_factory=dict)
     mistyped: set = field(default_factory=set)
     """The clusters that only a typo rules out, with nothing in their place."""
 
@@ -51,7 +56,9 @@ class Promises:
 
     def look(self, hub):
         """After a change from outside."""
-        objects = [obj for (kind, _), obj in hub.objects.items() if kind not in (names.PLACEMENT, names.DECISION)]
+        objects = [
+            obj for (kind, _), obj in hub.objects.items() if kind not in (names.PLACEMENT, names.DECISION, names.REPORT)
+        ]
         if objects != self._fleet_objects:
             before, self.fleet, self._fleet_objects = self.fleet, read_fleet(objects), objects
             self.changed_at = hub.now if before else 0
@@ -95,14 +102,21 @@ class Promises:
             held = {Ref.parse(name) for entry in held_losses(obj["status"]) for name in entry["clusters"]}
             diary.announced = {at: diary.announced.get(at, hub.now) for at in held}
             diary.unsettled |= bool(held)
+            diary.waves = {
+                Ref(it["clusterNamespace"], it["clusterName"]): int(it["group"]) for it in obj["status"]["decisions"]
+            }
+            if not (obj["status"].get("leaving") or obj["status"].get("falling")):
+                diary.move = diary.shares, set()
             diary.placed = diary.placed if held else _total(diary.shares)
             return
         before, promised = diary.shares, self._promised()
         diary.shares, diary.gpus = _read_slices(hub, ref)
-        self._nothing_is_promised_twice(hub, promised)
+        self._nothing_is_promised_twice(hub, promised, _words(hub, ref) if not before else ())
         if gained := diary.shares.keys() - before.keys():
             diary.joined |= dict.fromkeys(gained, hub.now)
             diary.mistyped = set()
+        grown = {at for at, share in diary.shares.items() if (share or 0) > _or(before.get(at), share or 0)}
+        diary.move[1].update(gained | grown)
         lost = [
             at
             for at, share in before.items()
@@ -121,8 +135,16 @@ class Promises:
                 total[self._identity(ref)] += gpus
         return total
 
-    def _nothing_is_promised_twice(self, hub, before):
+    def _nothing_is_promised_twice(self, hub, before, adopted):
+        """Where no capacity is known, a first decision takes a report's word for what runs."""
+        unknown = {
+            self._identity(ref)
+            for ref in adopted
+            if ref not in self.fleet.clusters or (names.MEMBER, ref) not in hub.objects
+        }
         for identity, gpus in (self._promised() - before).items():
+            if identity in unknown:
+                continue
             members = [
                 hub.objects.get((names.MEMBER, ref)) for ref in self.fleet.clusters if self._identity(ref) == identity
             ]
@@ -142,6 +164,7 @@ class Loss:
         if set(self.after.values()) == {None}:  # a new demand that has not taken effect
             self.spec = self.spec.model_copy(update={"demand": None})
         self.filters = Filters(ref, self.spec, self.fleet, {})
+        self.words = _words(hub, ref)
         self.leaves = cluster not in self.after
         self.decided = _spec(self.status.get("decidedSpec", "{}"))
 
@@ -159,7 +182,8 @@ class Loss:
             or (self.spec.disruption.edits == "Immediate" and self.diary.unsettled)
         ):
             return
-        for gate in (self.suspect_edit, self.outage, self.last_clusters, self.approval, self.delay, self.budget):
+        gates = self.suspect_edit, self.outage, self.last_clusters, self.approval, self.rollout, self.replacement
+        for gate in (*gates, self.delay, self.budget):
             assert gate(causes), f"{gate.__name__}: {what}"
 
     def causes(self, ref):
@@ -173,6 +197,8 @@ class Loss:
             "select": self.filters.selected[ref] is False,
             "taint": self.filters.taints(cluster, "NoExecute"),
             "health": not cluster.healthy and spec.failover.enabled,
+            "workload": spec.failover.workload and self.words.get(ref, {}).get("health") == "Degraded",
+            "recovery": spec.failover.recovery_seconds and str(ref) in json.dumps(self.status.get("timers", "")),
             "affinity": spec.affinity,
             "twin": any(at != ref and self.promises._identity(at) == cluster.identity for at in self.before),
             "preempted": spec.demand and any(it.preemption != "Never" and it.priority > spec.priority for it in others),
@@ -219,7 +245,9 @@ class Loss:
         demand = self.spec.demand
         if not (demand and demand.divided) or any(it.hard for it in self.spec.spread) or None in self.before.values():
             return True
-        sound = sum(share for ref, share in self.before.items() if not self.causes(ref) - {"health"})
+        sound = sum(
+            share for ref, share in self.before.items() if not self.causes(ref) - {"health", "workload", "recovery"}
+        )
         return _total(self.after) >= min(demand.replicas, sound, self.diary.placed)
 
     def is_released(self):
@@ -253,6 +281,35 @@ class Loss:
     def approval(self, causes):
         return self.spec.disruption.max_removals != 0
 
+    def rollout(self, causes):
+        waves, word = self.diary.waves, self.words.get(self.at, {})
+        early = waves.keys() == self.before.keys() and waves[self.at] < max(waves.values())
+        return not (self.leaves and early and word.get("health") in ("Progressing", "Degraded"))
+
+    def replacement(self, causes):
+        """A move never lowers the number of Healthy copies: one goes only if no fewer remain, or none is to come."""
+        asked, demand = self.spec.disruption.wait_for, self.spec.demand
+        waited_for = asked == "Healthy" if asked else (names.REPORT, self.ref) in self.hub.objects
+        if not waited_for or (demand and not demand.replicas) or "size" in causes:
+            return True
+        by_replicas, (start, gains) = bool(demand and demand.divided), self.diary.move
+        if by_replicas and None in start.values():
+            return True
+
+        def copies(ref, share, *, proven):
+            word = self.words.get(ref, {})
+            fresh = parse_time(word.get("since", LONG_AGO)) >= int(self.diary.joined[ref])
+            is_up = word.get("health") == "Healthy" and word.get("replicas", share or 0) >= (share or 0)
+            if proven and ref in gains and not (is_up and (fresh or ref in start)):
+                return min(start.get(ref) or 0, share) if by_replicas else int(ref in start)
+            return share if by_replicas else 1
+
+        held = {Ref.parse(name) for entry in held_losses(self.hub.coming) for name in entry["clusters"]}
+        wanted = sum(copies(*it, proven=False) for it in self.after.items() if it[0] not in held)
+        had = sum(copies(*it, proven=False) for it in start.items() if it[0] in self.diary.joined)
+        was, remains = (sum(copies(*it, proven=True) for it in each.items()) for each in (self.before, self.after))
+        return remains >= min(was, had, wanted)
+
     def delay(self, causes):
         return self.now >= self.diary.announced.get(self.at, self.now) + self.spec.disruption.delay_seconds
 
@@ -277,6 +334,11 @@ def _read_slices(hub, placement):
                 shares[cluster] = share if shares.get(cluster) is None else max(share or 0, shares[cluster])
                 gpus[cluster] = max(gpus[cluster], each * (share or 0))
     return shares, gpus
+
+
+def _words(hub, placement):
+    entries = hub.objects.get((names.REPORT, placement), {"spec": {"clusters": ()}})["spec"]["clusters"]
+    return {Ref(it["namespace"], it["name"]): it for it in entries}
 
 
 def _gpus_of(member):

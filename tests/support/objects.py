@@ -34,6 +34,17 @@ def placement(name, namespace="fleet", *, labels=None, annotations=None, **spec)
     return obj
 
 
+def report(placement="p", namespace="fleet", *, name=None, inventory=None, since=None, **words):
+    """Each word is a health, or a health and replicas, for the cluster of that name."""
+    clusters = []
+    for cluster, word in words.items():
+        entry = {"health": word} if isinstance(word, str) else dict(zip(("health", "replicas"), word, strict=True))
+        clusters.append(
+            {"namespace": inventory or namespace, "name": cluster, **entry} | ({"since": since} if since else {})
+        )
+    return _object(names.REPORT, name or placement, namespace, None, {"placement": placement, "clusters": clusters})
+
+
 def labelled(**labels):
     """A term that matches these labels."""
     return {"labelSelector": {"matchLabels": labels}}

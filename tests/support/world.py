@@ -10,6 +10,7 @@ from placement.api.status import READY, REMOVALS_HELD, condition_of
 from placement.api.times import format_time, parse_time
 from placement.engine.explain import explain
 from placement.hub import offline
+from tests.support.objects import LONG_AGO, report
 
 START = parse_time("2026-01-01T00:00:00Z")
 RESTLESS = 20
@@ -25,7 +26,7 @@ class World:
         self.steps, self.writes, self.events = [], [], []
         self._uids = 0
         for obj in objects:
-            self._store(obj)
+            self._store(_aged(obj))
         self.restart()
 
     def apply(self, *objects):
@@ -56,6 +57,15 @@ class World:
         annotations = obj["metadata"].setdefault("annotations", {})
         annotations[annotation] = release_value(str(int(annotations.get(annotation, "0").split()[0]) + 1), clusters)
         self.apply(obj)
+
+    def report(self, name="p", **words):
+        """Writes a deployer's report, as `objects.report` builds it. A word that has not changed keeps its time."""
+        new, key = report(_ref(name).name, _ref(name).namespace, inventory="fleet", **words), (names.REPORT, _ref(name))
+        known = self.objects[key]["spec"]["clusters"] if key in self.objects else []
+        for entry in new["spec"]["clusters"]:
+            same = (it["since"] for it in known if (it["name"], it["health"]) == (entry["name"], entry["health"]))
+            entry.setdefault("since", next(same, format_time(self.now)))
+        self.apply(new)
 
     def advance(self, seconds):
         end = self.now + seconds
@@ -159,6 +169,15 @@ class World:
         self.events += step.events
         if self.on_step:
             self.on_step(step)
+
+
+def _aged(obj):
+    """A world's first profiles are old, so that no first decision waits for more."""
+    return (
+        obj | {"metadata": {"creationTimestamp": LONG_AGO} | obj["metadata"]}
+        if obj["kind"] == "ClusterProfile"
+        else obj
+    )
 
 
 def namespace(name, **labels):

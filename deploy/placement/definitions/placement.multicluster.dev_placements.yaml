@@ -1005,7 +1005,25 @@ spec:
                     maximum: 31622400
                     minimum: 0
                     type: integer
+                  recoverySeconds:
+                    description: 'How long a cluster must have been healthy before it is added, or its failover timer is reset.
+                      Default: 0.'
+                    maximum: 31622400
+                    minimum: 0
+                    type: integer
+                  workload:
+                    description: 'Also leaves a cluster on which the workload is Degraded. Absent: never.'
+                    properties:
+                      afterSeconds:
+                        description: 'How long the workload must have been Degraded. Default: 300.'
+                        maximum: 31622400
+                        minimum: 0
+                        type: integer
+                    type: object
                 type: object
+                x-kubernetes-validations:
+                - message: workload needs failover to be enabled
+                  rule: '!has(self.workload) || !has(self.enabled) || self.enabled'
               rebalance:
                 description: 'Moves to better clusters, and back to earlier tiers. Absent: never.'
                 properties:
@@ -1047,6 +1065,13 @@ spec:
                     - Gated
                     - Immediate
                     type: string
+                  waitFor:
+                    enum:
+                    - Healthy
+                    - Nothing
+                    type: string
+                    description: 'Healthy holds a loss until the workload is up on what replaces it, by WorkloadReports or
+                      by agents'' Ready pods. Default: Healthy where a WorkloadReport names the Placement.'
                 type: object
               groups:
                 description: Rollout waves, in order. Clusters in no group come last.
@@ -1351,7 +1376,8 @@ spec:
                 type: integer
                 description: The index of the tier in use, for a Placement with tiers and no count.
               timers:
-                description: Selected clusters that are unhealthy, outranked, or under a taint that is tolerated for a while.
+                description: 'Selected clusters in a state that is timed: unhealthy, outranked, under a taint that is tolerated,
+                  and so on.'
                 items:
                   description: Clusters in the same state since the same time.
                   properties:
@@ -1494,6 +1520,35 @@ spec:
                 items:
                   type: string
                 type: array
+              awaited:
+                description: What was gained while losses are held. Under waitFor, the workload must become Healthy there.
+                items:
+                  description: Clusters that joined or grew at one time, while a loss was held.
+                  properties:
+                    clusters:
+                      description: Each as namespace/name.
+                      items:
+                        type: string
+                      type: array
+                    since:
+                      description: When they last gained.
+                      format: date-time
+                      type: string
+                    addedAt:
+                      format: date-time
+                      type: string
+                      description: When they joined. An earlier word on their workload does not count.
+                    replicas:
+                      type: integer
+                      description: 'The share that each had before. Absent: it was not in the decision.'
+                  required:
+                  - clusters
+                  - since
+                  type: object
+                type: array
+              copies:
+                type: integer
+                description: How many clusters, or divided replicas, must work meanwhile.
               removals:
                 description: Removals that still count against disruption.maxRemovals.
                 items:
@@ -1568,7 +1623,33 @@ spec:
               avoided:
                 description: Clusters whose bookings failed.
                 items:
-                  description: A cluster whose booking failed.
+                  description: A cluster that has failed the Placement.
+                  properties:
+                    cluster:
+                      description: As namespace/name.
+                      type: string
+                    failedAt:
+                      description: When it last did.
+                      format: date-time
+                      type: string
+                    failures:
+                      description: How often in a row. Each doubles the time.
+                      type: integer
+                    until:
+                      description: When it may be tried again.
+                      format: date-time
+                      type: string
+                  required:
+                  - cluster
+                  - failedAt
+                  - failures
+                  - until
+                  type: object
+                type: array
+              abandoned:
+                description: Clusters that were left because the workload was Degraded there.
+                items:
+                  description: A cluster that has failed the Placement.
                   properties:
                     cluster:
                       description: As namespace/name.
@@ -1602,7 +1683,7 @@ spec:
                   deleted.
                 type: object
               adopted:
-                description: Reported clusters from which the first decision started, for as long as they are reported.
+                description: Reported clusters from which the first decision started.
                 items:
                   type: string
                 type: array

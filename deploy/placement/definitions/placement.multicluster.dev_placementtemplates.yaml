@@ -977,7 +977,25 @@ spec:
                     maximum: 31622400
                     minimum: 0
                     type: integer
+                  recoverySeconds:
+                    description: 'How long a cluster must have been healthy before it is added, or its failover timer is reset.
+                      Default: 0.'
+                    maximum: 31622400
+                    minimum: 0
+                    type: integer
+                  workload:
+                    description: 'Also leaves a cluster on which the workload is Degraded. Absent: never.'
+                    properties:
+                      afterSeconds:
+                        description: 'How long the workload must have been Degraded. Default: 300.'
+                        maximum: 31622400
+                        minimum: 0
+                        type: integer
+                    type: object
                 type: object
+                x-kubernetes-validations:
+                - message: workload needs failover to be enabled
+                  rule: '!has(self.workload) || !has(self.enabled) || self.enabled'
               rebalance:
                 description: 'Moves to better clusters, and back to earlier tiers. Absent: never.'
                 properties:
@@ -1019,6 +1037,13 @@ spec:
                     - Gated
                     - Immediate
                     type: string
+                  waitFor:
+                    enum:
+                    - Healthy
+                    - Nothing
+                    type: string
+                    description: 'Healthy holds a loss until the workload is up on what replaces it, by WorkloadReports or
+                      by agents'' Ready pods. Default: Healthy where a WorkloadReport names the Placement.'
                 type: object
               groups:
                 description: Rollout waves, in order. Clusters in no group come last.

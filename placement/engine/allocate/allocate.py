@@ -82,8 +82,7 @@ def _present(filtered: Filtered, incumbents: Incumbents, twins: Twins) -> Mask:
 
 def _size_at_zero(request: Request) -> int:
     """With no replicas, a decision keeps its size: a cluster that must leave is replaced, and no other is added."""
-    memory, count = request.memory, request.spec.count
-    size = len(request.previous.clusters) - min(len(memory.leaving), len(memory.stand_ins))
+    size, count = request.size, request.spec.count
     return 0 if request.spec.retired else min(size, count) if isinstance(count, int) else size
 
 
@@ -203,7 +202,7 @@ def _keep_failing(allocation: Allocation) -> None:
     if not failing.any():
         return
     failing = failing & ~Twins.of(allocation.columns).widen(allocation.chosen)
-    replaced = allocation.leaving_for(Cause.UNHEALTHY) & failing
+    replaced = allocation.leaving_for(Cause.UNHEALTHY, Cause.DEGRADED) & failing
     if allocation.target is None:
         # With no count to fill, a newcomer replaces only a failing cluster that it could not stand beside.
         replacements = int(np.count_nonzero(allocation.chosen & ~allocation.incumbents.selected))

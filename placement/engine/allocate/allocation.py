@@ -148,5 +148,5 @@ class Allocation:
 
     def cause_of(self, position: int) -> Cause:
         if self.incumbents.failing[position]:
-            return Cause.UNHEALTHY
+            return Cause.DEGRADED if self.columns.refs[position] in self.incumbents.degraded else Cause.UNHEALTHY
         return next((cause for cause, mask in self.passed_over if mask[position]), Cause.SURPLUS)

@@ -20,9 +20,17 @@ def avoidances(request: Request, columns: Columns, now: float) -> dict[Ref, Avoi
         if booking is None:
             continue
         if booking.state == "Failed" and (before is None or booking.since > before.failed_at):
-            failures = before.failures + 1 if before else 1
-            seconds = min(FIRST_AVOIDANCE_SECONDS * 2 ** min(failures - 1, 16), LONGEST_AVOIDANCE_SECONDS)
-            known[ref] = Avoidance(booking.since, failures, now + seconds)
+            known[ref] = avoided_again(before, booking.since, now)
         elif booking.state in ("Booked", "Landed") and before and before.until <= now:
             del known[ref]
+    return latest(known)
+
+
+def avoided_again(before: Avoidance | None, failed_at: float, now: float) -> Avoidance:
+    failures = before.failures + 1 if before else 1
+    seconds = min(FIRST_AVOIDANCE_SECONDS * 2 ** min(failures - 1, 16), LONGEST_AVOIDANCE_SECONDS)
+    return Avoidance(failed_at, failures, now + seconds)
+
+
+def latest(known: dict[Ref, Avoidance]) -> dict[Ref, Avoidance]:
     return dict(sorted(known.items(), key=lambda entry: (entry[1].until, entry[0]))[-_REMEMBERED:])

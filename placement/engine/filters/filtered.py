@@ -16,6 +16,7 @@ from placement.engine.fleet.match import Match, Test, tests
 from placement.engine.fleet.taints import Taints
 from placement.engine.index import PlacementIndex
 from placement.engine.request import InventoryMemory, Request
+from placement.engine.workload import Workload
 
 Masks: TypeAlias = Iterable[tuple[Cause, Mask]]
 
@@ -47,6 +48,12 @@ class Filtered:
     rejections: list[tuple[Cause, Mask]] = field(init=False)
     """What keeps newcomers out. The first that holds for a cluster is its cause."""
     eligible: Mask = field(init=False)
+    deadlines: list[float] = field(default_factory=list)
+    """When a rejection ends by time alone."""
+
+    @cached_property
+    def workload(self) -> Workload:
+        return Workload(self.request.ref, self.request.spec, self.index.reports, self.columns)
 
     @cached_property
     def select_tests(self) -> list[tuple[Term, list[Test]]]:
@@ -93,6 +100,10 @@ class Incumbents:
     """The clusters in `waits` that are deleted, terminating or no longer granted, and keep their slots."""
     stripped: set[Ref] = field(default_factory=set)
     """Those that have lost their Member, or a label that is selected on."""
+    degraded: set[Ref] = field(default_factory=set)
+    """The failing clusters that are healthy themselves, and on which the workload is not."""
+    bad_release: str | None = None
+    """Why a Degraded workload does not fail over."""
     timers: dict[tuple[str, Ref], float] = field(default_factory=dict)
     deadlines: list[float] = field(default_factory=list)
 

@@ -3,11 +3,14 @@
 import math
 
 from placement.engine.causes import GONE, Cause, Hold, Wait
+from placement.engine.filters.arriving import await_arrivals
+from placement.engine.filters.degraded import time_workload_failovers
+from placement.engine.filters.failover import time_failovers
 from placement.engine.filters.filtered import Filtered, Incumbents
 from placement.engine.filters.outage import SETTLE_SECONDS, watch_inventories
 from placement.engine.filters.run import FILTERS
 from placement.engine.filters.stripped import find_stripped
-from placement.engine.fleet.columns import Columns, Mask
+from placement.engine.fleet.columns import Mask
 from placement.engine.fleet.fleet import Departures, Fleet
 from placement.engine.fleet.history import MISSING_SECONDS
 from placement.engine.request import Request
@@ -39,8 +42,11 @@ def review(filtered: Filtered) -> Incumbents:
     incumbents.stripped = set(columns.refs_in(stripped.own))
     incumbents.inventories = inventories = watch_inventories(filtered, selected, deleted, stripped)
     _keep_slots(incumbents, request, fleet, now)
+    await_arrivals(filtered, incumbents)
     if request.spec.failover.enabled:
-        _time_failovers(incumbents, request, columns, now)
+        time_failovers(filtered, incumbents)
+    if policy := request.spec.failover.workload:
+        time_workload_failovers(filtered, incumbents, policy.after_seconds)
     incumbents.deadlines += [it.wait.until for it in inventories.values() if it.wait and it.wait.until]
     # A lost label that no gate holds a cluster for is forgotten in time, and may take an outage along.
     for name in (name for name, it in inventories.items() if it.memory.matching is not None):
@@ -64,27 +70,3 @@ def _keep_slots(incumbents: Incumbents, request: Request, fleet: Fleet, now: flo
             incumbents.waits[ref] = wait
             if ref not in request.memory.leaving:  # else it has given its slot to a stand-in
                 incumbents.missing.append(ref)
-
-
-def _time_failovers(incumbents: Incumbents, request: Request, columns: Columns, now: float) -> None:
-    for position in (incumbents.staying & columns.unhealthy).nonzero()[0].tolist():
-        cluster = columns.clusters[position]
-        ref, timer = cluster.ref, (Cause.UNHEALTHY.value, cluster.ref)
-        inventory = incumbents.inventories[ref.namespace]
-        replaced = ref in request.memory.leaving
-        known = [
-            it for it in (request.memory.timers.get(timer), cluster.unhealthy_since) if it is not None and it <= now
-        ]
-        since = incumbents.timers[timer] = now if inventory.recovered and not replaced else max(known, default=now)
-        due = since + request.spec.failover.after_seconds
-        if now < due:
-            incumbents.deadlines.append(due)
-            continue
-        guarded = inventory.holds_failover and not request.releases(ref)
-        if guarded:
-            incumbents.waits[ref] = Wait(Hold.OUTAGE, None)
-        # A cluster that already waits to leave for its tier needs no replacement, and keeps Tier as its cause.
-        left_behind = replaced and request.memory.leaving[ref].cause == Cause.TIER
-        if (replaced or not guarded) and not left_behind:
-            incumbents.staying[position] = False
-            incumbents.failing[position] = True

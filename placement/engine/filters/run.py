@@ -1,6 +1,7 @@
 """Runs the filters over the fleet."""
 
 from placement.engine.filters.affinity import AffinityFilter, judge_affinity
+from placement.engine.filters.degraded import DegradedFilter
 from placement.engine.filters.filtered import Filter, Filtered
 from placement.engine.filters.fit import Fit, measure
 from placement.engine.filters.health import HealthFilter
@@ -17,6 +18,7 @@ from placement.engine.request import Request
 FILTERS: tuple[Filter, ...] = (
     SelectFilter(),
     HealthFilter(),
+    DegradedFilter(),
     TaintFilter(),
     AffinityFilter(),
     SpreadKeyFilter(),

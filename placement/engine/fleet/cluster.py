@@ -11,7 +11,7 @@ from typing import TypeAlias
 
 from placement.api.names import MEMBER_ID_LABEL, Ref
 from placement.api.taints import Taint
-from placement.engine.fleet.resources import Booking, Capacity
+from placement.engine.fleet.resources import Booking, Capacity, Pods, UsageKey
 
 Facets: TypeAlias = frozenset[str]
 
@@ -40,6 +40,10 @@ def resource_facet(name: str) -> str:
     return f"{CAPACITY}:{name}"
 
 
+def readiness_facet(key: UsageKey) -> str:
+    return f"readiness:{'/'.join(key)}"
+
+
 def domain_facets(key: str) -> Facets:
     return frozenset({label_facet(key), property_facet(key)})
 
@@ -64,6 +68,8 @@ class Cluster:
     unhealthy_since: float | None = None
     probed: bool = True
     """Its profile has a condition that tells its health. Without one it counts as healthy."""
+    healthy_since: float | None = None
+    """None if it is unhealthy, or has no condition that says."""
     terminating: bool = False
     unreadable: bool = False
     """Its Member is invalid, so nothing is known for sure."""
@@ -71,6 +77,7 @@ class Cluster:
     capacity: Capacity | None = None
     bookings: Mapping[Ref, Booking] = field(default_factory=dict)
     """Its agent's bookings, by Placement."""
+    readiness: Mapping[UsageKey, Pods] = field(default_factory=dict)
 
     @property
     def has_agent(self) -> bool:
@@ -98,7 +105,7 @@ def _differences(old: Cluster, new: Cluster) -> Iterator[str]:
         yield VERSION
     if old.taints != new.taints:
         yield TAINTS
-    if (old.unhealthy_reason, old.unhealthy_since) != (new.unhealthy_reason, new.unhealthy_since):
+    if _health(old) != _health(new):
         yield HEALTH
     if old.probed != new.probed:
         yield PROBED
@@ -107,8 +114,16 @@ def _differences(old: Cluster, new: Cluster) -> Iterator[str]:
         yield from (resource_facet(name) for each in (old, new) if each.capacity for name in each.capacity.resources)
     if old.bookings != new.bookings or old.has_agent != new.has_agent:
         yield BOOKINGS
+    if old.readiness != new.readiness:
+        yield from (readiness_facet(key) for key, _ in old.readiness.items() ^ new.readiness.items())
+    if old.capacity and new.capacity and old.capacity.stale != new.capacity.stale:
+        yield from map(readiness_facet, new.readiness)
     if _lifecycle(old) != _lifecycle(new):
         yield LIFECYCLE
+
+
+def _health(cluster: Cluster) -> object:
+    return cluster.unhealthy_reason, cluster.unhealthy_since, cluster.healthy_since
 
 
 def _lifecycle(cluster: Cluster) -> object:

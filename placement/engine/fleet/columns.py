@@ -187,6 +187,16 @@ class Columns:
         return self.flag("unhealthy", [HEALTH], lambda cluster: bool(cluster.unhealthy_reason))
 
     @property
+    def healthy_since(self) -> NDArray[np.float64]:
+        """NaN where it is not known."""
+        times = (cluster.healthy_since for cluster in self.clusters)
+        return self.cached("healthy since", [HEALTH], lambda: np.array(list(times), dtype=np.float64))
+
+    @property
+    def created(self) -> NDArray[np.float64]:
+        return self.cached("created", (), lambda: np.array([it.created for it in self.clusters], dtype=np.float64))
+
+    @property
     def terminating(self) -> Mask:
         return self.flag("terminating", (), lambda cluster: cluster.terminating)
 

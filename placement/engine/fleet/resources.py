@@ -55,6 +55,13 @@ class Landed(NamedTuple):
     used: Amounts
 
 
+class Pods(NamedTuple):
+    """The pods of one placement key on one cluster."""
+
+    total: int
+    ready: int
+
+
 @dataclass(frozen=True)
 class Capacity:
     """What one cluster has to offer."""

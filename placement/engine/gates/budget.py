@@ -14,7 +14,7 @@ DEFAULT_MINIMUM = 5
 
 def budget(context: GateContext, losses: Sequence[Loss]) -> dict[Ref, Wait]:
     request, recent = context.request, _recent(context)
-    size = max([_size(request), *(spent.of for spent in recent)])
+    size = max([request.size, *(spent.of for spent in recent)])
     left = max(0, _allowance(request, size) - sum(spent.removals for spent in recent))
     renewed = (recent[0].at if recent else context.now) + request.spec.disruption.per_seconds
     leaving = [loss.cluster for loss in losses if loss.leaves]
@@ -23,19 +23,13 @@ def budget(context: GateContext, losses: Sequence[Loss]) -> dict[Ref, Wait]:
 
 def spend(context: GateContext, removals: int) -> tuple[Spent, ...]:
     """What counts against the budget once so many more clusters have left."""
-    spent = Spent(context.now, removals, _size(context.request))
+    spent = Spent(context.now, removals, context.request.size)
     return (*_recent(context), spent) if removals else context.request.memory.spent
 
 
 def _recent(context: GateContext) -> list[Spent]:
     window = context.request.spec.disruption.per_seconds
     return [spent for spent in context.request.memory.spent if context.now < spent.at + window]
-
-
-def _size(request: Request) -> int:
-    """The size of the previous decision, where a leaving cluster and its stand-in count as one."""
-    leaving = request.memory.leaving.keys()
-    return len(request.previous.clusters) - min(len(request.memory.stand_ins - leaving), len(leaving))
 
 
 def _allowance(request: Request, size: int) -> int:

@@ -1,6 +1,6 @@
 """Finds what a new allocation would take away from the previous decision. No other code does."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple, TypeAlias
@@ -11,6 +11,8 @@ from placement.engine.allocate.allocation import Allocation
 from placement.engine.causes import Cause, Hold, Wait
 from placement.engine.fleet.fleet import Fleet
 from placement.engine.fleet.match import match_any
+from placement.engine.fleet.twins import Twins
+from placement.engine.gates.move import Move
 from placement.engine.request import HeldLoss, Request
 from placement.engine.typos import Typo
 
@@ -52,8 +54,27 @@ class GateContext:
             self.request.previous.replicas.values()
         ):
             return False
-        regulars = self.request.previous.clusters - self.request.memory.stand_ins
-        return len(self.allocation.wanted_shares.keys() - regulars) >= sum(loss.leaves for loss in self.losses)
+        gained = self.allocation.wanted_shares.keys() - self.request.regulars
+        return len(gained) >= sum(loss.leaves for loss in self.losses)
+
+    @cached_property
+    def move(self) -> Move:
+        # The twin of a leaving name is added only as that goes, so it cannot be waited for.
+        allocation, leaving = self.allocation, {loss.cluster for loss in self.losses if loss.leaves}
+        return Move(allocation, without_twins_of(leaving, allocation.wanted_shares, allocation), self.now)
+
+
+def without_twins_of(leaving: Collection[Ref], shares: Mapping[Ref, int], allocation: Allocation) -> dict[Ref, int]:
+    """Twins are one cluster. While one name waits to leave, the other is not added, and gains no replica."""
+    request, columns, twins = allocation.request, allocation.columns, Twins.of(allocation.columns)
+    ids = [member_id for ref in leaving if (member_id := request.memory.member_ids.get(ref))]
+    same, kept = twins.widen(columns.mask_of(leaving)) | twins.with_ids(ids), dict(shares)
+    for ref in columns.refs_in(same & allocation.chosen):
+        if ref not in request.previous.clusters:
+            del kept[ref]
+        elif ref in request.previous.replicas:
+            kept[ref] = min(kept[ref], request.previous.replicas[ref])
+    return kept
 
 
 Gate: TypeAlias = Callable[[GateContext, Sequence[Loss]], Mapping[Ref, Wait]]

@@ -5,18 +5,21 @@ from dataclasses import dataclass, field
 from placement.api.names import Ref
 from placement.engine.allocate.allocation import Allocation
 from placement.engine.causes import Cause, Wait, Waiting
-from placement.engine.fleet.twins import Twins
 from placement.engine.gates.approval import approval
 from placement.engine.gates.budget import budget, spend
 from placement.engine.gates.delay import delay
 from placement.engine.gates.free import gated_losses
 from placement.engine.gates.last_clusters import last_clusters
-from placement.engine.gates.losses import Gate, GateContext, Loss
+from placement.engine.gates.losses import Gate, GateContext, Loss, without_twins_of
 from placement.engine.gates.outage import outage
+from placement.engine.gates.replacement import replacement
+from placement.engine.gates.rollout import rollout
 from placement.engine.gates.suspect_edit import suspect_edit
-from placement.engine.request import HeldLoss, Spent
+from placement.engine.request import Gain, HeldLoss, Spent
 
-GATES: tuple[Gate, ...] = (suspect_edit, outage, last_clusters, approval, delay, budget)
+GATES: tuple[Gate, ...] = (suspect_edit, outage, last_clusters, approval, rollout, replacement, delay, budget)
+PATIENCE_SECONDS = 600
+"""How long a replacement may take before Ready says so. It is a Deployment's default progress deadline."""
 
 
 @dataclass
@@ -29,6 +32,8 @@ class Gated:
     held: dict[Ref, HeldLoss] = field(default_factory=dict)
     waiting: dict[Ref, Waiting] = field(default_factory=dict)
     """The held losses, and the clusters that the outage guard keeps in their slots."""
+    gains: dict[Ref, Gain] = field(default_factory=dict)
+    copies: int = 0
 
 
 def run_gates(context: GateContext) -> Gated:
@@ -47,7 +52,11 @@ def run_gates(context: GateContext) -> Gated:
         passing = [loss for loss in passing if loss.cluster not in waits]
     gated.removed = {loss.cluster: loss.cause for loss in context.losses if loss.cluster not in gated.shares}
     gated.spent = spend(context, sum(loss.leaves for loss in passing))
-    _keep_names(gated, allocation)
+    if gated.held:
+        leaving = {ref for ref, held in gated.held.items() if held.replicas is None}
+        gated.shares = without_twins_of(leaving, gated.shares, allocation)
+        gated.gains = {ref: gain for ref, gain in context.move.gains.items() if ref in gated.shares}
+        gated.copies = context.move.kept if gated.gains else 0
     return gated
 
 
@@ -58,16 +67,3 @@ def _hold(gated: Gated, loss: Loss, wait: Wait, allocation: Allocation) -> None:
     gated.shares[loss.cluster] = max(loss.before, least)
     gated.held[loss.cluster] = HeldLoss(loss.cause, loss.since, wait.hold, loss.by_edit, loss.after)
     gated.waiting[loss.cluster] = Waiting(loss.cause, wait, loss.after)
-
-
-def _keep_names(gated: Gated, allocation: Allocation) -> None:
-    """Twins are one cluster. While one name waits to leave, the other is not added, and gains no replica."""
-    request, columns, twins = allocation.request, allocation.columns, Twins.of(allocation.columns)
-    leaving = {ref for ref, held in gated.held.items() if held.replicas is None}
-    ids = [member_id for ref in leaving if (member_id := request.memory.member_ids.get(ref))]
-    same = twins.widen(columns.mask_of(leaving)) | twins.with_ids(ids)
-    for ref in columns.refs_in(same & allocation.chosen):
-        if ref not in request.previous.clusters:
-            del gated.shares[ref]
-        elif ref in request.previous.replicas:
-            gated.shares[ref] = min(gated.shares[ref], request.previous.replicas[ref])

@@ -1,0 +1,103 @@
+"""Where a Placement with no past starts: from the clusters on which its workload runs, once the inventory is there."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import partial
+
+from placement.api.demand import Demand
+from placement.api.names import Ref
+from placement.engine.filters.fit import reserved_against
+from placement.engine.filters.outage import SETTLE_SECONDS
+from placement.engine.fleet.fleet import Fleet
+from placement.engine.fleet.resources import shape_of
+from placement.engine.fleet.twins import Twins
+from placement.engine.index import PlacementIndex
+from placement.engine.reports import Word
+from placement.engine.request import Gain, Request
+from placement.engine.waves import cut_waves
+from placement.engine.workload import usage_key
+
+FILLING_SECONDS = 300
+"""For how long after its first profile an inventory may still be being filled."""
+_MOST_ARRIVING = 5000
+"""More could make the status too large to store."""
+
+
+def filled_at(request: Request, fleet: Fleet, now: float) -> float | None:
+    """When the young inventories will have paused for long enough, if that is yet to come. Files count as settled."""
+    if fleet.watching_since is None:
+        return None
+    namespace, asked = request.ref.namespace, request.spec.inventories
+    newest = fleet.cached(("filling", namespace, *asked), partial(_newest_of_young, fleet, namespace, asked))
+    # A creationTimestamp is rounded down to the second.
+    return max((at + 1 + SETTLE_SECONDS for at in newest if at - 1 <= now < at + 1 + SETTLE_SECONDS), default=None)
+
+
+def _newest_of_young(fleet: Fleet, namespace: str, asked: list[str]) -> list[float]:
+    spans = map(fleet.columns.inventory, fleet.inventories_of(namespace, asked))
+    times = (fleet.columns.created[span][fleet.offered(namespace, asked).surely[span]] for span in spans)
+    return [float(each.max()) for each in times if len(each) and each.max() < each.min() + FILLING_SECONDS]
+
+
+def adopt(request: Request, fleet: Fleet, index: PlacementIndex, now: float) -> Request:
+    """Makes the reported clusters the previous decision. A report gets no cluster or room that a spec would not."""
+    words, demand = index.reports.words(request.ref), request.spec.demand
+    shares = dict.fromkeys(_on_offer(request, fleet, words) if words and not request.spec.retired else (), 0)
+    if demand and shares:
+        shares = _within_room(request, demand, _reported_shares(demand, {it: words[it] for it in shares}), fleet, index)
+    if not shares:
+        return request
+    previous = cut_waves(request, shares, fleet.columns)
+    if demand:
+        previous = replace(previous, demand=demand.per_replica, replicas=shares)
+    # The restore may have come in the middle of a move.
+    not_up = frozenset(ref for ref in shares if words[ref].health != "Healthy")
+    memory = replace(
+        request.memory,
+        spec=None,
+        adopted=frozenset(shares),
+        stand_ins=not_up,
+        gains=dict.fromkeys(not_up, Gain(now, None)),
+    )
+    return replace(request, previous=previous, memory=memory)
+
+
+def _on_offer(request: Request, fleet: Fleet, words: Mapping[Ref, Word]) -> list[Ref]:
+    """A cluster without a profile counts only where every cluster of its inventory would be on offer."""
+    namespace, asked, columns = request.ref.namespace, request.spec.inventories, fleet.columns
+    whole = {
+        name
+        for name in fleet.inventories_of(namespace, asked)
+        if name == namespace or any(not grant.select for grant in fleet.grants_to(namespace, name))
+    }
+    arriving = sorted(ref for ref in words if ref.namespace in whole and ref not in columns.position_of)
+    present = Twins.of(columns).once(columns.mask_of(words) & fleet.offered(namespace, asked).surely)
+    return columns.refs_in(present) + arriving[:_MOST_ARRIVING]
+
+
+def _reported_shares(demand: Demand, words: Mapping[Ref, Word]) -> dict[Ref, int]:
+    """Clusters whose share is not reported have equal parts of the rest."""
+    shares = {ref: min(it.replicas, demand.replicas) for ref, it in words.items() if it.replicas is not None}
+    unstated = sorted(words.keys() - shares.keys())
+    if not (demand.divided and unstated):
+        return shares | dict.fromkeys(unstated, demand.replicas)
+    each, odd = divmod(max(0, demand.replicas - sum(shares.values())), len(unstated))
+    return shares | {ref: each + (place < odd) for place, ref in enumerate(unstated)}
+
+
+def _within_room(
+    request: Request, demand: Demand, shares: dict[Ref, int], fleet: Fleet, index: PlacementIndex
+) -> dict[Ref, int]:
+    """The pods that an agent sees under the Placement's key are the workload itself, so their room counts."""
+    shape, columns, key = shape_of(demand.per_replica), fleet.columns, usage_key(request.ref, request.spec)
+    usage = index.ledger.over(columns)
+    for position in columns.positions(shares) if shape.requests else ():
+        ref, account = columns.refs[position], usage.account(position)
+        if account.known:
+            own, reserved = {key}.intersection(account.unclaimed()), reserved_against(request, position, fleet, index)
+            room = account.room(shape, request.ref, vacated=own, reserved=reserved).at_hand
+            if shares[ref] and not room:
+                del shares[ref]
+            else:
+                shares[ref] = min(shares[ref], room)
+    return shares

@@ -1,0 +1,58 @@
+"""What a decision gains while its losses wait, and how much of that is up.
+
+A copy is a cluster, or a replica where replicas are divided. The copies from before the move are taken to work.
+"""
+
+from collections.abc import Mapping
+
+from placement.api.names import Ref
+from placement.api.placement import PlacementSpec
+from placement.engine.allocate.allocation import Allocation
+from placement.engine.request import Gain
+
+
+class Move:
+    """The gains of the passes since a loss began to wait, with those of this one. `wanted` is what is gained now."""
+
+    def __init__(self, allocation: Allocation, wanted: Mapping[Ref, int], now: float) -> None:
+        request, workload = allocation.request, allocation.filtered.workload
+        previous, memory = request.previous, request.memory
+        self._by_replicas = _counts_replicas(request.spec)
+        self.gains = {ref: gain for ref, gain in memory.gains.items() if ref in previous.clusters}
+        for ref, share in wanted.items():
+            had, known = previous.replicas.get(ref, share), self.gains.get(ref)
+            if ref not in previous.clusters:
+                self.gains[ref] = Gain(now, now)
+            elif share > had and (known or self._by_replicas):
+                self.gains[ref] = known._replace(at=now) if known else Gain(now, None, had)
+        shares = {ref: wanted.get(ref, previous.replicas.get(ref, 0)) for ref in self.gains}
+        idle = request.spec.demand is not None and not request.spec.demand.replicas
+        self._unproven = {
+            ref for ref, it in self.gains.items() if not (idle or workload.bears_out(ref, shares[ref], it, now))
+        }
+        self.pending = tuple(
+            sorted(it for it in self._unproven if self.copies(it, wanted.get(it)) < self._all(wanted.get(it)))
+        )
+        """The clusters on which the workload has yet to become Healthy."""
+
+        proven, total = sum(self.copies(*each) for each in wanted.items()), sum(map(self._all, wanted.values()))
+        before = memory.copies or sum(self._all(previous.replicas.get(ref, 0)) for ref in previous.clusters)
+        if _counts_replicas(memory.spec or request.spec) != self._by_replicas:
+            before = total
+        self.kept = max(min(before, total), proven)
+        """The copies that must work at every moment of the move."""
+        self.lacking = self.kept - proven
+
+    def copies(self, cluster: Ref, share: int | None) -> int:
+        """How many of a share are proven. None is no share."""
+        if share is None or cluster not in self._unproven:
+            return self._all(share)
+        had = self.gains[cluster].had
+        return 0 if had is None else self._all(min(share, had))
+
+    def _all(self, share: int | None) -> int:
+        return 0 if share is None else share if self._by_replicas else 1
+
+
+def _counts_replicas(spec: PlacementSpec) -> bool:
+    return spec.demand is not None and spec.demand.divided and spec.demand.replicas > 0

@@ -1,0 +1,23 @@
+"""Holds a loss until the workload is Healthy on what replaces it."""
+
+from collections.abc import Sequence
+
+from placement.api.names import Ref
+from placement.engine.causes import Hold, Wait
+from placement.engine.gates.losses import GateContext, Loss
+
+
+def replacement(context: GateContext, losses: Sequence[Loss]) -> dict[Ref, Wait]:
+    workload = context.allocation.filtered.workload
+    if not (losses and workload.is_waited_for):
+        return {}
+    move, waits = context.move, {}
+    lacking, wait = move.lacking, Wait(Hold.REPLACEMENT, None, awaits=move.pending)
+    # The copies that work are the last to go, and of those the ones that have waited the least.
+    for loss in sorted(
+        losses, key=lambda it: (workload.is_healthy(it.cluster, it.after or 0), it.since, it.cluster), reverse=True
+    ):
+        if lacking > 0 and (copies := move.copies(loss.cluster, loss.before) - move.copies(loss.cluster, loss.after)):
+            waits[loss.cluster] = wait
+            lacking -= copies
+    return waits

@@ -1,0 +1,73 @@
+"""What WorkloadReports say. They are kept as JSON, and read only for the few Placements that are on the move."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import orjson
+
+from placement.api.names import Json, Ref
+from placement.api.times import format_time, parse_time
+from placement.api.workload import BEST_FIRST, Health
+
+
+class Word(NamedTuple):
+    """How a workload fares on one cluster."""
+
+    health: Health
+    since: float | None = None
+    """None for a word about the present, as an agent's is."""
+    replicas: int | None = None
+
+
+def worst(one: Word, other: Word) -> Word:
+    """Of two alike, what both bear out: a Healthy is no newer and no larger than either."""
+    if one.health != other.health:
+        return max(one, other, key=lambda word: BEST_FIRST.index(word.health))
+    since = min((it for it in (one.since, other.since) if it is not None), default=None)
+    return Word(one.health, since, min((it for it in (one.replicas, other.replicas) if it is not None), default=None))
+
+
+class Reports:
+    """Every report, by the Placement that it names."""
+
+    def __init__(self) -> None:
+        self._entries: dict[Ref, dict[Ref, bytes]] = {}
+        self._subjects: dict[Ref, Ref] = {}
+        self._last_read: tuple[Ref, dict[Ref, Word]] | None = None
+
+    def name(self, placement: Ref) -> bool:
+        return placement in self._entries
+
+    def subject(self, report: Ref) -> Ref | None:
+        return self._subjects.get(report)
+
+    def words(self, placement: Ref) -> Mapping[Ref, Word]:
+        if placement not in self._entries:
+            return {}
+        if self._last_read is None or self._last_read[0] != placement:
+            words: dict[Ref, Word] = {}
+            for entry in (entry for each in self._entries[placement].values() for entry in orjson.loads(each)):
+                cluster = Ref(entry["namespace"], entry["name"])
+                word = Word(entry["health"], parse_time(entry.get("since")), entry.get("replicas"))
+                words[cluster] = worst(words[cluster], word) if cluster in words else word
+            self._last_read = placement, words
+        return self._last_read[1]
+
+    def store(self, report: Ref, spec: Json | None, now: float | None) -> None:
+        """None deletes it. `now` is given for a change that is seen as it happens."""
+        self._last_read, before = None, b"[]"
+        if subject := self._subjects.pop(report, None):
+            before = self._entries[subject].pop(report)
+            if not self._entries[subject]:
+                del self._entries[subject]
+        if spec is not None:
+            entries = spec.get("clusters") or []
+            if now is not None and not all("since" in entry for entry in entries):
+                seen = {_statement(entry): entry for entry in orjson.loads(before)}
+                entries = [{**seen.get(_statement(it), {"since": format_time(now)}), **it} for it in entries]
+            self._subjects[report] = subject = Ref(report.namespace, spec["placement"])
+            self._entries.setdefault(subject, {})[report] = bytes(memoryview(orjson.dumps(entries)))
+
+
+def _statement(entry: Json) -> object:
+    return entry["namespace"], entry["name"], entry["health"], entry.get("replicas")
