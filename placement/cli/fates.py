@@ -10,7 +10,7 @@ from placement.api.text import counted, some
 from placement.engine.causes import Hold, Wait
 from placement.engine.held import describe_hold, describe_wait
 from placement.engine.result import Decided
-from placement.hub.holds import frozen_by, holds_in
+from placement.hub.holds import frozen_by, holds_in, replacement_is_overdue
 from placement.hub.moves import is_unsatisfied
 from placement.hub.step import Step
 
@@ -39,6 +39,11 @@ def fate_of(step: Step, cluster: Ref) -> Fate:
     waiting = result.waiting.get(cluster)
     if cluster in result.decision.clusters and (not waiting or waiting.replicas is not None):
         return Fate(Outcome.STAYS, "it tolerates the taint")
+    if waiting and waiting.wait.hold == Hold.ROLLOUT:
+        word = result.allocation.filtered.workload.word(cluster, result.decision.replicas.get(cluster, 0))
+        if word and word.health == "Degraded":
+            held = describe_hold(step.record.ref, cluster, waiting.wait)
+            return Fate(Outcome.HELD, f"the workload is Degraded there; {held}")
     pace = f"; {describe_wait(waiting.wait)}" if waiting else ""
     lack = f"; not Ready: {result.ready.message}" if is_unsatisfied(step) else ""
     if takers := _takers(result, step.before) - {cluster}:
@@ -64,10 +69,15 @@ def obstacle_in(placement: Ref, status: Json, cluster: Ref) -> Fate | None:
         return Fate(Outcome.STAYS, condition_of(status, READY)["message"])
     hold = holds_in(status).get(cluster)
     if hold and hold.wait and hold.replicas is None and not _ends_by_itself(hold.wait, status):
-        return Fate(Outcome.HELD, describe_hold(placement, cluster, hold.wait))
+        late = f"{condition_of(status, READY)['message']}; " if hold.wait.hold == Hold.REPLACEMENT else ""
+        return Fate(Outcome.HELD, late + describe_hold(placement, cluster, hold.wait))
     return None
 
 
 def _ends_by_itself(wait: Wait, status: Json) -> bool:
+    if wait.hold == Hold.REPLACEMENT:
+        return not replacement_is_overdue(status)
+    if wait.hold == Hold.ROLLOUT:  # a status does not say whether the workload is still Progressing
+        return condition_of(status, READY).get("reason") != "WorkloadDegraded"
     room_is_coming = wait.hold == Hold.LAST_CLUSTERS and condition_of(status, READY).get("reason") == "Preempting"
     return wait.until is not None or room_is_coming

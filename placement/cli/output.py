@@ -15,9 +15,9 @@ from placement.cli.options import Format
 from placement.files.scalars import resolve_plain
 
 _COLOURS = {
-    **dict.fromkeys(("True", "Selected", "join", "moves"), "green"),
-    **dict.fromkeys(("Leaving", "held", "stays", "Unknown"), "yellow"),
-    **dict.fromkeys(("False", "Removed", "leave", "shrinks"), "red"),
+    **dict.fromkeys(("True", "Selected", "join", "moves", "Healthy"), "green"),
+    **dict.fromkeys(("Leaving", "held", "stays", "Unknown", "Progressing"), "yellow"),
+    **dict.fromkeys(("False", "Removed", "leave", "shrinks", "Degraded"), "red"),
 }
 _SHOWN_CLUSTERS = 6
 

@@ -1,11 +1,12 @@
 """Placements and their statuses as tables."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from placement.api.names import Json, Ref
 from placement.api.status import READY, REMOVALS_HELD, condition_of
 from placement.bridges.multikueue.kueue import owning_workload
 from placement.cli.output import cluster_list, say, table
+from placement.engine.reports import Word
 from placement.hub.holds import describe_stored, frozen_by, holds_in
 
 HEADER = ("NAMESPACE", "NAME", "READY", "CLUSTERS", "MESSAGE")
@@ -33,18 +34,19 @@ def show_summary(placements: Iterable[Json]) -> None:
     table(HEADER, map(summary_row, placements))
 
 
-def show_details(placement: Json) -> None:
+def show_details(placement: Json, words: Mapping[Ref, Word]) -> None:
     show_summary([placement])
     status = placement.get("status") or {}
     entries = status.get("decisions") or []
     if not entries:
         return
     names = [each.get("groupName") for each in status.get("slices") or () for _ in range(each["clusters"])]
-    holds, frozen = holds_in(status), frozen_by(status)
+    holds, frozen = holds_in(status, {ref for ref in words if words[ref].health == "Healthy"}), frozen_by(status)
     rows = []
     for at, (ref, entry) in enumerate(zip(decided_clusters(placement), entries, strict=True)):
         wave = f"{entry.get('group', 0)} {names[at] or ''}" if at < len(names) else entry.get("group")
         state = describe_stored(Ref.of(placement), ref, holds[ref], frozen) if ref in holds else "Selected"
-        rows.append((ref, wave, entry.get("replicas", "-"), state))
+        health = [words[ref].health if ref in words else "-"] if words else []
+        rows.append((ref, wave, entry.get("replicas", "-"), *health, state))
     say()
-    table(["CLUSTER", "WAVE", "REPLICAS", "STATE"], rows)
+    table(["CLUSTER", "WAVE", "REPLICAS", *(["WORKLOAD"] if words else []), "STATE"], rows)

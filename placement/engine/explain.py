@@ -15,6 +15,7 @@ from placement.engine.filters.run import FILTERS
 from placement.engine.filters.select import mismatch
 from placement.engine.filters.taints import describe_taints
 from placement.engine.held import describe_hold, describe_loss
+from placement.engine.reports import Word
 from placement.engine.result import Decided
 
 Outcome = Literal["Selected", "Leaving", "Removed", "Candidate", "Rejected"]
@@ -34,6 +35,7 @@ class Verdict(NamedTuple):
     parts: tuple[float, ...] | None = None
     """The points from each preference, for a cluster that passes the filters."""
     replicas: int | None = None
+    workload: Word | None = None
 
 
 def explain(decided: Decided, only: Collection[Ref] | None = None) -> list[Verdict]:
@@ -52,6 +54,8 @@ class _Explainer:
     def __init__(self, decided: Decided) -> None:
         self._decided, self._allocation = decided, decided.allocation
         self._columns, self._spec = decided.allocation.columns, decided.allocation.request.spec
+        waits = (each.wait for each in decided.waiting.values() if each.wait.awaits)
+        self._awaited = frozenset(next((wait.awaits for wait in waits), ()))  # one move has one list
 
     def verdicts(self, only: Collection[Ref] | None) -> list[Verdict]:
         allocation, columns, decided = self._allocation, self._columns, self._decided
@@ -74,8 +78,16 @@ class _Explainer:
             verdicts.append(verdict)
         gone = involved - columns.position_of.keys()
         verdicts += [self._verdict(ref, None) for ref in sorted(gone) if only is None or ref in only]
-        verdicts = [each._replace(replicas=decided.decision.replicas.get(each.cluster)) for each in verdicts]
+        verdicts = [self._with_workload(each) if each.cluster in involved else each for each in verdicts]
         return sorted(verdicts, key=_place)
+
+    def _with_workload(self, verdict: Verdict) -> Verdict:
+        ref, detail = verdict.cluster, verdict.detail
+        replicas = self._decided.decision.replicas.get(ref)
+        word = self._allocation.filtered.workload.word(ref, replicas or 0)
+        if ref in self._awaited:
+            detail += f"; a move waits for the workload here, {_shortcoming(word)}"
+        return verdict._replace(detail=detail, replicas=replicas, workload=word)
 
     def _verdict(self, ref: Ref, position: int | None) -> Verdict:
         decided, allocation = self._decided, self._allocation
@@ -174,6 +186,14 @@ class _Explainer:
                 "not by enough for long enough" if self._spec.rebalance else "selected clusters stay"
             )
         return f"count is {allocation.target}, and the selected rank at least as high"
+
+
+def _shortcoming(word: Word | None) -> str:
+    if word is None:
+        return "of which no report or agent has spoken"
+    if word.health == "Healthy":
+        return "whose Healthy is from before the move, dated ahead, or about a smaller share"
+    return f"which is {word.health}" + (f" since {format_time(int(word.since))}" if word.since else "")
 
 
 def _place(verdict: Verdict) -> tuple[int, bool, tuple[str, ...]]:

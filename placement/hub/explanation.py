@@ -30,6 +30,8 @@ class Explanation(NamedTuple):
             entry["rule"] = verdict.cause.value
         if verdict.replicas is not None:
             entry["replicas"] = verdict.replicas
+        if verdict.workload:
+            entry["workload"] = verdict.workload.health
         if verdict.tier is not None:
             entry["tier"] = verdict.tier
         if verdict.parts:

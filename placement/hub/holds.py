@@ -1,5 +1,6 @@
 """The held losses that a stored status records, for those who show them without running the engine."""
 
+from collections.abc import Collection
 from typing import NamedTuple
 
 from placement.api.names import Json, Ref
@@ -32,11 +33,20 @@ def replacement_is_overdue(status: Json) -> bool:
     return condition_of(status, READY).get("reason") == "ReplacementNotHealthy"
 
 
-def holds_in(status: Json) -> dict[Ref, StoredHold]:
+def awaited_in(status: Json) -> tuple[Ref, ...]:
+    """The clusters that have joined or grown while losses are held. Some may be Healthy already."""
+    return tuple(sorted(Ref.parse(name) for entry in status.get("awaited") or () for name in entry["clusters"]))
+
+
+def holds_in(status: Json, healthy: Collection[Ref] = ()) -> dict[Ref, StoredHold]:
+    """`healthy` clusters are not named as awaited, unless none is left: then their words do not count yet."""
     holds, frozen = dict[Ref, StoredHold](), frozen_by(status)
+    awaited = awaited_in(status)
+    awaited = tuple(ref for ref in awaited if ref not in healthy) or awaited
     for entry in held_losses(status):
         gate = None if frozen else _GATES.get(entry.get("gate", ""))
-        wait = Wait(gate, parse_time(entry.get("until"))) if gate else None
+        awaits = awaited if gate == Hold.REPLACEMENT else ()
+        wait = Wait(gate, parse_time(entry.get("until")), awaits=awaits) if gate else None
         hold = StoredHold(entry["cause"], entry.get("since"), entry.get("replicas"), wait)
         holds |= dict.fromkeys(map(Ref.parse, entry["clusters"]), hold)
     return holds

@@ -1,6 +1,6 @@
 """A hub as the page gets it: one row of JSON for each cluster and each Placement, encoded once per change."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -9,6 +9,8 @@ import orjson
 from placement.api.names import Json, Ref
 from placement.api.quantity import format_milli
 from placement.api.status import READY, REMOVALS_HELD, condition_of
+from placement.engine.fleet.resources import UsageKey
+from placement.engine.workload import Workload, usage_key
 from placement.hub.holds import holds_in
 from placement.hub.ledger import ClusterLedger, ledger_of
 from placement.hub.state import HubState
@@ -60,15 +62,18 @@ class Rows:
         yield from hub.catch_up()
         yield from hub.work_off_changes()
         hub.take_woken()  # nothing is decided here, so they would only pile up
+        with_pods: set[UsageKey] = set()
         for ledger in ledger_of(hub, now):
+            with_pods.update(ledger.cluster.readiness)
             source = ledger.cluster, ledger.source, ledger.resources
             if is_stale(key := Key("clusters", ledger.cluster.ref), source):
                 store(key, source, self._cluster(ledger))
             yield
         for ref in list(hub.placements):
-            inputs = hub.placements.get(ref), hub.index.selection(ref), hub.slices.of(ref)
+            health = self._health(ref, with_pods)
+            inputs = hub.placements.get(ref), hub.index.selection(ref), hub.slices.of(ref), health
             if ref in hub.placements and is_stale(key := Key("placements", ref), inputs):
-                store(key, inputs, self._placement(ref))
+                store(key, inputs, self._placement(ref) | ({"workload": health} if health else {}))
             yield
         for ref, number in self.numbers.items():
             if (
@@ -109,12 +114,27 @@ class Rows:
         }
         return {"number": self._number(cluster.ref)} | {name: value for name, value in fields.items() if value}
 
+    def _health(self, ref: Ref, with_pods: Container[UsageKey]) -> dict[str, list[int]]:
+        """The selected clusters by their word. This runs for every Placement on each refresh, so it parses no status."""
+        hub, spec = self._hub, record.spec if (record := self._hub.placements.get(ref)) else None
+        if not (spec and (hub.index.reports.name(ref) or usage_key(ref, spec) in with_pods)):
+            return {}
+        workload, shares = Workload(ref, spec, hub.index.reports, hub.inventory.columns()), self._shares(ref)
+        alike: dict[str, list[int]] = {}
+        for cluster in hub.index.selection(ref).clusters:
+            if word := workload.word(cluster, shares.get(cluster, 0)):
+                alike.setdefault(word.health, []).append(self._number(cluster))
+        return {health: runs(numbers) for health, numbers in sorted(alike.items())}
+
+    def _shares(self, ref: Ref) -> dict[Ref, int]:
+        shares = (share for each in self._hub.slices.of(ref) if each.part.replicas for share in each.part.shares())
+        return {cluster: replicas for cluster, replicas in shares if replicas is not None}
+
     def _placement(self, ref: Ref) -> Json:
         record, selection = self._hub.placements[ref], self._hub.index.selection(ref)
         status = record.status
         ready, held = condition_of(status, READY), condition_of(status, REMOVALS_HELD)
         holds = {cluster: hold for cluster, hold in holds_in(status).items() if cluster in selection.clusters}
-        shares = (share for each in self._hub.slices.of(ref) if each.part.replicas for share in each.part.shares())
         return {
             "ready": record.ready,
             "suspended": ready.get("reason") == "Suspended",
@@ -125,7 +145,7 @@ class Rows:
             "selected": runs(map(self._number, selection.clusters)),
             "waiting": runs(map(self._number, holds)),
             "falling": {str(self._number(ref)): it.replicas for ref, it in holds.items() if it.replicas is not None},
-            "replicas": {str(self._number(cluster)): replicas for cluster, replicas in shares if replicas is not None},
+            "replicas": {str(self._number(cluster)): replicas for cluster, replicas in self._shares(ref).items()},
         }
 
 

@@ -22,6 +22,7 @@ from tests.support.schedulers import SchedulerProcess
 from tests.support.waiting import eventually
 
 GPU = "nvidia.com/gpu"
+WHOLE_NODE = {"limits": {GPU: "8"}}
 SYSTEM = "placement-system"
 
 
@@ -120,13 +121,12 @@ class Site:
     async def gpu_nodes(self):
         return await self.client.list(NODE, label_selector="pool=gpu")
 
-    async def deliver(self, key, count):
-        """Pods of a whole node each."""
+    async def deliver(self, key, count, resources=WHOLE_NODE, **spec):
         labels = {names.PLACEMENT_KEY_LABEL: key, f"{names.GROUP}/namespace": self._live.namespace}
-        container = {"name": "main", "image": "none", "resources": {"limits": {GPU: "8"}}}
+        container = {"name": "main", "image": "none", "resources": resources}
         metadata = {"namespace": "default", "generateName": f"{key}-", "labels": labels}
-        for _ in range(count):
-            await self.client.create(POD, {"metadata": metadata, "spec": {"containers": [container]}})
+        pod = {"metadata": metadata, "spec": {"containers": [container], **spec}}
+        return [await self.client.create(POD, pod) for _ in range(count)]
 
     async def reset(self):
         self.autoscaler.out_of_stock = self.autoscaler.ignores_requests = False

@@ -1,5 +1,6 @@
 """A real hub, two real members with the real kube-scheduler, and a simulated autoscaler."""
 
+import asyncio
 import contextlib
 import signal
 
@@ -11,7 +12,7 @@ from placement.api import names
 from placement.decisions.excerpts import excerpt_name
 from placement.kube.resource import POD, POD_TEMPLATE
 from tests.agent.rig import GPU, SYSTEM, charted_members, site
-from tests.support.commands import run_on
+from tests.support.commands import run_in_a_process, run_on
 from tests.support.live import Live, condition
 from tests.support.proxy import Answer
 from tests.support.schedulers import scheduling
@@ -189,6 +190,35 @@ async def test_a_restart_adopts_what_was_made_and_keeps_the_time_of_a_failure(li
     assert after == before
     assert {each["metadata"]["uid"] for each in await first.objects()} == made
     await live.decided("running", ["first"])
+
+
+@pytest.mark.slow
+async def test_a_drain_waits_until_every_pod_is_ready_on_the_replacement(hub, live, scheduler, first, second):
+    async def reports(member, **counts):
+        async def agrees():
+            usage = (await member.status()).get("usage", [])
+            return {name: sum(each.get(name, 0) for each in usage) for name in counts} == counts
+
+        await eventually(agrees)
+
+    with first.agent(), second.agent():
+        await healthy(live, first, second)
+        await live.place("web", count=1, tiers=[{"names": ["first"]}], disruption={"waitFor": "Healthy"})
+        await live.decided("web", ["first"])
+        await first.deliver("web", 1, resources={})
+        await reports(first, pods=1, ready=1)
+
+        draining = asyncio.create_task(run_in_a_process(hub.kubeconfig, "drain", f"{live.namespace}/first"))
+        await live.reported("web", "Replacement", "RemovalsHeld")
+        (gated,) = await second.deliver("web", 1, resources={}, schedulingGates=[{"name": "example.com/later"}])
+        await second.deliver("web", 1, resources={})
+        await reports(second, pods=1, ready=1, unbound=1)
+        shown = await run_on(hub.kubeconfig, "status", f"{live.namespace}/web")
+        assert f"{live.namespace}/second 0 - Progressing Selected" in shown.rows()
+        assert (await live.decision("web"), draining.done()) == (["first", "second"], False)
+
+        await second.client.patch(POD, *names.Ref.of(gated), {"spec": {"schedulingGates": None}})
+        assert (await draining, await live.decided("web")) == (0, ["second"])
 
 
 async def has_usage(member):

@@ -63,8 +63,11 @@ def test_the_primary_fails_over_and_back(tmp_path):
 
 
 @pytest.mark.slow
-def test_the_demo_shows_decisions_a_failover_and_an_explanation():
+def test_the_demo_shows_decisions_a_failover_an_explanation_and_a_move_that_waits():
     demo = subprocess.run([sys.executable, "-m", "placement", "demo"], capture_output=True, text=True, check=True)
     assert "removed fleet/oslo-2 (unhealthy); added fleet/dublin-1" in demo.stdout
     assert "removed fleet/virginia-1 (deleted); added fleet/virginia-2" in demo.stdout
     assert "ControlPlaneHealthy=False" in demo.stdout
+    waiting, moved = demo.stdout.partition("is drained")[2].split("The workload comes up on fleet/tokyo-1")
+    assert ("held by Replacement" in waiting, "Progressing" in waiting) == (True, True)
+    assert "osaka-1" not in moved.partition("\n")[2]

@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import io
 import json
+import sys
 from pathlib import Path
 from typing import NamedTuple
 
@@ -46,6 +47,17 @@ def run(*arguments):
 
 async def run_on(kubeconfig, *arguments):
     return await asyncio.to_thread(run, *arguments, "--kubeconfig", kubeconfig)
+
+
+async def run_in_a_process(kubeconfig, *arguments):
+    """Returns the exit status. For a command that overlaps another, as those in this process share their output."""
+    command = [sys.executable, "-m", "placement", *arguments, "--kubeconfig", kubeconfig]
+    process = await asyncio.create_subprocess_exec(*command, cwd=ROOT, stdin=asyncio.subprocess.DEVNULL)
+    try:
+        return await process.wait()
+    finally:
+        with contextlib.suppress(ProcessLookupError):
+            process.kill()
 
 
 def write(path, *objects):

@@ -11,6 +11,7 @@ from tests.support import objects
 from tests.support.live import Live
 from tests.support.proxy import Answer, Proxy
 from tests.support.schedulers import scheduling
+from tests.support.world import World
 from tests.ui.pages import ANY_PORT, cell, examples, large, served, with_held_losses
 
 pytestmark = pytest.mark.asyncio(loop_scope="module")
@@ -168,3 +169,19 @@ async def test_a_profile_with_no_conditions_is_not_shown_as_healthy(tab):
         await expect(cell(tab, "a: health unknown")).to_have_text("?")
         await cell(tab, "a: health unknown").click()
         await expect(tab.locator("#details")).to_contain_text("never fails over")
+
+
+async def test_a_workloads_health_is_shown_with_the_move_that_waits_for_it(tab):
+    web = objects.placement("web", count=2, tiers=[{"names": ["a", "b"]}, {}])
+    world = World(*map(objects.profile, "abc"), web, objects.report("web", a="Healthy", b="Degraded"))
+    world.apply(objects.member("a", taints=[objects.taint()]))
+    world.apply(objects.report("web", a="Healthy", b="Degraded", c="Progressing"))
+    async with served(list(world.objects.values())) as url:
+        await tab.goto(url)
+        await expect(cell(tab, "fleet/web on a: removal held, workload Healthy")).to_have_text("‖")
+        await expect(cell(tab, "fleet/web on b: selected, workload Degraded")).to_have_text("!")
+        await cell(tab, "fleet/web on c: selected, workload Progressing").click()
+        await expect(tab.locator("#details")).to_contain_text(
+            "waits for the workload here, which is Progressing"
+        )
+        await expect(tab.locator("#details")).to_contain_text("until the workload is Healthy on fleet/c")

@@ -8,13 +8,14 @@ import sys
 from contextlib import aclosing
 from urllib.parse import urljoin, urlsplit
 
+import orjson
 import pytest
 import uvloop
 
 from placement.api import names
 from placement.api.names import Ref
 from placement.ui.forked import NoAnswerError, in_a_copy
-from placement.ui.rows import runs
+from placement.ui.rows import Key, runs
 from placement.ui.server import page_of
 from tests.support import objects
 from tests.support.commands import EXAMPLES, run, run_on
@@ -162,3 +163,21 @@ async def test_another_user_of_the_machine_reads_nothing_without_the_token(http)
                 assert answer.status == 403, path
         async with http.post(urljoin(url, "/api/what-if"), json={"without": []}) as answer:
             assert answer.status == 403
+
+
+def test_a_row_follows_its_reports_and_its_agents_though_the_placement_does_not_change():
+    page, web = state_of([objects.profile("a"), objects.placement("web")]), Key("placements", Ref("fleet", "web"))
+
+    def shown_after(obj):
+        page.hub.take(names.kind_of(obj), Ref.of(obj), obj)
+        list(page.rows.refresh(page.now(), set()))
+        return orjson.loads(orjson.dumps(page.rows.encode([web])))["placements"]["fleet/web"].get("workload")
+
+    def agent(**counts):
+        usage = [{"namespace": "fleet", "placementKey": "web", "pods": 1, **counts}]
+        return objects.member("a") | {"status": {"pools": [], "usage": usage}}
+
+    assert shown_after(agent()) is None
+    assert shown_after(agent(ready=1, unbound=1)) == {"Progressing": [0, 1]}
+    assert shown_after(agent(ready=1)) == {"Healthy": [0, 1]}
+    assert shown_after(objects.report("web", a="Degraded")) == {"Degraded": [0, 1]}

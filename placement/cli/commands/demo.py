@@ -1,11 +1,12 @@
 import asyncio
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
 from placement.api import names
 from placement.api.names import Json, Ref
 from placement.api.status import READY, condition_of
 from placement.api.times import format_time
+from placement.api.workload import Health
 from placement.cli.commands.explain import show_explanation
 from placement.cli.commands.install import apply_crds
 from placement.cli.errors import FailedError
@@ -13,8 +14,11 @@ from placement.cli.examples import apply_objects, example_objects
 from placement.cli.output import say, table
 from placement.cli.session import on_hub
 from placement.cli.snapshot import read_hub
-from placement.cli.summary import decided_clusters, show_summary
+from placement.cli.summary import decided_clusters, show_details, show_summary
+from placement.cli.tainting import retaint
+from placement.cli.words import read_words
 from placement.hub.explanation import explanation_of
+from placement.hub.holds import awaited_in
 from placement.hub.offline import hub_of
 from placement.kube.client import Client
 from placement.kube.resource import EVENT
@@ -22,7 +26,8 @@ from placement.sandbox.control_plane import ControlPlane
 from placement.scheduler.scheduler import Scheduler, Settings
 
 _FAILS_OVER = Ref("shop", "orders-db")
-_LOSES_A_CLUSTER = Ref("shop", "edge-cache")
+_MOVES = Ref("shop", "edge-cache")
+_DRAINED = Ref("fleet", "osaka-1")
 _PATIENCE_SECONDS = 60
 _POLL_SECONDS = 0.1
 
@@ -57,7 +62,7 @@ async def _story(client: Client) -> None:
     show_summary(first.values())
 
     failing = decided_clusters(first[_FAILS_OVER])[0]
-    lost = max(set(decided_clusters(first[_LOSES_A_CLUSTER])) - {failing})
+    lost = max(set(decided_clusters(first[_MOVES])) - {failing})
     _heading(f"Now {failing} turns unhealthy, and the ClusterProfile of {lost} is deleted")
     condition = {
         "type": "ControlPlaneHealthy",
@@ -77,8 +82,32 @@ async def _story(client: Client) -> None:
     moved = {ref for ref in last if decided_clusters(first[ref]) != decided_clusters(last[ref])}
     table(["PLACEMENT", "EVENT", "WHAT MOVED, AND WHY"], await _events(client, moved))
 
+    await _report(client, dict.fromkeys(decided_clusters(last[_MOVES]), "Healthy"))
     _heading(f"placement explain {_FAILS_OVER}")
     show_explanation(explanation_of(hub_of(await read_hub(client)).preview(_FAILS_OVER, time.time())))
+    await _move(client, decided_clusters(last[_MOVES]))
+
+
+async def _move(client: Client, clusters: list[Ref]) -> None:
+    """The demo plays the deployer, as no workload runs."""
+    _heading(f"Now {_DRAINED} is drained. A WorkloadReport says that {_MOVES} is Healthy there")
+    await retaint(client, _DRAINED, add=[names.DRAIN_TAINT], dry_run=False)
+    waiting = await _until_it(client, lambda placement: bool(awaited_in(placement["status"])))
+    (replacement,) = awaited_in(waiting["status"])
+    health: dict[Ref, Health] = dict.fromkeys(clusters, "Healthy")
+    await _report(client, health | {replacement: "Progressing"})
+    show_details(waiting, await read_words(client, waiting))
+
+    _heading(f"The workload comes up on {replacement}, and only then does {_DRAINED} go")
+    await _report(client, health | {replacement: "Healthy"})
+    moved = await _until_it(client, lambda placement: _DRAINED not in decided_clusters(placement))
+    show_details(moved, await read_words(client, moved))
+
+
+async def _report(client: Client, health: Mapping[Ref, Health]) -> None:
+    clusters = [{**cluster._asdict(), "health": word} for cluster, word in health.items()]
+    report = {"metadata": _MOVES._asdict(), "spec": {"placement": _MOVES.name, "clusters": clusters}}
+    await client.apply(names.REPORT, report, field_manager="placement-demo")
 
 
 def _heading(text: str) -> None:
@@ -91,6 +120,11 @@ async def _until(client: Client, holds: Callable[[Json], bool]) -> dict[Ref, Jso
     while not all(map(holds, placements := await client.list(names.PLACEMENT))):  # noqa: ASYNC110
         await asyncio.sleep(_POLL_SECONDS)
     return {Ref.of(placement): placement for placement in placements}
+
+
+async def _until_it(client: Client, holds: Callable[[Json], bool]) -> Json:
+    """The Placement that moves, once this holds for it."""
+    return (await _until(client, lambda placement: Ref.of(placement) != _MOVES or holds(placement)))[_MOVES]
 
 
 async def _events(client: Client, placements: set[Ref]) -> list[tuple[Ref, str, str]]:

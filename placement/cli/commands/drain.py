@@ -37,7 +37,8 @@ def drain(
     context: options.Context = None,
 ) -> None:
     """Puts a NoExecute taint on its Member. Each Placement leaves at its own pace, and no gate is overridden.
-    Exits 1 if one would stay, and at once if only `placement release` would let it go."""
+    Exits 1 if one would stay, and at once if only `placement release` would let it go, or its replacement has not
+    become Healthy in ten minutes."""
 
     async def run(client: Client) -> None:
         ref = await find_cluster(client, cluster, namespace)

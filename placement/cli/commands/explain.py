@@ -55,14 +55,16 @@ def show_explanation(explanation: Explanation) -> None:
     ranks = ["TIER"] if explanation.tiered else []
     ranks += ["SCORE", *map(preference_name, explanation.preferences)] if explanation.preferences else []
     has_shares, rows = any(each.replicas is not None for each in verdicts), []
+    has_words = any(each.workload for each in verdicts)
     for each in verdicts:
         values: list[object] = [each.tier] if explanation.tiered else []
         values += [f"{points:.1f}" for points in (sum(each.parts), *each.parts)] if each.parts else []
         values = values if each.parts is not None else ["-"] * len(ranks)
         shares = ["-" if each.replicas is None else each.replicas] if has_shares else []
-        rows.append([each.cluster, each.outcome, each.cause or "-", *shares, *values, each.detail])
+        health = [each.workload.health if each.workload else "-"] if has_words else []
+        rows.append([each.cluster, each.outcome, each.cause or "-", *shares, *health, *values, each.detail])
     say()
-    table(["CLUSTER", "VERDICT", "RULE", *(["REPLICAS"] if has_shares else []), *ranks, "WHY"], rows)
+    table(["CLUSTER", "VERDICT", "RULE", *["REPLICAS"] * has_shares, *["WORKLOAD"] * has_words, *ranks, "WHY"], rows)
 
 
 def _find(hub: HubState, inputs: Inputs, ref: Ref, *, anywhere: bool) -> Ref:

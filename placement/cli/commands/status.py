@@ -12,6 +12,7 @@ from placement.cli.options import Format
 from placement.cli.output import GrowingTable, as_list, dump, say, warn
 from placement.cli.session import on_hub, stop_on_signals
 from placement.cli.summary import HEADER, show_details, show_summary, summary_row
+from placement.cli.words import read_words
 from placement.kube.client import Client
 from placement.kube.informer import Change, Informer
 from placement.kube.resource import without_managed_fields
@@ -49,7 +50,7 @@ def status(
         elif output != Format.TABLE:
             dump(placements[0] if name else as_list(placements), output)
         elif name:
-            show_details(placements[0])
+            show_details(placements[0], await read_words(client, placements[0]))
         elif placements:
             show_summary(placements)
         else:

@@ -82,7 +82,13 @@ function verdict(placement, cluster, { answer, error }) {
     ),
     element("p", "", entry.why),
     unwritten && element("p", "problem", "The stored decision differs: the scheduler has yet to write this."),
-    facts([["Replicas", entry.replicas], ["Tier", entry.tier], ["Score", entry.score?.toFixed(1)], ...points]),
+    facts([
+      ["Workload", entry.workload],
+      ["Replicas", entry.replicas],
+      ["Tier", entry.tier],
+      ["Score", entry.score?.toFixed(1)],
+      ...points,
+    ]),
   ];
 }
 
@@ -90,13 +96,14 @@ function supposed(move) {
   return move && element("p", "supposed", `What if: it ${CHANGES[move.change].phrase}`, move.why && ` (${move.why})`);
 }
 
-function aboutPlacement({ ready, suspended, current, reason, message, held, selected }) {
+function aboutPlacement({ ready, suspended, current, reason, message, held, selected, workload }) {
   return [
     element("h3", "", "Placement"),
     !current && element("p", "problem", "The scheduler has yet to decide on the latest spec."),
     facts([
       [ready ? "Ready" : suspended ? "Suspended" : "Not ready", ready || suspended ? message : reason && `${reason}: ${message}`],
       ["Selected", counted(size(selected), "cluster")],
+      ...Object.entries(workload).map(([health, clusters]) => [health, `on ${counted(size(clusters), "cluster")}`]),
       ["Held", held],
     ]),
   ];

@@ -13,7 +13,7 @@ export class Fleet {
   /** Rises when any row changes. */
   revision = 0;
   clusters = new Table(readCluster);
-  placements = new Table((row) => row);
+  placements = new Table((row) => ({ workload: {}, ...row }));
   byNumber = new Map();
 
   follow(onChange) {

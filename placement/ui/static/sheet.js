@@ -133,14 +133,19 @@ function decisionCell(placement, cluster, move) {
   const replicas = placement.replicas[cluster.number];
   let [look, sign, state] = ["selected", replicas === undefined ? "✓" : "", "selected"];
   const fallsTo = placement.falling[cluster.number];
+  const health = Object.keys(placement.workload).find((it) => has(placement.workload[it], cluster.number));
   if (fallsTo !== undefined) [look, sign, state] = ["held", "‖", `fall to ${number(fallsTo)} held`];
   else if (has(placement.waiting, cluster.number)) [look, sign, state] = ["held", "‖", "removal held"];
   else if (cluster.fault) [look, sign, state] = ["ill", "!", `selected, ${cluster.fault}`];
+  else if (health === "Degraded") [look, sign] = ["ill", "!"];
+  else if (health && health !== "Healthy") [look, sign] = ["scale", "…"];
   return {
-    label: `${about}: ${state}${share(replicas)}`,
+    label: `${about}: ${state}${share(replicas)}${health ? `, workload ${health}` : ""}`,
     parts: [[`mark ${look}`, `${sign}${replicas ?? ""}`]],
   };
 }
+
+const DEGRADED = { look: "ill", sign: "!", phrase: "Degraded" };
 
 function sumCell(placement, group, columns, outcome) {
   const selected = columns.count(placement.selected, group);
@@ -149,6 +154,7 @@ function sumCell(placement, group, columns, outcome) {
     changes.set(CHANGES[change], (changes.get(CHANGES[change]) ?? 0) + columns.count(clusters, group));
   }
   if (!outcome) changes.set({ ...CHANGES.held, phrase: "held" }, columns.count(placement.waiting, group));
+  if (!outcome) changes.set(DEGRADED, columns.count(placement.workload.Degraded ?? [], group));
   const news = [...changes].filter(([, count]) => count);
   const phrases = news.map(([{ phrase }, count]) => `, ${number(count)} ${phrase}`).join("");
   // An expanded group shows its changes in its clusters' own cells.
