@@ -70,9 +70,9 @@ def read_member(spec: MemberSpec | None, obj: Json, before: Member | None, now: 
 def _readiness(status: MemberStatus) -> dict[UsageKey, Pods]:
     counted: dict[UsageKey, Pods] = {}
     for usage in status.usage:
-        if usage.ready is not None and usage.pods:
+        if usage.ready is not None and (usage.pods or usage.unbound):
             total, ready = counted.get(key := (usage.namespace, usage.placement_key), Pods(0, 0))
-            counted[key] = Pods(total + usage.pods, ready + usage.ready)
+            counted[key] = Pods(total + usage.pods + usage.unbound, ready + usage.ready)
     return counted
 
 
@@ -85,7 +85,7 @@ def _capacity(stated: Mapping[str, int], status: MemberStatus) -> Capacity:
         nodes += [Nodes(pool, group.count, amounts(group.free)) for group in each.nodes]
         nodes += [Nodes(pool, group.count, amounts(group.free), to_come=True) for group in each.headroom]
     landed: dict[UsageKey, tuple[Landed, ...]] = {}
-    for usage in status.usage:
+    for usage in (each for each in status.usage if each.pods):
         key = usage.namespace, usage.placement_key
         landed[key] = (*landed.get(key, ()), Landed(pools.get(usage.pool), usage.pods, amounts(usage.requests)))
     return Capacity(stated, tuple(nodes), landed)

@@ -80,6 +80,16 @@ def test_pods_that_wait_for_a_node_are_counted_apart_and_take_no_room():
     }
 
 
+def test_for_the_scheduler_a_pod_that_waits_counts_against_health_and_changes_no_capacity():
+    nodes, up = [node(labels={GROUP: "web"})], is_ready(pod("up", "n", key="k", cpu="1"))
+    without, waiting = (
+        read_member(None, {"status": report(nodes, pods)}, None, None)
+        for pods in ([up], [up, pod("waits", "", key="k", cpu="1")])
+    )
+    assert waiting.capacity == without.capacity
+    assert (without.readiness["shop", "k"], waiting.readiness["shop", "k"]) == ((1, 1), (2, 1))
+
+
 def test_readiness_is_a_change_only_for_a_pod_with_a_key_and_leaves_nothing_behind():
     counted = census([node()], [pod("plain", "n"), pod("web", "", key="k")])
     assert not counted.set_pod("shop", "plain", read_pod(is_ready(pod("plain", "n"))))
