@@ -115,7 +115,7 @@ class Rows:
         return {"number": self._number(cluster.ref)} | {name: value for name, value in fields.items() if value}
 
     def _health(self, ref: Ref, with_pods: Container[UsageKey]) -> dict[str, list[int]]:
-        """The selected clusters by their word. This runs for every Placement on each refresh, so it parses no status."""
+        """The selected clusters by their word. Each refresh runs this for all, so it parses no status."""
         hub, spec = self._hub, record.spec if (record := self._hub.placements.get(ref)) else None
         if not (spec and (hub.index.reports.name(ref) or usage_key(ref, spec) in with_pods)):
             return {}

@@ -181,7 +181,5 @@ async def test_a_workloads_health_is_shown_with_the_move_that_waits_for_it(tab):
         await expect(cell(tab, "fleet/web on a: removal held, workload Healthy")).to_have_text("‖")
         await expect(cell(tab, "fleet/web on b: selected, workload Degraded")).to_have_text("!")
         await cell(tab, "fleet/web on c: selected, workload Progressing").click()
-        await expect(tab.locator("#details")).to_contain_text(
-            "waits for the workload here, which is Progressing"
-        )
+        await expect(tab.locator("#details")).to_contain_text("waits for the workload here, which is Progressing")
         await expect(tab.locator("#details")).to_contain_text("until the workload is Healthy on fleet/c")
