@@ -333,7 +333,7 @@ def main():
                 say(what, f"{statistics.median(values):.2f} ({min(values):.2f} to {max(values):.2f})")
     if {"plain", "reporting"} <= measured.keys():
         begin_table("reporting against plain")
-        for what in ("cold start, s", "cold start, ratio", "restart, s"):
+        for what in ("cold start, s", "cold start, ratio"):
             ours, plain = (statistics.median(measured[name][what]) for name in ("reporting", "plain"))
             say(what, f"{ours:.2f} against {plain:.2f}; {ours / plain - 1:+.0%}")
 
