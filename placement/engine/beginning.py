@@ -41,22 +41,28 @@ def _newest_of_young(fleet: Fleet, namespace: str, asked: list[str]) -> list[flo
 
 def adopt(request: Request, fleet: Fleet, index: PlacementIndex, now: float) -> Request:
     """Makes the reported clusters the previous decision. A report gets no cluster or room that a spec would not."""
-    words, demand = index.reports.words(request.ref), request.spec.demand
-    shares = dict.fromkeys(_on_offer(request, fleet, words) if words and not request.spec.retired else (), 0)
-    if demand and shares:
-        shares = _within_room(request, demand, _reported_shares(demand, {it: words[it] for it in shares}), fleet, index)
-    if not shares:
+    words, demand, stored = index.reports.words(request.ref), request.spec.demand, request.previous
+    if not words or request.spec.retired:
         return request
-    previous = cut_waves(request, shares, fleet.columns)
+    shares = dict.fromkeys(_on_offer(request, fleet, words), 0)
     if demand:
-        previous = replace(previous, demand=demand.per_replica, replicas=shares)
+        shares = _reported_shares(demand, {it: words[it] for it in shares})
+    shares = {ref: share for ref, share in shares.items() if ref not in stored.clusters}
+    if stored.clusters and stored.demand != (demand and demand.per_replica):
+        shares = {}  # a decision has one size of replica
+    shares = _within_room(request, demand, shares, fleet, index) if demand else shares
+    previous, adopted = stored, stored.clusters.intersection(words).union(shares)
+    if shares:
+        previous = cut_waves(request, stored.clusters.union(shares), fleet.columns)
+        if demand:
+            previous = replace(previous, demand=demand.per_replica, replicas={**stored.replicas, **shares})
     # The restore may have come in the middle of a move.
-    not_up = frozenset(ref for ref in shares if words[ref].health != "Healthy")
+    not_up = frozenset(ref for ref in adopted if words[ref].health != "Healthy")
     memory = replace(
         request.memory,
-        spec=None,
-        adopted=frozenset(shares),
-        stand_ins=not_up,
+        spec=None if adopted else request.memory.spec,
+        adopted=adopted,
+        stand_ins=frozenset(shares) if stored.clusters else not_up,
         gains=dict.fromkeys(not_up, Gain(now, None)),
     )
     return replace(request, previous=previous, memory=memory)
@@ -71,7 +77,9 @@ def _on_offer(request: Request, fleet: Fleet, words: Mapping[Ref, Word]) -> list
         if name == namespace or any(not grant.select for grant in fleet.grants_to(namespace, name))
     }
     arriving = sorted(ref for ref in words if ref.namespace in whole and ref not in columns.position_of)
-    present = Twins.of(columns).once(columns.mask_of(words) & fleet.offered(namespace, asked).surely)
+    twins, reported = Twins.of(columns), columns.mask_of(words) & fleet.offered(namespace, asked).surely
+    stored = columns.mask_of(request.previous.clusters)
+    present = twins.once(reported & ~twins.widen(stored)) | (reported & stored)
     return columns.refs_in(present) + arriving[:_MOST_ARRIVING]
 
 

@@ -38,7 +38,7 @@ def decide(request: Request, fleet: Fleet, index: PlacementIndex, now: float) ->
     if refusal := _refusal(request, fleet):
         return refusal
     if not request.has_a_past:
-        if until := filled_at(request, fleet, now):
+        if not request.previous.clusters and (until := filled_at(request, fleet, now)):
             return Undecided("Filling", "the inventory is still being filled", until)
         request = adopt(request, fleet, index, now)
     result = _without_failed_newcomers(request, fleet, index, now)

@@ -118,7 +118,8 @@ class Request:
 
     @property
     def has_a_past(self) -> bool:
-        return bool(self.previous.clusters) or not (self.memory.spec is None or self.memory.never_placed)
+        """Slices without a status may be only the first of a restore, or of a write that was cut short."""
+        return self.memory.spec is not None and (bool(self.previous.clusters) or not self.memory.never_placed)
 
     @property
     def regulars(self) -> frozenset[Ref]:

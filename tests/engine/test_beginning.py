@@ -122,3 +122,10 @@ def test_the_pods_that_run_are_the_room_that_a_restored_placement_needs():
     world = World(profile("a"), full, *cluster("b", 8), report(a=(UP, 4)), shared(4, gpus=1))
     assert (shares(world), world.ready()["reason"]) == ({"a": 4}, "Satisfied")
     assert GPU in world.status()["demand"]
+
+
+def test_a_decision_of_which_only_some_slices_are_back_is_completed_from_the_report():
+    fleet, spec = [profile(name) for name in FLEET], placement("p", count=4, groupSize=2)
+    before = World(*fleet, spec, running_on(*FLEET[:4]))
+    first = before.objects[names.DECISION, names.Ref("fleet", "p-0")]
+    assert World(*fleet, spec, first, running_on(*FLEET[:4])).chosen() == FLEET[:4]

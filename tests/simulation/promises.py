@@ -111,7 +111,16 @@ class Promises:
             return
         before, promised = diary.shares, self._promised()
         diary.shares, diary.gpus = _read_slices(hub, ref)
-        self._nothing_is_promised_twice(hub, promised, _words(hub, ref) if not before else ())
+        self._nothing_is_promised_twice(
+            hub,
+            promised,
+            map(
+                Ref.parse,
+                ()
+                if "decidedSpec" in obj.get("status", {}) and "neverPlaced" not in obj["status"]
+                else hub.coming.get("adopted", ()),
+            ),
+        )
         if gained := diary.shares.keys() - before.keys():
             diary.joined |= dict.fromkeys(gained, hub.now)
             diary.mistyped = set()
