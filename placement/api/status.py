@@ -131,6 +131,8 @@ class Awaited(Lenient):
     """When they joined. An earlier word on their workload does not count."""
     replicas: int | None = None
     """The share that each had before. Absent: it was not in the decision."""
+    stale: bool = False
+    """Whether a report without a time has called them Healthy since before. That does not count."""
 
 
 class Removals(Lenient):

@@ -23,7 +23,7 @@ class ClusterHealth(Strict):
     replicas: int | None = Field(None, ge=0, le=MAX_REPLICAS)
     """The share of the replicas that this is about. Absent: the share that the cluster had at since."""
     since: Time | None = None
-    """When the workload reached this state. Default: when the scheduler first sees it."""
+    """When the workload reached this state. Absent: a Healthy counts only if it comes after the cluster was added."""
 
 
 class WorkloadReportSpec(Strict):

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import orjson
 
 from placement.api.names import Json, Ref
-from placement.api.times import format_time, parse_time
+from placement.api.times import parse_time
 from placement.api.workload import BEST_FIRST, Health
 
 
@@ -15,7 +15,7 @@ class Word(NamedTuple):
 
     health: Health
     since: float | None = None
-    """None for a word about the present, as an agent's is."""
+    """None if the report does not say, and for an agent's word."""
     replicas: int | None = None
 
 
@@ -53,21 +53,14 @@ class Reports:
             self._last_read = placement, words
         return self._last_read[1]
 
-    def store(self, report: Ref, spec: Json | None, now: float | None) -> None:
-        """None deletes it. `now` is given for a change that is seen as it happens."""
-        self._last_read, before = None, b"[]"
+    def store(self, report: Ref, spec: Json | None) -> None:
+        """None deletes it."""
+        self._last_read = None
         if subject := self._subjects.pop(report, None):
-            before = self._entries[subject].pop(report)
+            del self._entries[subject][report]
             if not self._entries[subject]:
                 del self._entries[subject]
         if spec is not None:
-            entries = spec.get("clusters") or []
-            if now is not None and not all("since" in entry for entry in entries):
-                seen = {_statement(entry): entry for entry in orjson.loads(before)}
-                entries = [{**seen.get(_statement(it), {"since": format_time(now)}), **it} for it in entries]
             self._subjects[report] = subject = Ref(report.namespace, spec["placement"])
-            self._entries.setdefault(subject, {})[report] = bytes(memoryview(orjson.dumps(entries)))
-
-
-def _statement(entry: Json) -> object:
-    return entry["namespace"], entry["name"], entry["health"], entry.get("replicas")
+            entries = bytes(memoryview(orjson.dumps(spec.get("clusters") or [])))
+            self._entries.setdefault(subject, {})[report] = entries

@@ -31,6 +31,8 @@ class Gain(NamedTuple):
     """When it joined, if that is known."""
     had: int | None = None
     """Its share before. None if it has joined."""
+    stale: bool = False
+    """A report without a time has said Healthy since before."""
 
 
 class Spent(NamedTuple):

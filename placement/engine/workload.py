@@ -42,7 +42,7 @@ class Workload:
 
     def bears_out(self, cluster: Ref, share: int, gain: Gain, now: float) -> bool:
         """Whether the workload is Healthy with the gain, and was not just so before it."""
-        if not self.is_healthy(cluster, share):
+        if gain.stale or not self.is_healthy(cluster, share):
             return False
         word = self._reported(cluster)
         if word is None:
@@ -51,6 +51,10 @@ class Workload:
             return False
         earliest = gain.added_at if word.replicas is not None else gain.at
         return word.since is None or int(earliest or 0) <= word.since <= now + CLOCK_SKEW_SECONDS
+
+    def is_healthy_without_a_time(self, cluster: Ref, share: int) -> bool:
+        word = self._reported(cluster)
+        return word is not None and word[:2] == ("Healthy", None) and (word.replicas is None or word.replicas >= share)
 
     def counts_from(self, cluster: Ref) -> float | None:
         """When a word from the future begins to count."""

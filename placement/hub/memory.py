@@ -83,7 +83,7 @@ def _recall_move(
 ) -> tuple[dict[Ref, Gain], int]:
     """What the slices gained ahead of the status was gained at some time until now."""
     gains = {
-        Ref.parse(name): Gain(parse_time(it.since) or now, parse_time(it.added_at), it.replicas)
+        Ref.parse(name): Gain(parse_time(it.since) or now, parse_time(it.added_at), it.replicas, it.stale)
         for it in status.awaited
         for name in it.clusters
     }
@@ -91,9 +91,9 @@ def _recall_move(
     divided = spec.demand is not None and spec.demand.divided
     for ref in previous.clusters if status.revision else ():
         if ref not in recorded:
-            gains[ref] = Gain(now, now)
+            gains[ref] = Gain(now, now, stale=True)
         elif divided and previous.replicas.get(ref, 0) > recorded[ref]:
-            gains[ref] = gains[ref]._replace(at=now) if ref in gains else Gain(now, None, recorded[ref])
+            gains[ref] = gains.get(ref, Gain(now, None, recorded[ref]))._replace(at=now, stale=True)
     return gains, status.copies or 0
 
 
@@ -117,7 +117,8 @@ def _awaited(gains: Mapping[Ref, Gain]) -> list[Json]:
         alike.setdefault(gains[ref], []).append(str(ref))
     entries = (
         {"clusters": refs, "since": format_time(at), "addedAt": added_at and format_time(added_at), "replicas": had}
-        for (at, added_at, had), refs in alike.items()
+        | ({"stale": True} if stale else {})
+        for (at, added_at, had, stale), refs in alike.items()
     )
     return [{name: it for name, it in entry.items() if it is not None} for entry in entries]
 

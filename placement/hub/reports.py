@@ -20,12 +20,12 @@ class Listeners:
         if heed:
             self._heeds[placement] = heed
 
-    def take(self, report: Ref, obj: Json | None, now: float | None) -> Iterator[Ref]:
+    def take(self, report: Ref, obj: Json | None) -> Iterator[Ref]:
         """Stores the report, and yields whom that wakes."""
         spec = obj["spec"] if obj else None
         subjects = {self._reports.subject(report), Ref(report.namespace, spec["placement"]) if spec else None}
         before = {ref: self._heard(ref) for ref in subjects if ref and ref in self._heeds}
-        self._reports.store(report, spec, now)
+        self._reports.store(report, spec)
         yield from (ref for ref, heard in before.items() if heard != self._heard(ref))
 
     def _heard(self, placement: Ref) -> object:

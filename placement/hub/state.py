@@ -87,7 +87,7 @@ class HubState:
             if self.inventory.set_namespace(ref.name, obj):
                 self._agenda.wake(self.index.in_namespace(ref.name), Lane.FLEET)
         elif kind == names.REPORT:
-            self._agenda.wake(list(self._listeners.take(ref, obj, now)), Lane.URGENT, has_tried=True)
+            self._agenda.wake(list(self._listeners.take(ref, obj)), Lane.URGENT, has_tried=True)
         elif kind == names.DECISION:
             for placement in self._set_slice(ref, obj):
                 self._not_indexed.add(placement)

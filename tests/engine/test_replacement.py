@@ -63,12 +63,13 @@ def test_only_a_healthy_word_from_after_the_cluster_was_added_counts(words):
     assert world.chosen() == ["a", "b"]
 
 
-def test_a_word_without_a_time_dates_from_when_it_was_first_seen():
+def test_a_word_without_a_time_counts_only_if_it_comes_after_the_cluster():
     world = running()
     world.apply(report(a=UP, b=UP))
     world.advance(10)
     world.apply(*drain("a"))
     world.apply(report(a=DOWN, b=UP))
+    world.restart()
     assert world.chosen() == ["a", "b"]
     world.apply(report(b=COMING))
     world.apply(report(b=UP))

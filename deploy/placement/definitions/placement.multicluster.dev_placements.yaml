@@ -1541,6 +1541,10 @@ spec:
                     replicas:
                       type: integer
                       description: 'The share that each had before. Absent: it was not in the decision.'
+                    stale:
+                      description: 'Whether a report without a time has called them Healthy since before. That does not count.
+                        Default: false.'
+                      type: boolean
                   required:
                   - clusters
                   - since

@@ -73,7 +73,8 @@ spec:
                     since:
                       format: date-time
                       type: string
-                      description: 'When the workload reached this state. Default: when the scheduler first sees it.'
+                      description: 'When the workload reached this state. Absent: a Healthy counts only if it comes after
+                        the cluster was added.'
                   required:
                   - namespace
                   - name

@@ -21,10 +21,12 @@ class Move:
         self.gains = {ref: gain for ref, gain in memory.gains.items() if ref in previous.clusters}
         for ref, share in wanted.items():
             had, known = previous.replicas.get(ref, share), self.gains.get(ref)
-            if ref not in previous.clusters:
-                self.gains[ref] = Gain(now, now)
-            elif share > had and (known or self._by_replicas):
-                self.gains[ref] = known._replace(at=now) if known else Gain(now, None, had)
+            is_new = ref not in previous.clusters
+            if is_new or (share > had and (known or self._by_replicas)):
+                gain = Gain(now, now) if is_new else known or Gain(now, None, had)
+                self.gains[ref] = gain._replace(at=now, stale=workload.is_healthy_without_a_time(ref, share))
+            elif known and known.stale and not workload.is_healthy_without_a_time(ref, share):
+                self.gains[ref] = known._replace(stale=False)
         shares = {ref: wanted.get(ref, previous.replicas.get(ref, 0)) for ref in self.gains}
         idle = request.spec.demand is not None and not request.spec.demand.replicas
         self._unproven = {
