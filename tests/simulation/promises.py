@@ -146,11 +146,12 @@ class Promises:
 
     def _nothing_is_promised_twice(self, hub, before, adopted):
         """Where no capacity is known, a first decision takes a report's word for what runs."""
-        unknown = {
-            self._identity(ref)
-            for ref in adopted
-            if ref not in self.fleet.clusters or (names.MEMBER, ref) not in hub.objects
-        }
+
+        def is_known(ref):
+            member = hub.objects.get((names.MEMBER, ref), {})
+            return ref in self.fleet.clusters and (member.get("spec", {}).get("capacity") or "status" in member)
+
+        unknown = {self._identity(ref) for ref in adopted if not is_known(ref)}
         for identity, gpus in (self._promised() - before).items():
             if identity in unknown:
                 continue
