@@ -84,7 +84,7 @@ def default_member_id(cluster: Ref) -> str:
 
 async def create_profile(hub: Client, cluster: Ref, member_id: str) -> None:
     """Unknown until its agent reports."""
-    labels = {"x-k8s.io/cluster-manager": names.AGENT_MANAGER, names.MEMBER_ID_LABEL: member_id}
+    labels = {names.MANAGER_LABEL: names.AGENT_MANAGER, names.MEMBER_ID_LABEL: member_id}
     metadata = cluster._asdict() | {"labels": labels}
     spec = {"displayName": cluster.name, "clusterManager": {"name": names.AGENT_MANAGER}}
     await hub.create(names.PROFILE, {"metadata": metadata, "spec": spec})

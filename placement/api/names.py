@@ -13,6 +13,7 @@ DECISION_API_VERSION = f"{STANDARD_GROUP}/v1alpha1"
 SCHEDULER_NAME = "placement"
 AGENT_MANAGER = "placement-agent"  # the clusterManager of a ClusterProfile that an agent keeps
 
+MANAGER_LABEL = "x-k8s.io/cluster-manager"
 PLACEMENT_KEY_LABEL = f"{STANDARD_GROUP}/placement-key"
 DECISION_KEY_LABEL = f"{STANDARD_GROUP}/decision-key"
 DECISION_INDEX_LABEL = f"{STANDARD_GROUP}/decision-index"
@@ -85,6 +86,10 @@ def kind_of(obj: Json) -> Kind | None:
     """Which of the hub's kinds an object is. Other projects use the same kind names in other groups."""
     group = str(obj.get("apiVersion", "")).rpartition("/")[0]
     return next((kind for kind in HUB_KINDS if (kind.group, kind.kind) == (group, obj.get("kind"))), None)
+
+
+def manager_of(profile: Json) -> str:
+    return str(((profile.get("spec") or {}).get("clusterManager") or {}).get("name", ""))
 
 
 def provision_label(cluster: Ref) -> str:

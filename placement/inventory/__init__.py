@@ -1,0 +1,1 @@
+"""ClusterProfiles from the clusters that Argo CD or Cluster API knows."""
