@@ -104,10 +104,10 @@ def test_since_moves_only_with_the_word_or_what_it_is_about():
         return parse_time(words[A].since) - start
 
     assert [since(0, {A: 2}), since(1, {A: 2}), since(2, None), since(3, {A: 2})] == [0, 0, 0, 0]
-    assert since(4, {A: 3}) == 4, "the Application ignores its share, so it is up at any"
-    assert [since(5, {}), since(6, {A: 3})] == [4, 6], "its cluster came back while it ran"
+    assert since(4, {A: 3}) == 9, "the Application ignores its share, so it is up at any"
+    assert [since(5, {}), since(6, {A: 3})] == [9, 11], "its cluster came back while it ran"
     scaled = set_with(source("{{mul .replicas 2}}"))
-    assert [since(7, {A: 3}, scaled, replicas="6"), since(8, {A: 4}, scaled, replicas="6")] == [7, 7]
-    assert since(9, {A: 4}, scaled, replicas="8") == 9
-    assert since(10, {A: 4}, scaled, replicas="8", uid="2") == 10
-    assert since(11, {A: 4}, creationTimestamp="2999-01-01T00:00:00Z") + start == parse_time("2999-01-01T00:00:00Z")
+    assert [since(20, {A: 3}, scaled, replicas="6"), since(21, {A: 4}, scaled, replicas="6")] == [25, 25]
+    assert since(30, {A: 4}, scaled, replicas="8") == 30
+    assert since(31, {A: 4}, scaled, replicas="8", uid="2") == 31
+    assert since(32, {A: 4}, creationTimestamp="2999-01-01T00:00:00Z") + start == parse_time("2999-01-01T00:00:00Z")

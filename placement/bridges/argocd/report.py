@@ -1,6 +1,5 @@
 """The bridge's WorkloadReport. It is also the bridge's memory, so every replica and every restart says the same."""
 
-import math
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
@@ -14,6 +13,8 @@ from placement.bridges.argocd.appsets import AppSet
 SOURCE_LABEL = f"{names.GROUP}/argocd-namespace"
 _BASIS_ANNOTATION = f"{names.GROUP}/basis"
 _OUT, _IN = "-", "+"
+_SKEW_SECONDS = 5
+"""A word that is renewed the moment that the scheduler has decided must be newer by the scheduler's clock too."""
 
 
 class Target(NamedTuple):
@@ -92,7 +93,7 @@ def next_words(
         if old and old.since and (old.health, old.replicas, old.specs) == (health, replicas, specs) and not outdated:
             since = old.since
         else:
-            since = format_time(math.ceil(max(now, *(app.created for app in apps))))
+            since = format_time(int(max(now + _SKEW_SECONDS if outdated else now, *(app.created for app in apps))))
         words[cluster] = Word(health, replicas, since, specs, standing, tuple(sorted(app.mark for app in apps)))
     return words
 
