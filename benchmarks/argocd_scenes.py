@@ -41,6 +41,7 @@ class Scenes:
     def __init__(self, site, stack):
         self._site, self._stack = site, stack
         self._placements = []
+        self._first_choice = set()
 
     async def play(self):
         site = self._site
@@ -65,6 +66,7 @@ class Scenes:
         self._placements.append(await self._stack.deploy("plain.yaml", CLUSTERS, count=2))
         before = await self._healthy("catalog")
         old, stays = before
+        self._first_choice = set(before)
         async with self._never_fewer_ready("catalog", 2):
             await self._site.fleet.drain(old)
             after = await self._healthy("catalog", without=old)
@@ -129,6 +131,11 @@ class Scenes:
         return f"Bad canary: neither failover.workload nor a drain let the release go on: {held['message']}"
 
     async def restore(self):
+        if (await self._healthy("catalog")).keys() == self._first_choice:  # a new decision would be right by chance
+            await self._site.fleet.drain(min(self._first_choice))
+            await self._healthy("catalog", without=min(self._first_choice))
+            await self._uncordon()
+            await self._healthy("checkout", including=min(self._first_choice))
         site, before = self._site, await self._everything()
         await site.lose(names.PLACEMENT, names.DECISION, names.PROFILE)
         site.bridge.kill()
@@ -196,10 +203,11 @@ class Scenes:
         found = await self._site.applications(name)
         return {at: it["metadata"]["uid"] for at, it in found.items() if "deletionTimestamp" not in it["metadata"]}
 
-    async def _healthy(self, name, without=None):
+    async def _healthy(self, name, without=None, including=None):
         async def agrees():
             decided, words = await self._site.shop.decision(name), await self._site.words(name)
             assert without not in (decided or [without]), decided
+            assert including in (None, *decided), decided
             assert {at: it["health"] for at, it in (words or {}).items()} == dict.fromkeys(decided, "Healthy"), words
             return await self._uids(name)
 
