@@ -45,7 +45,7 @@ async def measure(plane, client, size):
         await site.fleet.join(*numbered(0, size), labels={"env": "prod", "region": "eu-north"})
         await site.apply("plugin.yaml")
         await site.apply("plain.yaml")
-        disruption = {"maxRemovals": FAILOVERS, "waitFor": "Nothing"}
+        disruption = {"maxRemovals": FAILOVERS + 1, "waitFor": "Nothing"}  # the edit takes one
         await site.shop.edit("catalog", count=size, failover={"afterSeconds": 0}, disruption=disruption)
         return [await fail_over(site, "catalog", size) for _ in range(FAILOVERS)]
 

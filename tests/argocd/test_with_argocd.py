@@ -48,7 +48,7 @@ async def test_applications_follow_decisions(site, size):
     site.scheduler.kill()
     site.bridge.kill()
     await site.argocd.patch(APPLICATION_SET, "catalog", refresh_patch("byhand"))
-    assert "refused" in await eventually(lambda: error_of(site, "catalog"))
+    assert "error listing params" in await eventually(lambda: error_of(site, "catalog"))
     assert await deployed(numbered(1, size + 1)) == moved
 
     async def recovered():
