@@ -51,6 +51,19 @@ argocd:
     enabled: true
     alsoFrom: []                 # NetworkPolicy peers, such as the ingress of an Argo CD outside the hub
 
+inventory:
+  enabled: false  # keeps ClusterProfiles. From argocd, it may read every Secret in argocd.namespace
+  from: argocd    # or cluster-api
+  into: fleet     # the inventory's namespace, which must exist
+  probe: false    # with argocd: ask each cluster's API server for its health
+  properties: {}  # the file of --properties
+  replicas: 2
+  leaseSeconds: 15
+  extraArgs: []
+  resources:
+    requests: {cpu: 50m, memory: 128Mi}
+    limits: {memory: 512Mi}
+
 # In a member cluster, with scheduler.enabled false.
 agent:
   enabled: false

@@ -29,6 +29,7 @@ COMMANDS = {
         "status": "Show what was decided.",
         "explain": "Say why each cluster was or was not chosen.",
         "ui": "Serve a read-only page of the fleet, with explanations and what-if.",
+        "version": "Print this program's version, and what the hub runs.",
     },
     "Operate": {
         "cordon": "Add a cluster to no more decisions.",
@@ -43,6 +44,7 @@ COMMANDS = {
     "Run": {
         "install": "Apply the CRDs. A standard CRD that another has made or changed is left alone.",
         "scheduler": "Decide, and write the slices and the status.",
+        "inventory": "Keep a ClusterProfile for each cluster that Argo CD or Cluster API knows.",
         "join": "Enrol a member: make its Member and an identity for its agent.",
         "agent": "In a member: report its capacity, and have its autoscaler book what is decided.",
         "argocd": "Serve decisions to Argo CD's ApplicationSets, and refresh them.",

@@ -42,9 +42,7 @@ def profiles_of(
     profiles = {it["metadata"]["name"]: it for it in existing}
     records = {name: record for name in sorted(profiles) if (record := argo_cluster_of(profiles[name]))}
     matched = _match(clusters, records, given_up)
-    # A mark that its Secret has let go is free, or two clusters could never trade names.
-    current = {matched[it.secret]: it for it in clusters if it.secret in matched}
-    seats = _Seats(profiles, records, current)
+    seats = _Seats(profiles, records, {matched[it.secret]: it for it in clusters if it.secret in matched})
     for cluster in sorted(clusters, key=lambda it: it.secret not in matched):
         try:
             name = seats.take(cluster, matched.get(cluster.secret))
@@ -91,12 +89,20 @@ class _Seats:
     ) -> None:
         self._foreign = {name: by for name, it in profiles.items() if (by := names.manager_of(it)) != MANAGER}
         self._names = set(records)
-        self._holders = {
-            mark: name
-            for name, record in records.items()
-            for mark in _marks(record)
-            if mark in _marks(current.get(name, record))
-        }
+        self._holders = {mark: name for name, record in records.items() for mark in _marks(record)}
+        # Profiles change together, or two clusters could never trade names. One that is blocked keeps its old marks.
+        changing = {name: it for name, it in current.items() if _marks(it) != _marks(records[name])}
+        while True:
+            holders = {mark: name for mark, name in self._holders.items() if name not in changing}
+            blocked = [
+                name
+                for name, it in changing.items()
+                if any(holders.setdefault(mark, name) != name for mark in _marks(it))
+            ]
+            if not blocked:
+                self._holders = holders
+                return
+            changing = {name: it for name, it in changing.items() if name not in blocked}
 
     def take(self, cluster: ArgoCluster, own: str | None) -> str:
         for mark in _marks(cluster):

@@ -55,7 +55,8 @@ def _secret_values(config: Any) -> Iterator[str]:
             pending += value.values()
         elif isinstance(value, list):
             words = [it for it in value if isinstance(it, str)]
-            pairs = [*pairwise(words), *(it.partition("=")[::2] for it in words)]
+            pairs = [(flag, it) for flag, it in pairwise(words) if flag.startswith("-") and not it.startswith("-")]
+            pairs += [it.partition("=")[::2] for it in words]
         else:
             continue
         yield from (it for key, it in pairs if isinstance(it, str) and _NAMES_ONE.search(key))

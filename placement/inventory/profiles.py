@@ -10,6 +10,7 @@ from placement.api import names
 from placement.api.names import Json, Ref
 
 SOURCE_PROPERTY = f"{names.GROUP}/source"
+HEALTHY = "ControlPlaneHealthy"
 
 _DNS_LABEL = "[a-z0-9]([-a-z0-9]*[a-z0-9])?"
 _LEGAL_NAME = re.compile(rf"{_DNS_LABEL}(\.{_DNS_LABEL})*")
@@ -37,11 +38,23 @@ class Found:
     skipped: list[Skipped] = field(default_factory=list)
     missing: set[str] = field(default_factory=set)
     """The existing profiles of this manager whose cluster the source no longer has."""
+    ended: set[str] = field(default_factory=set)
+    """Those whose cluster the source is tearing down."""
 
 
 def is_copied(label: str) -> bool:
     """Whether a source's label with this key is on the profile too, where a Placement can select by it."""
     return label != names.MANAGER_LABEL and not _TRACKING_LABELS.fullmatch(label)
+
+
+def health(healthy: bool | None, reason: str, message: str) -> Json:
+    """The condition, without its time. None is Unknown."""
+    return {
+        "type": HEALTHY,
+        "status": "Unknown" if healthy is None else str(healthy),
+        "reason": reason,
+        "message": message,
+    }
 
 
 def digest(text: str, length: int = _HASH_LENGTH) -> str:

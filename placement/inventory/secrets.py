@@ -30,7 +30,8 @@ class ClusterSecret(NamedTuple):
     cluster: ArgoCluster | None
     problem: str = ""
     """Why there is no cluster."""
-    trust: Trust = Trust()
+    trust: Trust | None = None
+    """None if Argo CD does not itself connect directly and verify the certificate."""
 
 
 def is_cluster_secret(obj: Json) -> bool:
@@ -51,7 +52,7 @@ class _Unusable(Exception):
     pass
 
 
-def _read(secret: Json) -> tuple[ArgoCluster, Trust]:
+def _read(secret: Json) -> tuple[ArgoCluster, Trust | None]:
     labels, annotations = (_texts(secret["metadata"], key) for key in ("labels", "annotations"))
     if _FROM_PROFILE_LABEL in labels:
         raise _Unusable("it was made from a ClusterProfile")
@@ -72,16 +73,23 @@ def _read(secret: Json) -> tuple[ArgoCluster, Trust]:
     )
     if len(cluster.annotation().encode()) > _MAX_RECORD_BYTES:
         raise _Unusable(f"its name, labels and annotations are over {_MAX_RECORD_BYTES:,} bytes")
-    tls = config.get("tlsClientConfig") if isinstance(config, dict) else None
-    tls = tls if isinstance(tls, dict) else {}
-    return cluster, Trust(str(tls.get("caData") or ""), str(tls.get("serverName") or ""))
+    return cluster, _trust(config)
+
+
+def _trust(config: Any) -> Trust | None:
+    if not isinstance(config, dict) or config.get("proxyUrl"):
+        return None
+    tls = config.get("tlsClientConfig") or {}
+    if not isinstance(tls, dict) or tls.get("insecure"):
+        return None
+    return Trust(str(tls.get("caData") or ""), str(tls.get("serverName") or ""))
 
 
 def _config(secret: Json) -> tuple[str, Any]:
     """The `clusters` generator does not read it, so a spoilt one must not take a cluster's Applications away."""
     try:
         text = _value(secret, "config")
-        return text, json.loads(text)
+        return text, json.loads(text or "{}")
     except (_Unusable, ValueError, RecursionError):
         return "", None
 

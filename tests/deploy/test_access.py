@@ -57,6 +57,11 @@ LINES = {
     | rights("patch", "workloads/status")
     | rights("create patch", "events")
     | LEASES,
+    "inventory controller": rights(f"{FOLLOW} create patch delete", "clusterprofiles", "fleet")
+    | rights("patch", "clusterprofiles/status", "fleet")
+    | rights(FOLLOW, "secrets", "argocd")
+    | rights(FOLLOW, "configmaps", "argocd", name="argocd-cm")
+    | LEASES,
 }
 
 
@@ -96,7 +101,11 @@ async def survey(hub):
         places = {place: await create_namespace(client) for place in PLACES}
         system, shop = places["system"], places["shop"]
         argocd = {"enabled": True, "namespace": places["argocd"], "applicationSetNamespaces": [shop]}
-        values = {"argocd": argocd, "multikueue": {"enabled": True}}
+        values = {
+            "argocd": argocd,
+            "multikueue": {"enabled": True},
+            "inventory": {"enabled": True, "into": places["fleet"]},
+        }
         async with installed(hub, client, system, values) as release:
             view, edit = await joining(client, system, "view"), await joining(client, system, "edit")
             member = hub.directory / f"{system}-member"
@@ -111,6 +120,7 @@ async def survey(hub):
                 "scheduler": await release.kubeconfig("scheduler"),
                 "bridge": await release.kubeconfig("argocd"),
                 "dispatcher": await release.kubeconfig("multikueue"),
+                "inventory controller": await release.kubeconfig("inventory"),
             }
             anybody = await rights_of(await person(hub, client, system, "anybody", []), places)
             found = {who: await rights_of(path, places) - anybody for who, path in kubeconfigs.items()}

@@ -78,7 +78,7 @@ def test_the_built_in_roles_gain_no_write_but_on_what_teams_own():
 
 def test_no_pod_names_a_uid_so_that_openshift_can_assign_one():
     pods = [each["spec"]["template"]["spec"] for each in rendered(EVERY_COMPONENT) if each["kind"] == "Deployment"]
-    assert [pod["securityContext"] for pod in pods] == [RESTRICTED] * 4
+    assert [pod["securityContext"] for pod in pods] == [RESTRICTED] * 5
     assert not re.search("runAsUser|runAsGroup|fsGroup", str(pods))
 
 

@@ -35,6 +35,9 @@ CASES = {
     "PlacementBridgeIsDown": ("up{}", "1+0", "0+0", {}),
     "PlacementBridgeIsBlind": ("placement_informer_synced{}", "1+0", "0+0", {"pod": "p"}),
     "PlacementBridgeRefuses": ('placement_argocd_requests_total{code="503",}', "1+0", "0+1", {"code": "503"}),
+    "PlacementInventoryHasNoLeader": ("placement_leader{}", "1+0", "0+0", {}),
+    "PlacementInventoryIsBlind": ("placement_informer_synced{}", "1+0", "0+0", {"pod": "p"}),
+    "PlacementInventoryQueriesFail": ("placement_inventory_failing_queries{}", "0+0", "1+0", {}),
     "PlacementAgentHasNoLeader": ("placement_leader{}", "1+0", "0+0", {}),
     "PlacementAgentIsBlind": ('placement_informer_synced{resource="nodes",}', "1+0", "0+0", {"pod": "p"}),
     "PlacementAgentDoesNotReport": ("placement_agent_reports_total{}", "0+1", "7+0", {}),
@@ -109,7 +112,7 @@ def test_the_dashboards_queries_parse(promtool):
 @pytest.fixture(scope="module")
 def exported():
     """The labels of each series, by its name. A metric with labels has no sample before its first use."""
-    for command in ("scheduler", "argocd", "multikueue", "agent"):
+    for command in ("scheduler", "argocd", "multikueue", "inventory", "agent"):
         importlib.import_module(f"placement.cli.commands.{command}")
     labels = {name: set(getattr(each, "_labelnames", ())) for name, each in REGISTRY._names_to_collectors.items()}
     for family in REGISTRY.collect():

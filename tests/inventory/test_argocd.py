@@ -77,6 +77,13 @@ def test_clusters_that_trade_names_keep_their_profiles():
     assert servers(result) == {"a": "https://a.invalid", "b": "https://b.invalid"}
 
 
+def test_a_rename_to_a_name_in_use_changes_no_profile_and_frees_no_name():
+    first = found(secret("a"), secret("b"))
+    result = found(secret("a"), secret("b", "a"), secret("c", "b"), after=first)
+    assert (list(result.profiles), result.missing) == (["a"], set())
+    assert [it.source for it in result.skipped] == ["Secret b", "Secret c"]
+
+
 def test_a_new_cluster_does_not_get_the_profile_of_one_that_had_its_name():
     result = found(secret("a", "old"), secret("b", "a"), after=found(secret("a")))
     assert len(result.profiles) == 2

@@ -17,6 +17,7 @@ DEPLOYMENT = Kind("apps", "Deployment", "deployments", ("v1",))
 EVERY_COMPONENT = {
     "argocd": {"enabled": True},
     "multikueue": {"enabled": True},
+    "inventory": {"enabled": True},
     "agent": {"enabled": True, "cluster": "fleet/a"},
 }
 

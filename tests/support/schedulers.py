@@ -60,10 +60,12 @@ def _has_seen(hub, obj):
 class SchedulerProcess:
     """`placement scheduler`, as a child of the control plane's keeper, so that it cannot outlive the run."""
 
+    command = "scheduler"
+
     def __init__(self, plane, kubeconfig, *arguments):
-        command = ["-m", "placement", "scheduler", "--kubeconfig", kubeconfig, "--listen", "127.0.0.1:0", *arguments]
+        command = ["-m", "placement", self.command, "--kubeconfig", kubeconfig, "--listen", "127.0.0.1:0", *arguments]
         env = {**os.environ, "PYTHONPATH": str(Path(__file__).parents[2])}
-        self._child = plane.keeper.spawn(f"scheduler-{secrets.token_hex(4)}", [sys.executable, *command], env=env)
+        self._child = plane.keeper.spawn(f"{self.command}-{secrets.token_hex(4)}", [sys.executable, *command], env=env)
         self.pid = self._child.process.pid
 
     def __enter__(self):

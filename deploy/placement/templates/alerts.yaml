@@ -84,6 +84,24 @@
   annotations: {summary: "The bridge keeps refusing Argo CD, so an ApplicationSet is frozen. Its conditions say why."}
 {{- end }}
 
+{{- define "placement.alerts.inventory" }}
+- alert: PlacementInventoryHasNoLeader
+  expr: 'absent(placement_leader{ {{- . -}} } == 1)'
+  for: 2m
+  labels: {severity: critical}
+  annotations: {summary: "No inventory controller holds the Lease. Profiles keep their last health, so nothing fails over."}
+- alert: PlacementInventoryIsBlind
+  expr: 'min by (pod) (placement_informer_synced{ {{- . -}} }) == 0'
+  for: 5m
+  labels: {severity: critical}
+  annotations: {summary: "An inventory controller cannot follow the hub. Its /readyz says why."}
+- alert: PlacementInventoryQueriesFail
+  expr: 'max(placement_inventory_failing_queries{ {{- . -}} }) > 0'
+  for: 10m
+  labels: {severity: warning}
+  annotations: {summary: "A query for properties fails, and its values go after keepSeconds. The log says why."}
+{{- end }}
+
 {{- define "placement.alerts.agent" }}
 - alert: PlacementAgentHasNoLeader
   expr: 'absent(placement_leader{ {{- . -}} } == 1)'
@@ -115,8 +133,8 @@
 {{- end }}
 
 {{- if .Values.monitoring.alerts }}
-{{- range $name := list "scheduler" "multikueue" "argocd" "agent" }}
-{{- if (get $.Values $name).enabled }}
+{{- range $name := list "scheduler" "multikueue" "argocd" "inventory" "agent" }}
+{{- if (get $.Values $name | default dict).enabled }}
 {{- $it := dict "root" $ "name" $name }}
 {{- $job := include "placement.name" $it }}
 {{- $rules := include (print "placement.alerts." $name) (printf "namespace=%q, job=%q" $.Release.Namespace $job) | fromYamlArray }}
