@@ -44,9 +44,10 @@ def own_crds() -> list[Json]:
     placement = _crd(names.PLACEMENT, kinds.Placement, placement_columns, short_names=["plc"])
     placement["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["status"]["default"] = dict(UNSEEN)
     problem = _column("Problem", _condition(VALID, "message"))
+    drain = _column("Drain", ".metadata.annotations." + names.DRAIN_TAINT.replace(".", r"\."))
     return [
         placement,
-        _crd(names.MEMBER, kinds.Member, [_column("Taints", ".spec.taints[*].key"), problem]),
+        _crd(names.MEMBER, kinds.Member, [_column("Taints", ".spec.taints[*].key"), drain, problem]),
         _crd(names.GRANT, kinds.InventoryGrant, [_column("Namespaces", ".spec.namespaces"), problem]),
         _crd(names.TEMPLATE, kinds.PlacementTemplate, []),
         _crd(names.REPORT, kinds.WorkloadReport, [_column("Placement", ".spec.placement")]),

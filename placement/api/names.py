@@ -32,6 +32,7 @@ DEMAND_ANNOTATION = f"{GROUP}/demand"
 DISPATCH_ANNOTATION = f"{GROUP}/dispatch"
 REBALANCE_ANNOTATION = f"{GROUP}/rebalance"
 RELEASE_ANNOTATION = f"{GROUP}/release"
+RESTORE_ANNOTATION = f"{GROUP}/restore"  # on a Member: the timeAdded of the drain to undo
 
 LAST_APPLIED_ANNOTATION = "kubectl.kubernetes.io/last-applied-configuration"
 

@@ -187,6 +187,45 @@ class Avoided(Lenient):
     """When it may be tried again."""
 
 
+class Detour(Lenient):
+    """Where a drain has moved the Placement."""
+
+    cluster: str
+    """The drained cluster, as namespace/name."""
+    drain: str = ""
+    """The timeAdded of the drain's taint."""
+    takers: list[str] = []
+    """The clusters that gained by it."""
+    shares: dict[str, int] = {}
+    """The decision before it, where that differs from now: divided replicas, or 1 for a selected cluster, or 0."""
+
+
+class Change(Lenient):
+    """Clusters that changed alike."""
+
+    change: str
+    """Added, Removed or Scaled."""
+    clusters: list[str]
+    """Each as namespace/name."""
+    why: str
+    """The cause, for people."""
+    replicas_before: int | None = None
+    """The share of each before."""
+    replicas: int | None = None
+    """The share of each after."""
+
+
+class HistoryEntry(Lenient):
+    """One change of the decision."""
+
+    at: Time
+    """When it was made."""
+    changes: list[Change]
+    """Removals first."""
+    omitted: int = 0
+    """How many more clusters changed than there was room to name."""
+
+
 class PlacementStatus(Lenient):
     """What was decided. Written by the scheduler."""
 
@@ -243,6 +282,10 @@ class PlacementStatus(Lenient):
     """The member id of each cluster on which capacity is promised. It still counts if the profile is deleted."""
     adopted: list[str] = []
     """Reported clusters from which the first decision started."""
+    detours: list[Detour] = []
+    """The drains that `placement uncordon --restore` could undo, oldest first."""
+    history: list[HistoryEntry] = []
+    """Changes after the first decision, oldest first. The last 32, within 16 KiB; old scalings are dropped first."""
     never_placed: bool = False
     """The decision is empty only because no cluster could be had yet."""
     rebalanced: str | None = None

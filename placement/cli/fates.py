@@ -4,10 +4,13 @@ from enum import StrEnum
 from typing import NamedTuple
 
 from placement.api.decision import Decision
-from placement.api.names import Json, Ref
+from placement.api.names import DRAIN_TAINT, Json, Ref
+from placement.api.placement import PlacementSpec
 from placement.api.status import READY, condition_of
+from placement.api.taints import Taint
 from placement.api.text import counted, some
 from placement.engine.causes import Hold, Wait
+from placement.engine.fleet.taints import untolerated
 from placement.engine.held import describe_hold, describe_wait
 from placement.engine.result import Decided
 from placement.hub.holds import frozen_by, holds_in, replacement_is_overdue
@@ -22,6 +25,7 @@ class Outcome(StrEnum):
     SHRINKS = "shrinks"
     HELD = "held"
     STAYS = "stays"
+    ADD_ON = "add-on"
 
 
 class Fate(NamedTuple):
@@ -32,6 +36,9 @@ class Fate(NamedTuple):
 def fate_of(step: Step, cluster: Ref) -> Fate:
     """`step` is decided with the drain's taint in place."""
     result = step.result
+    leaves = isinstance(result, Decided) and cluster in result.causes
+    if step.record.spec and _is_add_on(step.record.spec) and not leaves:
+        return Fate(Outcome.ADD_ON, "it runs on every cluster that it selects, and tolerates the drain")
     if not isinstance(result, Decided):
         return Fate(Outcome.STAYS, result.message)
     if obstacle := obstacle_in(step.record.ref, step.status, cluster):
@@ -52,6 +59,13 @@ def fate_of(step: Step, cluster: Ref) -> Fate:
         return Fate(Outcome.MOVES, f"to {some(sorted(result.reservations))}, once others have made room")
     others = counted(len(result.decision.clusters - {cluster}), "cluster")
     return Fate(Outcome.SHRINKS, f"nothing replaces it, which leaves {others}{lack}{pace}")
+
+
+def _is_add_on(spec: PlacementSpec) -> bool:
+    """Like a DaemonSet's pod, it has nowhere else to be."""
+    drain = Taint(key=DRAIN_TAINT, effect="NoExecute")
+    tolerates = not any(untolerated([drain], spec.tolerations))
+    return tolerates and spec.count is None and not (spec.demand and spec.demand.divided)
 
 
 def _takers(result: Decided, before: Decision) -> frozenset[Ref]:

@@ -25,6 +25,7 @@ async def show_ledger(client: Client, inventory: str | None, output: Format) -> 
 def _rows(ledger: ClusterLedger) -> list[list[object]]:
     cluster = ledger.cluster
     amounts = [[name, format_milli(it.promised), format_milli(it.free)] for name, it in ledger.resources.items()]
-    taints = ",".join(f"{taint}:{taint.effect}" for taint in cluster.taints) or "-"
+    notes = {key: f" ({each})" for key, each in cluster.maintenance.items() if str(each)}
+    taints = ",".join(f"{taint}:{taint.effect}{notes.get(taint.key, '')}" for taint in cluster.taints) or "-"
     state = [cluster.ref, "Unknown" if ledger.healthy is None else ledger.healthy, ledger.placements, ledger.source]
     return [[*state, *each, taints] for each in amounts or [["-"] * 3]]

@@ -28,6 +28,7 @@ COMMANDS = {
         "plan": "Decide from files and write nothing; with --live, show what a change would move.",
         "status": "Show what was decided.",
         "explain": "Say why each cluster was or was not chosen.",
+        "history": "Show what moved, when and why.",
         "ui": "Serve a read-only page of the fleet, with explanations and what-if.",
         "version": "Print this program's version, and what the hub runs.",
     },

@@ -47,11 +47,20 @@ class Cause(_Phrased):
     MIN_COUNT = "MinCount", "usable but below minCount"
     OUTRANKED = "Outranked", "outranked"
     REBALANCED = "Rebalanced", "rebalanced on request"
+    RESTORED = "Restored", "giving back what a drain moved"
     SURPLUS = "Surplus", "beyond count"
 
 
 GONE = (Cause.DELETED, Cause.TERMINATING)
-BY_ALLOCATION = (Cause.NO_SHARE, Cause.TIER, Cause.SPREAD, Cause.OUTRANKED, Cause.REBALANCED, Cause.SURPLUS)
+BY_ALLOCATION = (
+    Cause.NO_SHARE,
+    Cause.TIER,
+    Cause.SPREAD,
+    Cause.OUTRANKED,
+    Cause.REBALANCED,
+    Cause.RESTORED,
+    Cause.SURPLUS,
+)
 """The causes of a cluster that passes every filter."""
 
 

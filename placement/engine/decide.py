@@ -12,6 +12,7 @@ from placement.api.text import clip, some
 from placement.engine.allocate.allocate import allocate
 from placement.engine.allocate.allocation import Allocation
 from placement.engine.allocate.preempt import preempt
+from placement.engine.allocate.redirect import restoring
 from placement.engine.allocate.resize import at_old_size, too_tight
 from placement.engine.beginning import adopt, filled_at
 from placement.engine.filters.fit import Fit
@@ -73,13 +74,19 @@ def _pass(request: Request, fleet: Fleet, index: PlacementIndex, now: float) -> 
     ready = readiness(allocation, preemption.reservations, gated, typos, decision)
     memory = remember(allocation, preemption, gated, typos, decision)
     interest = interest_after(
-        allocation, satisfied=ready.status, waiting=gated.waiting.values(), typos=[*typos.unmatched, *typos.suspects]
+        allocation,
+        satisfied=ready.status and not restoring(allocation),
+        waiting=gated.waiting.values(),
+        typos=[*typos.unmatched, *typos.suspects],
     )
+    if memory.detours:
+        interest = interest._replace(clusters=frozenset(each.cluster for each in memory.detours))
     return Decided(
         decision=decision,
         memory=memory,
         ready=ready,
         removed=gated.removed,
+        causes=gated.causes,
         waiting=gated.waiting,
         deadline=next_deadline(allocation, gated, memory, now),
         interest=interest,
@@ -157,7 +164,7 @@ def _is_stable(request: Request, result: Decided) -> bool:
         or (result.removed and not _is_plain_swap(result))
     ):
         return False
-    if result.memory.held != request.memory.held:
+    if (result.memory.held, result.memory.detours) != (request.memory.held, request.memory.detours):
         return False
     tiered = result.memory.tier is not None  # once selected, a cluster in doubt may change tier
     short = spec.demand is not None and (

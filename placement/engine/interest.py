@@ -53,6 +53,8 @@ class Interest(NamedTuple):
     """Inventories that matter whether or not they are on offer."""
     awaited: Facets = frozenset()
     """Facets that matter on every cluster on offer, whatever the reach: one may match a word that none does yet."""
+    clusters: frozenset[Ref] = frozenset()
+    """Clusters that matter as the selected ones do: it has been drained off them, and may be asked to return."""
 
 
 _shared = lru_cache(maxsize=1024)(Interest)

@@ -22,7 +22,9 @@ def with_pending_size(kept: Decided, tried: Decided, tight: list[Ref]) -> Decide
     suspect = (each.ready for each in ([kept] if tight else [kept, tried]) if each.ready.reason == "SuspectEdit")
     pending = Condition(status=False, reason="NoRoomForEdit", message=clip(f"{why}, so what was promised before holds"))
     interest = interest_after(tried.allocation, satisfied=False, waiting=kept.waiting.values(), typos=())
-    interest = interest._replace(awaited=kept.interest.awaited | tried.interest.awaited)
+    interest = interest._replace(
+        awaited=kept.interest.awaited | tried.interest.awaited, clusters=kept.interest.clusters
+    )
     return replace(kept, ready=next(suspect, pending), interest=interest)
 
 

@@ -5,6 +5,7 @@ from placement.api.names import Ref
 from placement.engine.allocate.allocation import Allocation
 from placement.engine.allocate.preempt import VACATE_SECONDS, Preemption
 from placement.engine.causes import Cause, Hold
+from placement.engine.detours import detours_after
 from placement.engine.filters.degraded import ON_TRIAL, abandon
 from placement.engine.filters.stripped import guarded
 from placement.engine.fleet.columns import Columns
@@ -39,6 +40,7 @@ def remember(allocation: Allocation, preemption: Preemption, gated: Gated, typos
         avoided=allocation.fit.avoided if allocation.fit else {},
         abandoned=abandoned,
         adopted=request.memory.adopted,
+        detours=detours_after(allocation, gated),
         member_ids=_member_ids(decision, request.memory, columns) if request.spec.needs_capacity else {},
         vacating_since=preemption.vacating_since,
     )

@@ -35,6 +35,18 @@ class Gain(NamedTuple):
     """A report without a time has said Healthy since before."""
 
 
+class Detour(NamedTuple):
+    """Where one drain has moved a Placement."""
+
+    cluster: Ref
+    drain: str
+    """See `Cluster.drain`."""
+    takers: frozenset[Ref]
+    """The clusters that gained by it."""
+    shares: Mapping[Ref, int]
+    """The decision before it, where that differs from now: divided replicas, or 1 for a selected cluster, or 0."""
+
+
 class Spent(NamedTuple):
     """Removals made at one time."""
 
@@ -88,6 +100,7 @@ class Memory:
     abandoned: Mapping[Ref, Avoidance] = field(default_factory=dict)
     """The clusters that were left for a Degraded workload."""
     adopted: frozenset[Ref] = frozenset()
+    detours: tuple[Detour, ...] = ()
     never_placed: bool = False
     vacating_since: float | None = None
     member_ids: Mapping[Ref, str] = field(default_factory=dict)

@@ -31,6 +31,8 @@ class Decided:
     memory: Memory
     ready: Condition
     removed: Mapping[Ref, Cause]
+    causes: Mapping[Ref, Cause]
+    """Of every loss, also of falling shares and of those that are held."""
     waiting: Mapping[Ref, Waiting]
     """The clusters that a gate holds."""
     deadline: float | None
@@ -45,5 +47,6 @@ class Decided:
 
     def since(self, before: Decision, earlier: "Decided") -> "Decided":
         """This result and the one that it follows, as one change from `before`."""
-        causes = {**earlier.removed, **self.removed}
-        return replace(self, removed={ref: causes[ref] for ref in sorted(before.clusters - self.decision.clusters)})
+        causes = {**earlier.causes, **self.causes}
+        removed = {ref: causes[ref] for ref in sorted(before.clusters - self.decision.clusters)}
+        return replace(self, removed=removed, causes=causes)

@@ -20,6 +20,8 @@ _ALARMING = (
     "WorkloadDegraded",
 )
 """The reasons of Ready that no other Event tells of."""
+OF_CHANGES = ("Removed", "FailedOver")
+"""The reasons of Events that only sum up a change of the decision."""
 
 
 class Event(NamedTuple):

@@ -7,7 +7,8 @@ from typing import NamedTuple
 from pydantic import ValidationError
 
 from placement.api.inventory import MemberSpec
-from placement.api.names import Json, Ref
+from placement.api.maintenance import Maintenance, maintenance_in, with_maintenance
+from placement.api.names import RESTORE_ANNOTATION, Json, Ref
 from placement.api.report import MemberStatus
 from placement.api.times import parse_time
 from placement.engine.fleet.cluster import Cluster
@@ -24,6 +25,8 @@ class Member(NamedTuple):
     reported_at: float | None = None
     expires: float | None = None
     readiness: Mapping[UsageKey, Pods] = {}
+    maintenance: Mapping[str, Maintenance] = {}
+    restore: str | None = None
 
     def gone_stale(self) -> "Member":
         return self._replace(capacity=replace(self.capacity, stale=True)) if self.capacity else self
@@ -35,7 +38,9 @@ class Member(NamedTuple):
             profile,
             labels={**profile.labels, **self.spec.labels},
             properties={**profile.properties, **self.spec.properties},
-            taints=tuple(self.spec.taints),
+            taints=with_maintenance(self.spec.taints, self.maintenance),
+            maintenance=self.maintenance,
+            restore=self.restore,
             capacity=self.capacity,
             bookings=self.bookings,
             readiness=self.readiness,
@@ -43,6 +48,12 @@ class Member(NamedTuple):
 
 
 def read_member(spec: MemberSpec | None, obj: Json, before: Member | None, now: float | None) -> Member:
+    annotations = obj["metadata"].get("annotations") or {}
+    member = _read_report(spec, obj, before, now)
+    return member._replace(maintenance=maintenance_in(annotations), restore=annotations.get(RESTORE_ANNOTATION))
+
+
+def _read_report(spec: MemberSpec | None, obj: Json, before: Member | None, now: float | None) -> Member:
     stated = amounts(spec.capacity) if spec else {}
     try:
         status = MemberStatus.model_validate(obj.get("status") or {})

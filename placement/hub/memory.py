@@ -6,10 +6,11 @@ from placement.api.decision import Decision
 from placement.api.names import Json, Ref
 from placement.api.placement import PlacementSpec
 from placement.api.status import Avoided, Held, PlacementStatus, Timer
+from placement.api.status import Detour as StoredDetour
 from placement.api.times import format_time, parse_time
 from placement.engine.causes import Cause, Hold, Waiting
 from placement.engine.filters.stripped import guarded
-from placement.engine.request import Avoidance, Gain, HeldLoss, InventoryMemory, Memory, Spent
+from placement.engine.request import Avoidance, Detour, Gain, HeldLoss, InventoryMemory, Memory, Spent
 from placement.hub.records import parse_spec
 
 MEMORY_FIELDS = (
@@ -29,6 +30,7 @@ MEMORY_FIELDS = (
     "avoided",
     "abandoned",
     "adopted",
+    "detours",
     "vacatingSince",
     "memberIds",
     "neverPlaced",
@@ -72,6 +74,7 @@ def recall(status: PlacementStatus | None, spec: PlacementSpec, previous: Decisi
         avoided=_recall_avoided(status.avoided),
         abandoned=_recall_avoided(status.abandoned),
         adopted=frozenset(map(Ref.parse, status.adopted)),
+        detours=tuple(map(_recall_detour, status.detours)),
         never_placed=status.never_placed,
         member_ids=member_ids_of(status),
         vacating_since=parse_time(status.vacating_since),
@@ -95,6 +98,16 @@ def _recall_move(
         elif divided and previous.replicas.get(ref, 0) > recorded[ref]:
             gains[ref] = gains.get(ref, Gain(now, None, recorded[ref]))._replace(at=now, stale=True)
     return gains, status.copies or 0
+
+
+def _recall_detour(stored: StoredDetour) -> Detour:
+    shares = {Ref.parse(name): share for name, share in stored.shares.items()}
+    return Detour(Ref.parse(stored.cluster), stored.drain, frozenset(map(Ref.parse, stored.takers)), shares)
+
+
+def _detour(detour: Detour) -> Json:
+    takers, shares = sorted(map(str, detour.takers)), {str(ref): share for ref, share in detour.shares.items()}
+    return {"cluster": str(detour.cluster), "drain": detour.drain, "takers": takers, "shares": shares}
 
 
 def _recall_avoided(entries: Iterable[Avoided]) -> dict[Ref, Avoidance]:
@@ -142,6 +155,7 @@ def memory_fields(memory: Memory, waiting: Mapping[Ref, Waiting]) -> Json:
         "avoided": _avoided(memory.avoided),
         "abandoned": _avoided(memory.abandoned),
         "adopted": [str(ref) for ref in sorted(memory.adopted)],
+        "detours": list(map(_detour, memory.detours)),
         "memberIds": {str(ref): member_id for ref, member_id in memory.member_ids.items()},
         "vacatingSince": memory.vacating_since and format_time(memory.vacating_since),
     }

@@ -15,7 +15,13 @@ _NEEDS_AN_EDIT = ("InvalidSpec", "TooLarge")
 
 
 def build_status(
-    record: Record, old: Json, layout: Layout | None, result: Decided | Undecided, sizes: list[Json], now: float
+    record: Record,
+    old: Json,
+    layout: Layout | None,
+    result: Decided | Undecided,
+    sizes: list[Json],
+    history: list[Json],
+    now: float,
 ) -> Json:
     """Returns `old` itself if nothing is worth a write."""
     status: Json = {"observedGeneration": record.generation, "selected": 0, "decisions": []}
@@ -38,8 +44,7 @@ def build_status(
         }
         if result.reason in _NEEDS_AN_EDIT:
             reports[STALLED] = reports[READY]._replace(status=True)
-    if sizes:
-        status["inventorySizes"] = sizes
+    status |= {name: it for name, it in (("inventorySizes", sizes), ("history", history)) if it}
     # A request that cannot be met is spent all the same: carried out much later, it would surprise.
     status |= {name: it for name, it in (("rebalanced", record.rebalance), ("released", record.release)) if it}
 

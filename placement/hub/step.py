@@ -1,6 +1,6 @@
 """One Placement, brought up to date: the engine's result, and the writes that would store it."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 
 from pydantic import ValidationError
@@ -23,6 +23,7 @@ from placement.engine.request import Request
 from placement.engine.result import Decided, Undecided
 from placement.hub.census import Census, counts_in
 from placement.hub.events import Event, events_of
+from placement.hub.history import changes_of, extended
 from placement.hub.memory import recall
 from placement.hub.records import Record, freeze
 from placement.hub.status import build_status
@@ -46,6 +47,8 @@ class Step:
     events: list[Event]
     deadline: float | None = None
     """When to take the next step, if nothing wakes the Placement before."""
+    changes: Sequence[Json] = ()
+    """For the log: what goes into the history, with no cluster left out."""
 
     @property
     def heed(self) -> Heed | None:
@@ -144,13 +147,17 @@ class Stored:
     def _finish(self, result: Decided | Undecided, layout: Layout | None, writes: list[Write], now: float) -> Step:
         inventories = {ref.namespace for ref in layout.decision.clusters} if layout else ()
         sizes = self._census.record(inventories, self.raw_status, now)
-        status = build_status(self.record, self.raw_status, layout, result, sizes, now)
+        changes = changes_of(self.raw_status, result) if isinstance(result, Decided) else []
+        history = extended(self.raw_status.get("history", []), changes, now)
+        status = build_status(self.record, self.raw_status, layout, result, sizes, history, now)
         changed = status is not self.raw_status
         events = list(events_of(result, self.decision, self.raw_status, status)) if changed else []
         deadlines = [result.deadline if isinstance(result, Decided) else None]
         deadlines += (self._census.next_change(each, now) for each in counts_in(status))
         deadline = min(filter(None, deadlines), default=None)
-        return Step(self.record, self.owner, self.decision, result, layout, writes, status, changed, events, deadline)
+        return Step(
+            self.record, self.owner, self.decision, result, layout, writes, status, changed, events, deadline, changes
+        )
 
 
 def orphaned_claims(placement: Ref, slices: Collection[Slice]) -> dict[Ref, Claim]:

@@ -57,10 +57,16 @@ class Waker:
         self._facets: dict[Ref, Facets] = {}
         self._outlook_of: dict[Ref, list[_Outlook]] = {}
         self._watchers: dict[_Outlook, dict[Ref, PlacementSpec]] = {}
+        self._away_from: dict[Ref, frozenset[Ref]] = {}
+        self._away: dict[Ref, set[Ref]] = {}  # by cluster
 
     def watch(self, ref: Ref, spec: PlacementSpec, interest: Interest) -> None:
         self.forget(ref)
         self._facets[ref] = interest.facets
+        if interest.clusters:
+            self._away_from[ref] = interest.clusters
+            for cluster in interest.clusters:
+                self._away.setdefault(cluster, set()).add(ref)
         if interest.reach != Reach.SELECTED:
             select = (
                 tuple(term.meaning for term in spec.select) if interest.reach == Reach.MATCHING or spec.demand else ()
@@ -97,6 +103,10 @@ class Waker:
 
     def forget(self, ref: Ref) -> None:
         self._facets.pop(ref, None)
+        for cluster in self._away_from.pop(ref, ()):
+            self._away[cluster].discard(ref)
+            if not self._away[cluster]:
+                del self._away[cluster]
         for outlook in self._outlook_of.pop(ref, ()):
             del self._watchers[outlook][ref]
             if not self._watchers[outlook]:
@@ -120,6 +130,7 @@ class Waker:
                     states[cluster.ref] = cluster
         for facets, (olds, news) in alike.items():
             selecting = {ref for cluster in {*olds, *news} for ref in self._index.placements_on(cluster)}
+            selecting.update(ref for cluster in self._away.keys() & {*olds, *news} for ref in self._away[cluster])
             # A Placement not yet decided since a restart has no known facets, and must still fail over.
             readers = [ref for ref in selecting if not facets.isdisjoint(self._facets.get(ref, READ_BY_ALL))]
             yield Waking(readers, Lane.URGENT)

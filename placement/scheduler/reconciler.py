@@ -9,6 +9,8 @@ from placement.api.names import Ref
 from placement.api.text import some
 from placement.decisions.order import Write
 from placement.engine.result import Decided, Undecided
+from placement.hub.events import OF_CHANGES
+from placement.hub.history import describe
 from placement.hub.state import HubState
 from placement.hub.step import Step
 from placement.hub.wake import Lane
@@ -123,7 +125,10 @@ class Reconciler:
         # Events first: the slices have changed, and if the status write fails no later step knows what left.
         for event in step.events:
             self._recorder.record(step.record.reference, *event)
-            log.info("%s: %s", step.record.ref, event.message)
+            if event.reason not in OF_CHANGES:
+                log.info("%s: %s", step.record.ref, event.message)
+        for change in step.changes:
+            log.info("%s: %s", step.record.ref, describe(change))
         if isinstance(step.result, Decided):
             for cause in step.result.removed.values():
                 metrics.REMOVALS.labels(cause).inc()

@@ -78,7 +78,7 @@ async def test_cordon_keeps_newcomers_out_and_uncordon_keeps_other_taints(cli, w
 
 async def test_drain_follows_the_moves_and_names_who_has_nowhere_to_go(cli, web, live, namespace):
     await live.place("pair", count=2, tolerations=[BRIEFLY])
-    await live.place("daemon", tolerations=[{"operator": "Exists"}])
+    await live.place("daemon", count=2, tolerations=[{"operator": "Exists"}])
     await live.decided("pair", ["a", "b"])
     await live.decided("daemon", ["a", "b"])
     result = await cli("drain", "a")

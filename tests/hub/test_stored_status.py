@@ -69,7 +69,19 @@ def test_fields_of_a_later_release_are_passed_over():
 def test_a_whole_hub_with_every_status_field_opens_and_no_slice_is_written():
     objects = json.loads(STORED.with_name("first_release_hub.json").read_text())
     stored = {obj["metadata"]["name"]: obj["status"] for obj in objects if obj["kind"] == "Placement"}
-    later = {"falling", "kept", "unmatched", "suspect", "inventorySizes", "awaited", "copies", "abandoned", "adopted"}
+    later = {
+        "falling",
+        "kept",
+        "unmatched",
+        "suspect",
+        "inventorySizes",
+        "awaited",
+        "copies",
+        "abandoned",
+        "adopted",
+        "detours",
+        "history",
+    }
     assert set().union(*stored.values()) == {field.alias for field in PlacementStatus.model_fields.values()} - later
     world = World(*objects, now=START + 30)
     assert [write for write in world.writes if write[1] != "status"] == []

@@ -18,6 +18,9 @@ spec:
     - name: Taints
       type: string
       jsonPath: .spec.taints[*].key
+    - name: Drain
+      type: string
+      jsonPath: .metadata.annotations.placement\.multicluster\.dev/drain
     - name: Problem
       type: string
       jsonPath: .status.conditions[?(@.type=="Valid")].message

@@ -1691,6 +1691,78 @@ spec:
                 items:
                   type: string
                 type: array
+              detours:
+                description: The drains that `placement uncordon --restore` could undo, oldest first.
+                items:
+                  description: Where a drain has moved the Placement.
+                  properties:
+                    cluster:
+                      description: The drained cluster, as namespace/name.
+                      type: string
+                    drain:
+                      description: The timeAdded of the drain's taint.
+                      type: string
+                    takers:
+                      description: The clusters that gained by it.
+                      items:
+                        type: string
+                      type: array
+                    shares:
+                      additionalProperties:
+                        type: integer
+                      description: 'The decision before it, where that differs from now: divided replicas, or 1 for a selected
+                        cluster, or 0.'
+                      type: object
+                  required:
+                  - cluster
+                  type: object
+                type: array
+              history:
+                description: Changes after the first decision, oldest first. The last 32, within 16 KiB; old scalings are
+                  dropped first.
+                items:
+                  description: One change of the decision.
+                  properties:
+                    at:
+                      description: When it was made.
+                      format: date-time
+                      type: string
+                    changes:
+                      description: Removals first.
+                      items:
+                        description: Clusters that changed alike.
+                        properties:
+                          change:
+                            description: Added, Removed or Scaled.
+                            type: string
+                          clusters:
+                            description: Each as namespace/name.
+                            items:
+                              type: string
+                            type: array
+                          why:
+                            description: The cause, for people.
+                            type: string
+                          replicasBefore:
+                            type: integer
+                            description: The share of each before.
+                          replicas:
+                            type: integer
+                            description: The share of each after.
+                        required:
+                        - change
+                        - clusters
+                        - why
+                        type: object
+                      type: array
+                    omitted:
+                      description: 'How many more clusters changed than there was room to name. Default: 0.'
+                      type: integer
+                  required:
+                  - at
+                  - changes
+                  type: object
+                type: array
               neverPlaced:
                 description: 'The decision is empty only because no cluster could be had yet. Default: false.'
                 type: boolean

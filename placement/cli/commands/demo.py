@@ -15,7 +15,7 @@ from placement.cli.output import say, table
 from placement.cli.session import on_hub
 from placement.cli.snapshot import read_hub
 from placement.cli.summary import decided_clusters, show_details, show_summary
-from placement.cli.tainting import retaint
+from placement.cli.tainting import amend, asked_now, cordoned
 from placement.cli.words import read_words
 from placement.hub.explanation import explanation_of
 from placement.hub.holds import awaited_in
@@ -91,7 +91,8 @@ async def _story(client: Client) -> None:
 async def _move(client: Client, clusters: list[Ref]) -> None:
     """The demo plays the deployer, as no workload runs."""
     _heading(f"Now {_DRAINED} is drained. A WorkloadReport says that {_MOVES} is Healthy there")
-    await retaint(client, _DRAINED, add=[names.DRAIN_TAINT], dry_run=False)
+    asked = await asked_now(client)
+    await amend(client, _DRAINED, lambda it: cordoned(it, names.DRAIN_TAINT, asked), dry_run=False)
     waiting = await _until_it(client, lambda placement: bool(awaited_in(placement["status"])))
     (replacement,) = awaited_in(waiting["status"])
     health: dict[Ref, Health] = dict.fromkeys(clusters, "Healthy")

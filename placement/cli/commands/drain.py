@@ -6,19 +6,21 @@ from typing import Annotated
 import typer
 
 from placement.api import names
+from placement.api.maintenance import Maintenance, maintenance_in
 from placement.api.names import Kind, Ref
 from placement.api.status import status_of
 from placement.api.text import counted, some
+from placement.api.times import format_time
 from placement.cli import options
 from placement.cli.confirm import confirm
-from placement.cli.errors import FailedError
+from placement.cli.errors import BadInputError, FailedError
 from placement.cli.fates import Fate, Outcome, fate_of, obstacle_in
 from placement.cli.kueue_jobs import jobs_on
 from placement.cli.output import say, table
 from placement.cli.session import on_hub
 from placement.cli.snapshot import read_hub
 from placement.cli.summary import decided_clusters
-from placement.cli.tainting import find_cluster, read_member, retaint, retainted
+from placement.cli.tainting import amend, asked_now, cordoned, find_cluster, read_member, uncordoned
 from placement.hub.offline import hub_of, settle
 from placement.kube.client import Client
 from placement.kube.informer import Change, Informer
@@ -28,6 +30,10 @@ _MOST_COMMANDS = 10
 
 def drain(
     cluster: options.ClusterName,
+    to: Annotated[
+        str | None, typer.Option("--to", metavar="CLUSTER", help="The replacement, wherever it is eligible.")
+    ] = None,
+    reason: options.Reason = "",
     wait: Annotated[bool, typer.Option(help="Follow the Placements until they have left.")] = True,
     timeout: Annotated[int, typer.Option(min=1, metavar="SECONDS", help="How long to follow them.")] = 900,
     dry_run: options.DryRun = False,
@@ -36,17 +42,21 @@ def drain(
     kubeconfig: options.Kubeconfig = None,
     context: options.Context = None,
 ) -> None:
-    """Puts a NoExecute taint on its Member. Each Placement leaves at its own pace, and no gate is overridden.
-    Exits 1 if one would stay, and at once if only `placement release` would let it go, or its replacement has not
-    become Healthy in ten minutes."""
+    """Puts a NoExecute taint on its Member, until `uncordon`. Each Placement leaves at its own pace, and no gate is
+    overridden. Exits 1 if one that is no add-on would stay, and at once if only `placement release` would let it go,
+    or its replacement has not become Healthy in ten minutes."""
 
     async def run(client: Client) -> None:
         ref = await find_cluster(client, cluster, namespace)
-        fates = await _foresee(client, ref)
+        successor = await find_cluster(client, to, namespace) if to is not None else None
+        if successor == ref:
+            raise BadInputError("--to names the cluster that is to be drained")
+        asked = await asked_now(client, reason, successor)
+        fates = await _foresee(client, ref, asked)
         _show(ref, fates)
         if question := _question(ref, fates):
             confirm(question, yes=yes or dry_run)
-        await retaint(client, ref, add=[names.DRAIN_TAINT], dry_run=dry_run)
+        await amend(client, ref, lambda it: cordoned(it, names.DRAIN_TAINT, asked), dry_run=dry_run)
         say(f"{ref} is draining" + (" (dry run)" if dry_run else ""))
         if dry_run:
             return
@@ -59,11 +69,14 @@ def drain(
     on_hub(kubeconfig, context, run)
 
 
-async def _foresee(client: Client, cluster: Ref) -> dict[Ref, Fate]:
+async def _foresee(client: Client, cluster: Ref, asked: Maintenance) -> dict[Ref, Fate]:
     """At the end, when every toleration has run out."""
-    member = retainted(await read_member(client, cluster), [], [names.DRAIN_TAINT], since=0)
+    member = cordoned(await read_member(client, cluster), names.DRAIN_TAINT, asked)
+    long_ago = maintenance_in(member["metadata"]["annotations"])[names.DRAIN_TAINT].model_copy(
+        update={"at": format_time(0)}
+    )
     objects = await read_hub(client)
-    hub = hub_of([*objects, retainted(member, [names.DRAIN_TAINT], [], since=0)])
+    hub = hub_of([*objects, cordoned(uncordoned(member, keys=[names.DRAIN_TAINT]), names.DRAIN_TAINT, long_ago)])
     steps = settle(hub, options.moment(None))
     fates = {ref: fate_of(step, cluster) for ref, step in steps.items() if cluster in step.before.clusters}
     return fates | {ref: Fate(Outcome.STAYS, why) for ref, why in (await jobs_on(client, cluster, objects)).items()}
@@ -100,7 +113,7 @@ def _check_empty(cluster: Ref, fates: Mapping[Ref, Fate]) -> None:
 
 async def _follow(client: Client, cluster: Ref, fates: Mapping[Ref, Fate], timeout: int) -> dict[Ref, Fate]:
     """Until all that can leave have left, or one meets an obstacle that was not foreseen, which is returned."""
-    staying, left = set(_with(fates, Outcome.STAYS)), set(_with(fates, Outcome.MOVES, Outcome.SHRINKS))
+    staying, left = set(_with(fates, Outcome.STAYS, Outcome.ADD_ON)), set(_with(fates, Outcome.MOVES, Outcome.SHRINKS))
     seen: set[Ref] = set()
     gone: set[Ref] = set()
     stuck: dict[Ref, Fate] = {}

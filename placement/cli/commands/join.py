@@ -20,7 +20,7 @@ from placement.cli.errors import BadInputError, FailedError
 from placement.cli.flags import checked, checked_ref
 from placement.cli.output import dump, warn
 from placement.cli.session import on_hub
-from placement.cli.tainting import retaint
+from placement.cli.tainting import amend, asked_now, cordoned, is_cordoned, read_member, uncordoned
 from placement.kube.client import Client
 from placement.kube.credentials import find_source
 from placement.kube.errors import Conflict, NotFound
@@ -118,12 +118,14 @@ async def enrol(
 
 async def _register(hub: Client, cluster: Ref, member_id: str) -> None:
     """A profile counts as healthy until its status is written, so it is cordoned for that moment."""
-    cordoned = await retaint(hub, cluster, add=[names.CORDON_TAINT], dry_run=False)
+    if was_open := not is_cordoned(await read_member(hub, cluster)):
+        asked = await asked_now(hub, "it is being registered")
+        await amend(hub, cluster, lambda it: cordoned(it, names.CORDON_TAINT, asked), dry_run=False)
     try:
         await enrolment.create_profile(hub, cluster, member_id)
     finally:
-        if cordoned:
-            await retaint(hub, cluster, remove=[names.CORDON_TAINT], dry_run=False)
+        if was_open:
+            await amend(hub, cluster, lambda it: uncordoned(it, keys=[names.CORDON_TAINT]), dry_run=False)
 
 
 async def _address(kubeconfig: str | None, context: str | None, server: str | None) -> Json:

@@ -14,6 +14,7 @@ from placement.engine.allocate.allocation import Allocation
 from placement.engine.allocate.divide import Division
 from placement.engine.allocate.rank import Ranking
 from placement.engine.allocate.rebalance import rebalance
+from placement.engine.allocate.redirect import redirect
 from placement.engine.allocate.redivide import steady_or_fresh
 from placement.engine.allocate.spread import Picker
 from placement.engine.allocate.tiers import settle_tier
@@ -62,6 +63,7 @@ def allocate(filtered: Filtered, incumbents: Incumbents) -> Allocation:
         allocation = attempt(columns.nobody, afresh=False)
         allocation.outranked |= timers
         allocation.passed_over += [(Cause.MIN_COUNT, usable), (Cause.SPREAD if spec.spread else Cause.TIER, newcomers)]
+    redirect(allocation, None)
     _keep_failing(allocation)
     if fit:
         # A selected cluster grows as far as it has room. Moving to a larger one would take replicas away.
@@ -109,7 +111,9 @@ def _choose_divided(begin: Callable[[Mask], Allocation], fit: Fit, newcomers: Ma
 
     keyless = any((incumbents.staying & ~first.columns.domain(each.key).present).any() for each in spec.spread)
     tightened = before is not None and not _hard_limits(spec) <= _hard_limits(before) and not keyless
-    return steady_or_fresh(divide, fit, limit, tightened=tightened)
+    allocation = steady_or_fresh(divide, fit, limit, tightened=tightened)
+    redirect(allocation, limit)
+    return allocation
 
 
 def _choose_some(allocation: Allocation, count: int | str, *, afresh: bool) -> None:

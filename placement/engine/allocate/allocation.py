@@ -50,6 +50,10 @@ class Allocation:
         return self.filtered.fit
 
     @property
+    def divides(self) -> bool:
+        return self.fit is not None and self.fit.demand.divided and self.fit.demand.replicas > 0
+
+    @property
     def wanted(self) -> int:
         """How many clusters it takes to meet the spec."""
         spec = self.request.spec

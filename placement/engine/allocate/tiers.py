@@ -3,6 +3,7 @@
 import numpy as np
 
 from placement.engine.allocate.allocation import Allocation
+from placement.engine.allocate.redirect import restoring
 from placement.engine.allocate.spread import Picker
 from placement.engine.causes import Cause
 from placement.engine.fleet.columns import Integers, Mask
@@ -61,7 +62,8 @@ def _fail_back(allocation: Allocation, tiers: Integers, tier: int) -> int:
     better = _first(tiers, healthy, request.spec.min_count)
     if better is None or better >= tier:
         return tier
-    if request.rebalance:
+    home = allocation.columns.mask_of(detour.cluster for detour in restoring(allocation))
+    if request.rebalance or (home & healthy & (tiers == better)).any():
         return better
     if request.spec.rebalance is None:
         return tier

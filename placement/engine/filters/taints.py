@@ -49,10 +49,13 @@ def taints_with_twins(spec: PlacementSpec, offered: Mask, columns: Columns) -> T
 
 
 def describe_taints(filtered: Filtered, position: int) -> str:
-    return ", ".join(
-        f"taint {taint}:{taint.effect}" + (f" (tolerated for {seconds} s)" if seconds else "")
-        for taint, seconds in _untolerated_on(filtered, position)
-    )
+    asked, parts = filtered.columns.clusters[position].maintenance, []
+    for taint, seconds in _untolerated_on(filtered, position):
+        # The cluster that is to take over may be one that this Placement must not learn of.
+        who = str(asked[taint.key].model_copy(update={"to": ""})) if taint.key in asked else ""
+        notes = "; ".join(filter(None, [who, f"tolerated for {seconds} s" if seconds else ""]))
+        parts.append(f"taint {taint}:{taint.effect}" + (f" ({notes})" if notes else ""))
+    return ", ".join(parts)
 
 
 def _untolerated_on(filtered: Filtered, position: int) -> Iterator[tuple[Taint, float]]:

@@ -9,7 +9,8 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import TypeAlias
 
-from placement.api.names import MEMBER_ID_LABEL, Ref
+from placement.api.maintenance import Maintenance
+from placement.api.names import DRAIN_TAINT, MEMBER_ID_LABEL, Ref
 from placement.api.taints import Taint
 from placement.engine.fleet.resources import Booking, Capacity, Pods, UsageKey
 
@@ -62,6 +63,10 @@ class Cluster:
     properties: Mapping[str, str] = field(default_factory=dict)
     version: str = ""
     taints: tuple[Taint, ...] = ()
+    maintenance: Mapping[str, Maintenance] = field(default_factory=dict)
+    """By the key of its taint."""
+    restore: str | None = None
+    """The drain that is to be undone."""
     has_status: bool = True
     unhealthy_reason: str = ""
     """The condition that makes it unhealthy, such as Joined=False. Empty when healthy."""
@@ -78,6 +83,11 @@ class Cluster:
     bookings: Mapping[Ref, Booking] = field(default_factory=dict)
     """Its agent's bookings, by Placement."""
     readiness: Mapping[UsageKey, Pods] = field(default_factory=dict)
+
+    @property
+    def drain(self) -> str | None:
+        """Tells one drain of the cluster from another. None if there is none."""
+        return next((taint.time_added or "" for taint in self.taints if taint.key == DRAIN_TAINT), None)
 
     @property
     def has_agent(self) -> bool:
@@ -103,7 +113,7 @@ def _differences(old: Cluster, new: Cluster) -> Iterator[str]:
         yield from (property_facet(name) for name, _ in old.properties.items() ^ new.properties.items())
     if old.version != new.version:
         yield VERSION
-    if old.taints != new.taints:
+    if (old.taints, old.maintenance, old.restore) != (new.taints, new.maintenance, new.restore):
         yield TAINTS
     if _health(old) != _health(new):
         yield HEALTH

@@ -29,6 +29,8 @@ class Gated:
     shares: dict[Ref, int]
     spent: tuple[Spent, ...] = ()
     removed: dict[Ref, Cause] = field(default_factory=dict)
+    causes: dict[Ref, Cause] = field(default_factory=dict)
+    """Of every loss, held or not."""
     held: dict[Ref, HeldLoss] = field(default_factory=dict)
     waiting: dict[Ref, Waiting] = field(default_factory=dict)
     """The held losses, and the clusters that the outage guard keeps in their slots."""
@@ -43,6 +45,7 @@ def run_gates(context: GateContext) -> Gated:
         gated.waiting[ref] = Waiting(incumbents.causes.get(ref, Cause.UNHEALTHY), incumbents.waits[ref])
     if not context.losses:
         return gated
+    gated.causes = {loss.cluster: loss.cause for loss in context.losses}
     passing = list(gated_losses(context))
     for gate in GATES:
         waits = gate(context, passing)
