@@ -31,7 +31,3 @@ class Decision:
     @cached_property
     def clusters(self) -> frozenset[Ref]:
         return frozenset(ref for wave in self.waves for ref in wave.clusters)
-
-    @property
-    def before_last_wave(self) -> frozenset[Ref]:
-        return frozenset(ref for wave in self.waves[:-1] for ref in wave.clusters)

@@ -89,6 +89,8 @@ class Slice:
     terminating: bool
     additions: bytes
     """Metadata that others added, as JSON. Mostly empty."""
+    written_at: str | None = None
+    """When the API server last took a change to it."""
 
     @property
     def clusters(self) -> tuple[Ref, ...]:
@@ -140,6 +142,7 @@ class Slice:
             position=position,
             tidy=tidy,
             terminating=bool(metadata.get("deletionTimestamp")),
+            written_at=max((each.get("time", "") for each in metadata.get("managedFields") or ()), default=None),
             additions=_additions(metadata, labels, annotations),
         )
 

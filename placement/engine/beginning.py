@@ -1,32 +1,72 @@
 """Where a Placement with no past starts: from the clusters on which its workload runs, once the inventory is there."""
 
+from bisect import bisect_right
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
+from itertools import accumulate
 
+from placement.api.decision import Decision
 from placement.api.demand import Demand
 from placement.api.names import Ref
 from placement.engine.filters.fit import reserved_against
 from placement.engine.filters.outage import SETTLE_SECONDS
 from placement.engine.fleet.fleet import Fleet
+from placement.engine.fleet.history import MISSING_SECONDS
 from placement.engine.fleet.resources import shape_of
 from placement.engine.fleet.twins import Twins
 from placement.engine.index import PlacementIndex
 from placement.engine.reports import Word
-from placement.engine.request import Gain, Request
+from placement.engine.request import Request
 from placement.engine.waves import cut_waves
 from placement.engine.workload import usage_key
 
 FILLING_SECONDS = 300
 """For how long after its first profile an inventory may still be being filled."""
-_MOST_ARRIVING = 5000
-"""More could make the status too large to store."""
+RESTORE_SECONDS = 60
+"""How long a first decision waits for the next object of what looks like a restore."""
+_ARRIVING_BYTES = 100_000
+"""More names could make the status too large to store."""
 
 
-def filled_at(request: Request, fleet: Fleet, now: float) -> float | None:
-    """When the young inventories will have paused for long enough, if that is yet to come. Files count as settled."""
+def postponed_until(request: Request, fleet: Fleet, index: PlacementIndex, now: float) -> float | None:
+    """When to look again, if it is too early for a first decision. Files count as settled."""
     if fleet.watching_since is None:
         return None
+    if until := _filled_at(request, fleet, now):
+        return until
+    words = index.reports.words(request.ref)
+    if not (words and _lacks_what_it_needs(request, fleet, words)):
+        return None
+    created = fleet.columns.created[fleet.offered(request.ref.namespace, request.spec.inventories).surely]
+    last = max(request.created, float(created[created <= now].max(initial=0)))
+    end = min(last + RESTORE_SECONDS, request.created + MISSING_SECONDS)
+    return min(end, now + SETTLE_SECONDS) if now < end else None
+
+
+def _lacks_what_it_needs(request: Request, fleet: Fleet, words: Mapping[Ref, Word]) -> bool:
+    """A reported cluster may yet come on offer, or a cluster that holds up a release may yet get its group."""
+    inventories = fleet.inventories_of(request.ref.namespace, request.spec.inventories)
+    clusters = _on_offer(request, fleet, words)
+    if any(ref.namespace in inventories for ref in words.keys() - clusters):
+        return True
+    if not request.spec.groups or all(word.health == "Healthy" for word in words.values()):
+        return False
+    filled = {wave.name for wave in cut_waves(request, clusters, fleet.columns).waves}
+    return any(group.name not in filled for group in request.spec.groups)
+
+
+def yields_until(request: Request, decision: Decision, fleet: Fleet, index: PlacementIndex, now: float) -> float | None:
+    """A newcomer does not hurry into room where a workload runs whose Placement may be about to return."""
+    since, end = index.reports.orphaned_at or fleet.watching_since, request.created + RESTORE_SECONDS
+    if fleet.watching_since is None or since is None or not request.spec.needs_capacity:
+        return None
+    contested = now < min(end, since + MISSING_SECONDS) and any(map(index.reports.has_orphan_on, decision.clusters))
+    return min(end, now + SETTLE_SECONDS) if contested else None
+
+
+def _filled_at(request: Request, fleet: Fleet, now: float) -> float | None:
+    """When the young inventories will have paused for long enough, if that is yet to come."""
     namespace, asked = request.ref.namespace, request.spec.inventories
     newest = fleet.cached(("filling", namespace, *asked), partial(_newest_of_young, fleet, namespace, asked))
     # A creationTimestamp is rounded down to the second.
@@ -39,7 +79,7 @@ def _newest_of_young(fleet: Fleet, namespace: str, asked: list[str]) -> list[flo
     return [float(each.max()) for each in times if len(each) and each.max() < each.min() + FILLING_SECONDS]
 
 
-def adopt(request: Request, fleet: Fleet, index: PlacementIndex, now: float) -> Request:
+def adopt(request: Request, fleet: Fleet, index: PlacementIndex) -> Request:
     """Makes the reported clusters the previous decision. A report gets no cluster or room that a spec would not."""
     words, demand, stored = index.reports.words(request.ref), request.spec.demand, request.previous
     if not words or request.spec.retired:
@@ -63,7 +103,6 @@ def adopt(request: Request, fleet: Fleet, index: PlacementIndex, now: float) -> 
         spec=None if adopted else request.memory.spec,
         adopted=adopted,
         stand_ins=frozenset(shares) if stored.clusters else not_up,
-        gains=dict.fromkeys(not_up, Gain(now, None)),
     )
     return replace(request, previous=previous, memory=memory)
 
@@ -80,7 +119,8 @@ def _on_offer(request: Request, fleet: Fleet, words: Mapping[Ref, Word]) -> list
     twins, reported = Twins.of(columns), columns.mask_of(words) & fleet.offered(namespace, asked).surely
     stored = columns.mask_of(request.previous.clusters)
     present = twins.once(reported & ~twins.widen(stored)) | (reported & stored)
-    return columns.refs_in(present) + arriving[:_MOST_ARRIVING]
+    sizes = list(accumulate(len(str(ref)) for ref in arriving))
+    return columns.refs_in(present) + arriving[: bisect_right(sizes, _ARRIVING_BYTES)]
 
 
 def _reported_shares(demand: Demand, words: Mapping[Ref, Word]) -> dict[Ref, int]:
@@ -96,12 +136,19 @@ def _reported_shares(demand: Demand, words: Mapping[Ref, Word]) -> dict[Ref, int
 def _within_room(
     request: Request, demand: Demand, shares: dict[Ref, int], fleet: Fleet, index: PlacementIndex
 ) -> dict[Ref, int]:
-    """The pods that an agent sees under the Placement's key are the workload itself, so their room counts."""
+    """The pods that an agent sees under the Placement's key are the workload itself, so their room counts.
+
+    Where it sees none they may just lack the label. The nodes then say nothing, and only a stated capacity does.
+    """
     shape, columns, key = shape_of(demand.per_replica), fleet.columns, usage_key(request.ref, request.spec)
     usage = index.ledger.over(columns)
     for position in columns.positions(shares) if shape.requests else ():
         ref, account = columns.refs[position], usage.account(position)
-        if account.known:
+        if account.known and (capacity := account.capacity):
+            is_up = index.reports.words(request.ref)[ref].health == "Healthy"
+            if is_up and capacity.nodes is not None and key not in capacity.landed:
+                shares[ref] = min([shares[ref], *(max(0, it) for it in account.under_caps(shape, account.promised))])
+                continue
             own, reserved = {key}.intersection(account.unclaimed()), reserved_against(request, position, fleet, index)
             room = account.room(shape, request.ref, vacated=own, reserved=reserved).at_hand
             if shares[ref] and not room:

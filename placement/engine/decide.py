@@ -14,7 +14,7 @@ from placement.engine.allocate.allocation import Allocation
 from placement.engine.allocate.preempt import preempt
 from placement.engine.allocate.redirect import restoring
 from placement.engine.allocate.resize import at_old_size, too_tight
-from placement.engine.beginning import adopt, filled_at
+from placement.engine.beginning import adopt, postponed_until, yields_until
 from placement.engine.filters.fit import Fit
 from placement.engine.filters.review import review
 from placement.engine.filters.run import run_filters
@@ -39,10 +39,13 @@ def decide(request: Request, fleet: Fleet, index: PlacementIndex, now: float) ->
     if refusal := _refusal(request, fleet):
         return refusal
     if not request.has_a_past:
-        if not request.previous.clusters and (until := filled_at(request, fleet, now)):
-            return Undecided("Filling", "the inventory is still being filled", until)
-        request = adopt(request, fleet, index, now)
+        if not request.previous.clusters and (until := postponed_until(request, fleet, index, now)):
+            return Undecided("Filling", "the hub is still being filled", until)
+        request = adopt(request, fleet, index)
+    is_first = not (request.has_a_past or request.previous.clusters)
     result = _without_failed_newcomers(request, fleet, index, now)
+    if is_first and (until := yields_until(request, result.decision, fleet, index, now)):
+        return Undecided("Filling", "the hub is still being filled", until)
     if (size := len(result.decision.clusters)) > MAX_CLUSTERS:
         return Undecided("TooLarge", f"{size} clusters would be selected; the limit is {MAX_CLUSTERS}")
     return result
@@ -66,7 +69,7 @@ def _pass(request: Request, fleet: Fleet, index: PlacementIndex, now: float) -> 
     gated = run_gates(GateContext(request, allocation, now, find_losses(allocation, suppose, now), typos.suspects))
 
     # 4. Cut the clusters into rollout waves.
-    decision = cut_waves(request, gated.shares, fleet.columns)
+    decision = cut_waves(request, gated.shares, fleet.columns, gated.blockers)
     if demand := request.spec.demand:
         decision = replace(decision, demand=demand.per_replica, replicas=gated.shares)
 

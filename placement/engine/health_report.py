@@ -7,7 +7,8 @@ from placement.api.text import some
 from placement.api.times import format_time
 from placement.engine.allocate.allocation import Allocation
 from placement.engine.causes import Cause, Hold
-from placement.engine.gates.run import PATIENCE_SECONDS, Gated
+from placement.engine.gates.move import PATIENCE_SECONDS
+from placement.engine.gates.run import Gated
 
 
 def workload_faults(allocation: Allocation, gated: Gated, tally: str) -> Iterator[tuple[str, str]]:

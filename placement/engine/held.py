@@ -42,7 +42,8 @@ def describe_loss(waiting: Waiting, count: int = 1) -> str:
 
 def describe_wait(wait: Wait) -> str:
     until = _ENDS.get(wait.hold, "it is released") if wait.until is None else format_time(math.ceil(wait.until))
-    until = f"the workload is Healthy on {some(wait.awaits)}" if wait.awaits else until
+    if wait.awaits:
+        until = f"the workload is Healthy on {some(wait.awaits)}" + (f", or {until}" if wait.until else "")
     until += " at the earliest" if wait.hold == Hold.BUDGET and wait.until else ""
     return f"held by {wait.hold} until {until}: {wait.hold.phrase()}"
 

@@ -9,7 +9,8 @@ from placement.engine.detours import detours_after
 from placement.engine.filters.degraded import ON_TRIAL, abandon
 from placement.engine.filters.stripped import guarded
 from placement.engine.fleet.columns import Columns
-from placement.engine.gates.run import PATIENCE_SECONDS, Gated
+from placement.engine.gates.move import PATIENCE_SECONDS
+from placement.engine.gates.run import Gated
 from placement.engine.request import Avoidance, InventoryMemory, Memory
 from placement.engine.typos import Typos
 
@@ -34,6 +35,7 @@ def remember(allocation: Allocation, preemption: Preemption, gated: Gated, typos
         suspect=tuple(dict.fromkeys(typo.text for typo in typos.suspects if suspect)),
         stand_ins=decision.clusters - request.regulars if gated.held else frozenset(),
         gains=gated.gains,
+        added_at=request.memory.added_at,
         copies=gated.copies,
         spent=gated.spent,
         inventories=sizes | {name: state.memory for name, state in incumbents.inventories.items()},
@@ -52,9 +54,8 @@ def next_deadline(allocation: Allocation, gated: Gated, memory: Memory, now: flo
     deadlines += [*allocation.filtered.deadlines, *(each.until for each in memory.avoided.values())]
     deadlines += [each.until for each in memory.abandoned.values()]
     if (workload := allocation.filtered.workload).is_waited_for:
-        deadlines += [
-            at for ref, it in gated.gains.items() for at in (it.at + PATIENCE_SECONDS, workload.counts_from(ref))
-        ]
+        for ref, gain in gated.gains.items():
+            deadlines += gain.at + PATIENCE_SECONDS, workload.look_again_at(ref, gated.shares[ref], gain, now)
     deadlines.append(memory.vacating_since and memory.vacating_since + VACATE_SECONDS)
     if rebalance := allocation.request.spec.rebalance:
         deadlines += [since + rebalance.after_seconds for since in allocation.outranked.values()]

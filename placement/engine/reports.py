@@ -1,5 +1,6 @@
 """What WorkloadReports say. They are kept as JSON, and read only for the few Placements that are on the move."""
 
+from collections import Counter
 from collections.abc import Mapping
 from typing import NamedTuple
 
@@ -34,6 +35,26 @@ class Reports:
         self._entries: dict[Ref, dict[Ref, bytes]] = {}
         self._subjects: dict[Ref, Ref] = {}
         self._last_read: tuple[Ref, dict[Ref, Word]] | None = None
+        self._orphans: dict[Ref, list[Ref]] = {}
+        self._orphans_on: Counter[Ref] = Counter()
+        self.orphaned_at: float | None = None
+        """When a reported workload was last seen to be without its Placement."""
+
+    def has_orphan_on(self, cluster: Ref) -> bool:
+        """Whether replicas are reported there for a Placement that does not exist."""
+        return self._orphans_on[cluster] > 0
+
+    def note_existence(self, placement: Ref, *, exists: bool, now: float | None) -> None:
+        """To be called when the Placement or one of its reports has changed."""
+        before = self._orphans.pop(placement, None)
+        for cluster in before or ():
+            self._orphans_on[cluster] -= 1
+            if not self._orphans_on[cluster]:
+                del self._orphans_on[cluster]
+        if not exists and (clusters := [ref for ref, word in self.words(placement).items() if word.replicas]):
+            self._orphans[placement] = clusters
+            self._orphans_on.update(clusters)
+            self.orphaned_at = self.orphaned_at if before or now is None else now
 
     def name(self, placement: Ref) -> bool:
         return placement in self._entries

@@ -92,6 +92,8 @@ class Memory:
     """The words of `unmatched` for which an edit's losses are held. See `typos`."""
     stand_ins: frozenset[Ref] = frozenset()
     gains: Mapping[Ref, Gain] = field(default_factory=dict)
+    added_at: Mapping[Ref, float] = field(default_factory=dict)
+    """When the clusters in the history last joined. It is read from there, and not stored again."""
     copies: int = 0
     """See `Move.kept`."""
     spent: tuple[Spent, ...] = ()
@@ -127,6 +129,7 @@ class Request:
     """Let the losses of these clusters go now."""
     pending_demand: Demand | None = None
     """An edited demand that does not fit yet, where `spec` has the previous one."""
+    created: float = 0.0
 
     def releases(self, cluster: Ref) -> bool:
         return self.release or cluster in self.released
@@ -139,6 +142,15 @@ class Request:
     @property
     def regulars(self) -> frozenset[Ref]:
         return self.previous.clusters - self.memory.stand_ins
+
+    @property
+    def before_last_wave(self) -> frozenset[Ref]:
+        """A wave that only stand-ins have opened does not make a canary of the one before it."""
+        waves, regulars = self.previous.waves, self.regulars
+        last = max(
+            (at for at, wave in enumerate(waves) if not regulars.isdisjoint(wave.clusters)), default=len(waves) - 1
+        )
+        return frozenset(ref for wave in waves[:last] for ref in wave.clusters)
 
     @property
     def size(self) -> int:

@@ -17,7 +17,7 @@ from placement.engine.request import Request
 _REST = ""
 
 
-def cut_waves(request: Request, clusters: Collection[Ref], columns: Columns) -> Decision:
+def cut_waves(request: Request, clusters: Collection[Ref], columns: Columns, pinned: Collection[Ref] = ()) -> Decision:
     spec, before = request.spec, request.memory.spec
     if not spec.groups and spec.group_size is None:
         return Decision((Wave(_REST, tuple(sorted(clusters))),) if clusters else ())
@@ -25,7 +25,7 @@ def cut_waves(request: Request, clusters: Collection[Ref], columns: Columns) -> 
     recut = spec.group_size is None or not request.previous.grouped or (before and _shape(before) != _shape(spec))
     old_waves = {} if recut else dict(enumerate(request.previous.waves))
     waves: list[Wave] = []
-    for name, members in _groups(request, clusters, columns).items():
+    for name, members in _groups(request, clusters, columns, pinned).items():
         own = {index: wave.clusters for index, wave in old_waves.items() if wave.name == name and wave.clusters}
         start = min(len(waves), *own) if own else 0
         places = [own.get(index, ()) for index in range(start, max(own, default=0) + 1)]
@@ -39,14 +39,16 @@ def _shape(spec: PlacementSpec) -> object:
     return [group.name for group in spec.groups], spec.group_size
 
 
-def _groups(request: Request, clusters: Collection[Ref], columns: Columns) -> dict[str, set[Ref]]:
-    """A cluster that is gone, or cannot be judged, keeps its group."""
+def _groups(
+    request: Request, clusters: Collection[Ref], columns: Columns, pinned: Collection[Ref]
+) -> dict[str, set[Ref]]:
+    """A cluster that is pinned, is gone, or cannot be judged, keeps its group."""
     was_in = {ref: wave.name for wave in request.previous.waves for ref in wave.clusters}
     left, groups = set(clusters), {}
     present = columns.mask_of(clusters)
     for group in request.spec.groups:
         match = match_term(group.match, columns)
-        not_ruled_out = {*columns.refs_in(match.possibly & present), *(left - columns.position_of.keys())}
+        not_ruled_out = {*columns.refs_in(match.possibly & present), *(left - columns.position_of.keys()), *pinned}
         members = set(columns.refs_in(match.surely & present))
         members.update(ref for ref in not_ruled_out if was_in.get(ref) == group.name)
         groups[group.name] = members & left

@@ -3,13 +3,14 @@
 from placement.api.names import Ref, shorten
 from placement.api.placement import PlacementSpec
 from placement.engine.fleet.cluster import readiness_facet
-from placement.engine.fleet.columns import Columns
+from placement.engine.fleet.fleet import Fleet
 from placement.engine.fleet.resources import UsageKey
 from placement.engine.reports import Reports, Word, worst
 from placement.engine.request import Gain
 
 CLOCK_SKEW_SECONDS = 60
 """How far a deployer's clock may be ahead. A word from later than that would outlast any move."""
+_HEARTBEAT_SECONDS = 10
 
 
 def usage_key(placement: Ref, spec: PlacementSpec) -> UsageKey:
@@ -19,8 +20,9 @@ def usage_key(placement: Ref, spec: PlacementSpec) -> UsageKey:
 class Workload:
     """The worst word on each cluster. No word is not Healthy."""
 
-    def __init__(self, placement: Ref, spec: PlacementSpec, reports: Reports, columns: Columns) -> None:
-        self._placement, self._spec, self._reports, self._columns = placement, spec, reports, columns
+    def __init__(self, placement: Ref, spec: PlacementSpec, reports: Reports, fleet: Fleet) -> None:
+        self._placement, self._spec, self._reports = placement, spec, reports
+        self._columns, self._reported_at = fleet.columns, fleet.history.reported_at
 
     @property
     def is_waited_for(self) -> bool:
@@ -37,8 +39,9 @@ class Workload:
         return worst(reported, seen) if reported and seen else reported or seen
 
     def is_healthy(self, cluster: Ref, share: int) -> bool:
-        word = self.word(cluster, share)
-        return word is not None and word.health == "Healthy"
+        """Argo CD goes on saying Healthy of a cluster that it cannot reach, so the cluster must be well too."""
+        word, state = self.word(cluster, share), self._columns.get(cluster)
+        return word is not None and word.health == "Healthy" and state is not None and not state.unhealthy_reason
 
     def bears_out(self, cluster: Ref, share: int, gain: Gain, now: float) -> bool:
         """Whether the workload is Healthy with the gain, and was not just so before it."""
@@ -46,7 +49,7 @@ class Workload:
             return False
         word = self._reported(cluster)
         if word is None:
-            return True
+            return not self._predates(cluster, gain)
         if word.replicas is not None and word.replicas < share:
             return False
         earliest = gain.added_at if word.replicas is not None else gain.at
@@ -56,9 +59,11 @@ class Workload:
         word = self._reported(cluster)
         return word is not None and word[:2] == ("Healthy", None) and (word.replicas is None or word.replicas >= share)
 
-    def counts_from(self, cluster: Ref) -> float | None:
-        """When a word from the future begins to count."""
+    def look_again_at(self, cluster: Ref, share: int, gain: Gain, now: float) -> float | None:
+        """When a word from the future begins to count, or an agent may have repeated its own. That wakes nobody."""
         word = self._reported(cluster)
+        if word is None and self.is_healthy(cluster, share) and self._predates(cluster, gain):
+            return now + _HEARTBEAT_SECONDS
         return word.since - CLOCK_SKEW_SECONDS if word and word.since else None
 
     def failure(self, cluster: Ref) -> Word | None:
@@ -69,7 +74,15 @@ class Workload:
         return word if word and word.health == "Degraded" else None
 
     def has_no_ready_pod(self, cluster: Ref) -> bool:
-        return self._seen(cluster, 1) == Word("Progressing", replicas=0)
+        return self._seen(cluster, 1) == Word("Progressing", replicas=0) and not self._is_stale(cluster)
+
+    def _predates(self, cluster: Ref, gain: Gain) -> bool:
+        reported_at = self._reported_at.get(cluster)
+        return reported_at is not None and reported_at < int(gain.added_at or 0)
+
+    def _is_stale(self, ref: Ref) -> bool:
+        cluster = self._columns.get(ref)
+        return bool(cluster and cluster.capacity and cluster.capacity.stale)
 
     def _reported(self, cluster: Ref) -> Word | None:
         return self._reports.words(self._placement).get(cluster)
@@ -77,10 +90,9 @@ class Workload:
     def _seen(self, ref: Ref, share: int) -> Word | None:
         """The agent's word. Its `replicas` are the Ready pods."""
         cluster = self._columns.get(ref)
-        capacity = cluster.capacity if cluster else None
         pods = cluster.readiness.get(usage_key(self._placement, self._spec)) if cluster and cluster.readiness else None
         if pods is None:
             return None
         if pods.ready < (share if self._spec.demand else pods.total):
             return Word("Progressing", replicas=pods.ready)
-        return None if capacity and capacity.stale else Word("Healthy", replicas=pods.ready)
+        return None if self._is_stale(ref) else Word("Healthy", replicas=pods.ready)

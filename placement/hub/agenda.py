@@ -18,6 +18,8 @@ from placement.hub.wake import Lane
 class Precedence(NamedTuple):
     """A place in the line for capacity. The least goes first."""
 
+    is_new: bool
+    """False for one that is yet to start from its reports: its workload is in its room already."""
     negated_priority: int
     created: float
     ref: Ref
@@ -63,9 +65,10 @@ class Agenda:
     def precedence(self, ref: Ref) -> Precedence:
         record = self._ours(ref)
         if record is None or record.spec is None or not record.spec.needs_capacity:
-            return Precedence(0, record.created if record else 0.0, ref)
+            return Precedence(True, 0, record.created if record else 0.0, ref)
         priority = self._inventory.priority_in_line(ref.namespace, record.spec.inventories, record.spec.priority)
-        return Precedence(-priority, record.created, ref)
+        returns = not record.stored_status and bool(self._index.reports.words(ref))
+        return Precedence(not returns, -priority, record.created, ref)
 
     def waits_for(self, ref: Ref) -> list[Ref]:
         before = self._due_peers(ref)

@@ -111,10 +111,12 @@ class Inventory:
     def set_member(self, ref: Ref, obj: Json | None, now: float | None = None) -> str | None:
         """Returns what is wrong with it."""
         before, problem = self._members.pop(ref, None), None
+        self._history.reported_at.pop(ref, None)
         if obj is not None:
             spec, problem = read_spec(MemberSpec, obj)
             member = self._members[ref] = read_member(spec, obj, before, now)
             self._next_expiry = min(self._next_expiry, member.expires or math.inf)
+            self._history.reported_at[ref] = member.reported_at
         members = self._history.members.setdefault(ref.namespace, set())
         if (ref in members) != (obj is not None):
             members ^= {ref}

@@ -40,7 +40,10 @@ _CAUSES = {cause.value: cause for cause in Cause}
 _HOLDS: dict[str | None, Hold] = {hold.value: hold for hold in Hold}
 
 
-def recall(status: PlacementStatus | None, spec: PlacementSpec, previous: Decision, now: float) -> Memory:
+def recall(
+    status: PlacementStatus | None, spec: PlacementSpec, previous: Decision, now: float, written_at: float
+) -> Memory:
+    """`written_at` is when the slices were."""
     if status is None:
         return Memory()
     stand_ins = set(map(Ref.parse, status.stand_ins))
@@ -52,7 +55,7 @@ def recall(status: PlacementStatus | None, spec: PlacementSpec, previous: Decisi
         if lost := len(recorded - previous.clusters):
             spent.append(Spent(now, lost, len(recorded)))
     held = _recall_held([*status.leaving, *status.kept], previous, now)
-    gains, copies = _recall_move(status, spec, previous, now)
+    gains, copies = _recall_move(status, spec, previous, min(now, written_at))
     unedited = status.decided_spec == spec.compact
     return Memory(
         spec=spec if unedited else parse_spec(status.decided_spec.encode())[0] if status.decided_spec else None,
@@ -65,6 +68,13 @@ def recall(status: PlacementStatus | None, spec: PlacementSpec, previous: Decisi
         suspect=tuple(status.suspect),
         stand_ins=frozenset(stand_ins & previous.clusters),
         gains=gains,
+        added_at={
+            Ref.parse(name): parse_time(entry.at) or 0
+            for entry in status.history
+            for change in entry.changes
+            if change.change == "Added"
+            for name in change.clusters
+        },
         copies=copies,
         spent=tuple(spent),
         inventories={
@@ -84,7 +94,7 @@ def recall(status: PlacementStatus | None, spec: PlacementSpec, previous: Decisi
 def _recall_move(
     status: PlacementStatus, spec: PlacementSpec, previous: Decision, now: float
 ) -> tuple[dict[Ref, Gain], int]:
-    """What the slices gained ahead of the status was gained at some time until now."""
+    """`now` is the time of what the slices gained ahead of the status."""
     gains = {
         Ref.parse(name): Gain(parse_time(it.since) or now, parse_time(it.added_at), it.replicas, it.stale)
         for it in status.awaited

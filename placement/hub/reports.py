@@ -1,6 +1,6 @@
 """Takes in WorkloadReports, and wakes only the Placements for which a word matters."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Container, Iterator, Mapping
 
 from placement.api.names import Json, Ref
 from placement.engine.index import PlacementIndex
@@ -11,8 +11,8 @@ from placement.engine.reports import Word
 class Listeners:
     """The few Placements that heed their reports now."""
 
-    def __init__(self, index: PlacementIndex) -> None:
-        self._reports = index.reports
+    def __init__(self, index: PlacementIndex, placements: Container[Ref]) -> None:
+        self._reports, self._placements = index.reports, placements
         self._heeds: dict[Ref, Heed] = {}
 
     def listen(self, placement: Ref, heed: Heed | None) -> None:
@@ -20,12 +20,14 @@ class Listeners:
         if heed:
             self._heeds[placement] = heed
 
-    def take(self, report: Ref, obj: Json | None) -> Iterator[Ref]:
+    def take(self, report: Ref, obj: Json | None, now: float | None) -> Iterator[Ref]:
         """Stores the report, and yields whom that wakes."""
         spec = obj["spec"] if obj else None
         subjects = {self._reports.subject(report), Ref(report.namespace, spec["placement"]) if spec else None}
         before = {ref: self._heard(ref) for ref in subjects if ref and ref in self._heeds}
         self._reports.store(report, spec)
+        for ref in filter(None, subjects):
+            self._reports.note_existence(ref, exists=ref in self._placements, now=now)
         yield from (ref for ref, heard in before.items() if heard != self._heard(ref))
 
     def _heard(self, placement: Ref) -> object:

@@ -54,7 +54,7 @@ class HubState:
         self._others: set[Ref] = set()
         self._waker = Waker(self.inventory, self.index)
         self._agenda = Agenda(self._ours, self.inventory, self.index)
-        self._listeners = Listeners(self.index)
+        self._listeners = Listeners(self.index, self.placements)
         self._postponed: set[Ref] = set()  # first decisions that wait for an inventory to be filled
         self._not_indexed: set[Ref] = set()
         self._unconfirmed: set[Ref] = set()
@@ -87,7 +87,7 @@ class HubState:
             if self.inventory.set_namespace(ref.name, obj):
                 self._agenda.wake(self.index.in_namespace(ref.name), Lane.FLEET)
         elif kind == names.REPORT:
-            self._agenda.wake(list(self._listeners.take(ref, obj)), Lane.URGENT, has_tried=True)
+            self._agenda.wake(list(self._listeners.take(ref, obj, now)), Lane.URGENT, has_tried=True)
         elif kind == names.DECISION:
             for placement in self._set_slice(ref, obj):
                 self._not_indexed.add(placement)
@@ -97,6 +97,7 @@ class HubState:
         elif kind == names.PLACEMENT:
             old = self.placements.get(ref)
             self._set_placement(ref, obj)
+            self.index.reports.note_existence(ref, exists=obj is not None, now=now)
             if new := self.placements.get(ref):
                 for count in new.counts if now is None else ():
                     self.inventory.recall_size(count.inventory, (self._census.latest(count.inventory) or count).size)
@@ -274,9 +275,7 @@ class HubState:
     def workload(self, ref: Ref, now: float) -> dict[Ref, Word]:
         """The word on each cluster that is reported or in the stored decision. Some have none."""
         stored, reported = self._stored(ref), self.index.reports.words(ref)
-        workload = Workload(
-            ref, stored.record.spec or PlacementSpec(), self.index.reports, self.inventory.fleet(now).columns
-        )
+        workload = Workload(ref, stored.record.spec or PlacementSpec(), self.index.reports, self.inventory.fleet(now))
         clusters, shares = sorted(stored.decision.clusters.union(reported)), stored.decision.replicas
         return {at: word for at in clusters if (word := workload.word(at, shares.get(at, 0)))}
 

@@ -9,6 +9,7 @@ from placement.api.decision import Decision
 from placement.api.names import Json, Ref, shorten
 from placement.api.release import released_among
 from placement.api.status import PlacementStatus
+from placement.api.times import parse_time
 from placement.decisions.layout import Layout, lay_out, recover
 from placement.decisions.order import Write, write_order
 from placement.decisions.parts import unite
@@ -54,7 +55,7 @@ class Step:
     def heed(self) -> Heed | None:
         result = self.result
         if isinstance(result, Undecided):
-            return None
+            return Heed(all=True) if result.reason == "TooLarge" else None
         if self.status.get("neverPlaced"):
             return Heed(all=True)
         return heed_after(result.allocation.filtered, result.decision, result.memory, result.waiting)
@@ -115,10 +116,18 @@ class Stored:
         # With no status the requests came from a backup or a copy, and are not for now.
         rebalance = status is not None and record.rebalance not in (None, "", status.rebalanced)
         release = status is not None and record.release not in (None, "", status.released)
-        memory = recall(status, record.spec, self.decision, now)
+        written_at = parse_time(max((each.written_at or "" for each in self.slices), default=None))
+        memory = recall(status, record.spec, self.decision, now, written_at or now)
         named = released_among(record.release or "", self.decision.clusters) if release else frozenset()
         request = Request(
-            record.ref, record.spec, self.decision, memory, rebalance, named is None, named or frozenset()
+            record.ref,
+            record.spec,
+            self.decision,
+            memory,
+            rebalance,
+            named is None,
+            named or frozenset(),
+            created=record.created,
         )
         return decide(request, fleet, index, now)
 

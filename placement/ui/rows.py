@@ -119,7 +119,10 @@ class Rows:
         hub, spec = self._hub, record.spec if (record := self._hub.placements.get(ref)) else None
         if not (spec and (hub.index.reports.name(ref) or usage_key(ref, spec) in with_pods)):
             return {}
-        workload, shares = Workload(ref, spec, hub.index.reports, hub.inventory.columns()), self._shares(ref)
+        workload, shares = (
+            Workload(ref, spec, hub.index.reports, hub.inventory.fleet_of(hub.inventory.columns())),
+            self._shares(ref),
+        )
         alike: dict[str, list[int]] = {}
         for cluster in hub.index.selection(ref).clusters:
             if word := workload.word(cluster, shares.get(cluster, 0)):

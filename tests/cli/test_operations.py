@@ -14,7 +14,7 @@ IN_ORDER = {"count": 1, "tiers": [{"names": ["a"]}, {"names": ["b"]}]}
 
 
 def lasting_writes(proxy):
-    return [seen.path for seen in proxy.writes() if "dryRun" not in seen.query]
+    return [seen.path for seen in proxy.writes() if "dryRun" not in seen.query and "reviews" not in seen.path]
 
 
 @pytest.fixture

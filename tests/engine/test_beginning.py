@@ -107,6 +107,7 @@ def test_a_report_gets_a_tenant_no_cluster_beyond_its_grant():
     reports = [running_on("b", "unborn", namespace="shop", inventory="fleet")]
     reports.append(report(namespace="shop", name="q", inventory="other", x=UP, y=UP))
     world = World(*fleet, *reports, placement("p", "shop", disruption={"maxRemovals": 0}))
+    world.advance(60)
     assert world.chosen("shop/p") == ["a"]
 
 

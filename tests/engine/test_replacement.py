@@ -5,7 +5,7 @@ import pytest
 from placement.api import names
 from placement.api.times import format_time
 from tests.support.demands import GPU, change_demand, cluster, job, named, reported, shared, shares, usage
-from tests.support.objects import LONG_AGO, labelled, member, placement, profile, report, taint
+from tests.support.objects import LONG_AGO, grant, labelled, member, placement, profile, report, taint
 from tests.support.world import START, World
 
 UP, COMING, DOWN = "Healthy", "Progressing", "Degraded"
@@ -235,3 +235,14 @@ def test_a_word_that_does_not_matter_causes_no_decision():
     world.forget()
     world.report(a=UP, b=COMING, d=UP)
     assert world.steps == []
+
+
+@pytest.mark.parametrize("gone", [profile("a"), grant("g")], ids=["deleted", "revoked"])
+def test_a_cluster_that_consumers_may_refuse_waits_for_its_replacement_only_for_a_while(gone):
+    fleet = [profile("a"), profile("b", "shop"), grant("g", namespaces=["shop"])]
+    world = World(*fleet, report(namespace="shop"), placement("p", "shop", count=1, tiers=in_order("a")))
+    world.delete(gone)
+    world.advance(899)
+    assert world.chosen("shop/p") == ["a", "b"]
+    world.advance(5)
+    assert world.chosen("shop/p") == ["b"]

@@ -302,6 +302,8 @@ class Loss:
         waited_for = asked == "Healthy" if asked else (names.REPORT, self.ref) in self.hub.objects
         if not waited_for or (demand and not demand.replicas) or "size" in causes:
             return True
+        if causes & {"deleted", "grant"} and self.now >= self.diary.announced.get(self.at, self.now) + REVOKED:
+            return True
         by_replicas, (start, gains) = bool(demand and demand.divided), self.diary.move
         if by_replicas and None in start.values():
             return True

@@ -18,7 +18,7 @@ from placement.engine.allocate.redirect import redirect
 from placement.engine.allocate.redivide import steady_or_fresh
 from placement.engine.allocate.spread import Picker
 from placement.engine.allocate.tiers import settle_tier
-from placement.engine.causes import Cause
+from placement.engine.causes import Cause, Hold
 from placement.engine.filters.filtered import Filtered, Incumbents
 from placement.engine.filters.fit import Fit
 from placement.engine.fleet.columns import Mask
@@ -152,6 +152,8 @@ def _percentage(allocation: Allocation, percent: str) -> int:
     least = share(filtered.offered.surely & filtered.matching.surely)
     most = share(filtered.offered.possibly & filtered.matching.possibly, expected)
     placed = int(np.count_nonzero((incumbents.staying | incumbents.failing) & ~allocation.leaving_for()))
+    if any(wait.hold == Hold.ARRIVING for wait in incumbents.waits.values()):
+        return placed + len(incumbents.missing)
     return max(least, min(most, placed + len(incumbents.missing)))
 
 

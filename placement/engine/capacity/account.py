@@ -130,7 +130,7 @@ class Account:
         )
         given_back = _sum(used for claim, _, used in self._kept({it.usage_key for it in own}) if claim in own)
         in_sum = min((balance.free.get(name, 0) + given_back[name]) // amount for name, amount in shape.requests)
-        limit = max(0, min(PLENTY, in_sum, *self._under_caps(shape, balance.promised)))
+        limit = max(0, min(PLENTY, in_sum, *self.under_caps(shape, balance.promised)))
         if self._nodes is None:
             return Room(limit, limit)
         seated, nodes = self._keep_own_pods(own, shape, balance.nodes)
@@ -216,7 +216,7 @@ class Account:
                     pods -= min(pods, claim.replicas)
                     used.subtract(share)
 
-    def _under_caps(self, shape: Shape, promised: Amounts) -> Iterator[int]:
+    def under_caps(self, shape: Shape, promised: Amounts) -> Iterator[int]:
         stated = self.capacity.stated if self.capacity else {}
         return ((stated[name] - promised.get(name, 0)) // amount for name, amount in shape.requests if name in stated)
 

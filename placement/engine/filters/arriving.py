@@ -40,6 +40,9 @@ def await_arrivals(filtered: Filtered, incumbents: Incumbents) -> None:
 
 def _may_lack_its_member(filtered: Filtered, ref: Ref) -> bool:
     labels = filtered.columns.clusters[filtered.columns.position_of[ref]].labels
-    tests = (test for term in filtered.request.spec.select for test in term.label_requirements)
-    lacks_label = any(test.key not in labels and not test.holds(labels) for test in tests)
+    terms = filtered.request.spec.select
+    tests = (test for term in terms for test in term.label_requirements)
+    lacks_label = any(term.cel for term in terms) or any(
+        test.key not in labels and not test.holds(labels) for test in tests
+    )
     return lacks_label and ref not in filtered.fleet.history.members.get(ref.namespace, ())

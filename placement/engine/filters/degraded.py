@@ -72,13 +72,14 @@ def _keep_on_trial(filtered: Filtered, incumbents: Incumbents) -> set[Ref]:
 
 
 def _bad_release(filtered: Filtered, degraded: Collection[Ref], on_trial: set[Ref]) -> str | None:
-    previous = filtered.request.previous
+    request = filtered.request
     if again := sorted(on_trial.intersection(degraded)):
         return f"Degraded again on {some(again)}, to which it had failed over"
-    if early := sorted(previous.before_last_wave.intersection(degraded)):
+    if early := sorted(request.before_last_wave.intersection(degraded)):
         return f"Degraded on {some(early)}, in a wave before the last"
-    if len(previous.clusters) >= 2 and 2 * len(degraded) > len(previous.clusters):
-        return f"Degraded on {len(degraded)} of {len(previous.clusters)} clusters"
+    failing, size = len(request.regulars.intersection(degraded)), len(request.regulars)
+    if size >= 2 and 2 * failing > size:
+        return f"Degraded on {failing} of {size} clusters"
     return None
 
 

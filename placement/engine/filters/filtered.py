@@ -53,7 +53,7 @@ class Filtered:
 
     @cached_property
     def workload(self) -> Workload:
-        return Workload(self.request.ref, self.request.spec, self.index.reports, self.columns)
+        return Workload(self.request.ref, self.request.spec, self.index.reports, self.fleet)
 
     @cached_property
     def select_tests(self) -> list[tuple[Term, list[Test]]]:

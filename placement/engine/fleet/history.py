@@ -25,6 +25,8 @@ class History:
         self.deleted: dict[Ref, Past] = {}
         self.members: dict[str, set[Ref]] = {}
         """The Members that each inventory has now."""
+        self.reported_at: dict[Ref, float | None] = {}
+        """When each agent last reported. It is no part of a Cluster, as every heartbeat changes it."""
         self.regranted: set[str] = set()
         """The inventories whose grants have changed."""
         self.without_member: dict[Ref, Past] = {}

@@ -29,7 +29,7 @@ def _after_scaling_down(context: GateContext) -> Mapping[Ref, int | None]:
         return {}
     # The total may be above `replicas` because of held losses. Only what an edit has taken off it is free.
     total, old = sum(request.previous.replicas.values()), request.memory.spec and request.memory.spec.demand
-    free = min(total, old.replicas if old else total) - demand.replicas if demand.divided else 0
+    free = min(total, old.replicas if old else total) - demand.replicas if demand.divided and request.memory.spec else 0
     kept: dict[Ref, int | None] = {}
     unwanted = evicted.keys() - set(context.allocation.incumbents.missing)
     for loss in sorted(context.losses, key=lambda it: (it.cluster in unwanted, it.cluster in request.memory.held)):

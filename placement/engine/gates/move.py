@@ -10,6 +10,9 @@ from placement.api.placement import PlacementSpec
 from placement.engine.allocate.allocation import Allocation
 from placement.engine.request import Gain
 
+PATIENCE_SECONDS = 600
+"""How long a replacement may take before Ready says so. It is a Deployment's default progress deadline."""
+
 
 class Move:
     """The gains of the passes since a loss began to wait, with those of this one. `wanted` is what is gained now."""
@@ -27,6 +30,13 @@ class Move:
                 self.gains[ref] = gain._replace(at=now, stale=workload.is_healthy_without_a_time(ref, share))
             elif known and known.stale and not workload.is_healthy_without_a_time(ref, share):
                 self.gains[ref] = known._replace(stale=False)
+        just_added = set()
+        for ref in (wanted.keys() & previous.clusters) - self.gains.keys() if workload.is_waited_for else ():
+            if _is_in_doubt(ref, wanted[ref], allocation, now):
+                self.gains[ref] = Gain(now, None)
+            elif gain := _recent_gain(ref, wanted[ref], allocation, now):
+                self.gains[ref] = gain
+                just_added.add(ref)
         shares = {ref: wanted.get(ref, previous.replicas.get(ref, 0)) for ref in self.gains}
         idle = request.spec.demand is not None and not request.spec.demand.replicas
         self._unproven = {
@@ -38,7 +48,9 @@ class Move:
         """The clusters on which the workload has yet to become Healthy."""
 
         proven, total = sum(self.copies(*each) for each in wanted.items()), sum(map(self._all, wanted.values()))
-        before = memory.copies or sum(self._all(previous.replicas.get(ref, 0)) for ref in previous.clusters)
+        before = memory.copies or sum(
+            self._all(previous.replicas.get(ref, 0)) for ref in previous.clusters - just_added
+        )
         if _counts_replicas(memory.spec or request.spec) != self._by_replicas:
             before = total
         self.kept = max(min(before, total), proven)
@@ -54,6 +66,25 @@ class Move:
 
     def _all(self, share: int | None) -> int:
         return 0 if share is None else share if self._by_replicas else 1
+
+
+def _is_in_doubt(cluster: Ref, share: int, allocation: Allocation, now: float) -> bool:
+    """Whether an old copy must prove itself as a new one does.
+
+    A restore does not know which copies are new. And a move that is taken back makes the old copy the replacement.
+    """
+    memory, workload = allocation.request.memory, allocation.filtered.workload
+    if memory.spec is None:
+        return not workload.bears_out(cluster, share, Gain(0, None), now)
+    word = workload.word(cluster, share) if cluster in memory.leaving else None
+    return word is not None and word.health in ("Progressing", "Degraded")
+
+
+def _recent_gain(cluster: Ref, share: int, allocation: Allocation, now: float) -> Gain | None:
+    """One sync may label the new cluster and unlabel the old, and the two changes arrive apart."""
+    gain = Gain(at := allocation.request.memory.added_at.get(cluster, 0), at)
+    is_coming_up = now < at + PATIENCE_SECONDS and not allocation.filtered.workload.bears_out(cluster, share, gain, now)
+    return gain if is_coming_up else None
 
 
 def _counts_replicas(spec: PlacementSpec) -> bool:

@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 
 from placement.api.names import Ref
-from placement.engine.causes import Hold, Wait
+from placement.engine.causes import Cause, Hold, Wait
+from placement.engine.gates.last_clusters import REVOKED_SECONDS
 from placement.engine.gates.losses import GateContext, Loss
 
 
@@ -12,12 +13,15 @@ def replacement(context: GateContext, losses: Sequence[Loss]) -> dict[Ref, Wait]
     if not (losses and workload.is_waited_for):
         return {}
     move, waits = context.move, {}
-    lacking, wait = move.lacking, Wait(Hold.REPLACEMENT, None, awaits=move.pending)
+    lacking = move.lacking
     # The copies that work are the last to go, and of those the ones that have waited the least.
     for loss in sorted(
         losses, key=lambda it: (workload.is_healthy(it.cluster, it.after or 0), it.since, it.cluster), reverse=True
     ):
         if lacking > 0 and (copies := move.copies(loss.cluster, loss.before) - move.copies(loss.cluster, loss.after)):
-            waits[loss.cluster] = wait
-            lacking -= copies
+            # A consumer may refuse a decision that names such a cluster, and then never starts the replacement.
+            until = loss.since + REVOKED_SECONDS if loss.cause in (Cause.DELETED, Cause.NOT_GRANTED) else None
+            if until is None or context.now < until:
+                waits[loss.cluster] = Wait(Hold.REPLACEMENT, until, awaits=move.pending)
+                lacking -= copies
     return waits

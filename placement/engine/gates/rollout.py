@@ -8,7 +8,11 @@ from placement.engine.gates.losses import GateContext, Loss
 
 
 def rollout(context: GateContext, losses: Sequence[Loss]) -> dict[Ref, Wait]:
-    previous, workload = context.request.previous, context.allocation.filtered.workload
-    early = previous.before_last_wave
+    return dict.fromkeys(blockers(context, losses), Wait(Hold.ROLLOUT, None))
+
+
+def blockers(context: GateContext, losses: Sequence[Loss]) -> list[Ref]:
+    """The clusters that would leave while they hold up a release."""
+    early, workload = context.request.before_last_wave, context.allocation.filtered.workload
     words = ((it.cluster, workload.word(it.cluster, it.before)) for it in losses if it.leaves and it.cluster in early)
-    return {ref: Wait(Hold.ROLLOUT, None) for ref, word in words if word and word.health in ("Progressing", "Degraded")}
+    return [ref for ref, word in words if word and word.health in ("Progressing", "Degraded")]

@@ -1,5 +1,6 @@
 """Passes every loss through the gates. A loss is found anew in each pass, so it waits only while its cause holds."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from placement.api.names import Ref
@@ -13,13 +14,11 @@ from placement.engine.gates.last_clusters import last_clusters
 from placement.engine.gates.losses import Gate, GateContext, Loss, without_twins_of
 from placement.engine.gates.outage import outage
 from placement.engine.gates.replacement import replacement
-from placement.engine.gates.rollout import rollout
+from placement.engine.gates.rollout import blockers, rollout
 from placement.engine.gates.suspect_edit import suspect_edit
 from placement.engine.request import Gain, HeldLoss, Spent
 
 GATES: tuple[Gate, ...] = (suspect_edit, outage, last_clusters, approval, rollout, replacement, delay, budget)
-PATIENCE_SECONDS = 600
-"""How long a replacement may take before Ready says so. It is a Deployment's default progress deadline."""
 
 
 @dataclass
@@ -36,6 +35,8 @@ class Gated:
     """The held losses, and the clusters that the outage guard keeps in their slots."""
     gains: dict[Ref, Gain] = field(default_factory=dict)
     copies: int = 0
+    blockers: Sequence[Ref] = ()
+    """They keep their waves, whatever has happened to their labels."""
 
 
 def run_gates(context: GateContext) -> Gated:
@@ -58,6 +59,7 @@ def run_gates(context: GateContext) -> Gated:
     if gated.held:
         leaving = {ref for ref, held in gated.held.items() if held.replicas is None}
         gated.shares = without_twins_of(leaving, gated.shares, allocation)
+        gated.blockers = blockers(context, context.losses)
         gated.gains = {ref: gain for ref, gain in context.move.gains.items() if ref in gated.shares}
         gated.copies = context.move.kept if gated.gains else 0
     return gated
