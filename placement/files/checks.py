@@ -1,7 +1,7 @@
 """Picks the hub's kinds out of files, and refuses what the API server would refuse."""
 
 import difflib
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache
 
@@ -11,10 +11,14 @@ from placement.api import kinds, names
 from placement.api.errors import FieldPath, Problem, problems, unknown_field
 from placement.api.names import Json, Kind, Ref
 from placement.api.pruned import nulls
-from placement.api.text import counted
+from placement.api.text import counted, some
 from placement.files import shapes
 from placement.files.errors import InputError
+from placement.files.kustomize import is_kustomization, refuse_unrendered
+from placement.files.mentions import declares_namespace, names_our_groups
+from placement.files.namespaces import refuse_ambiguous, united
 from placement.files.reader import Document, read_documents
+from placement.files.sources import Source
 
 MAX_PROBLEMS_SHOWN = 20
 
@@ -30,9 +34,25 @@ _MODELS: dict[Kind, type[BaseModel]] = {
 _TOP_LEVEL = ("apiVersion", "kind", "metadata", "spec", "status")
 
 
-def load(paths: Sequence[str], namespace: str = "default") -> list[Document]:
+def load(
+    paths: Sequence[str],
+    namespace: str = "default",
+    warn: Callable[[str], None] = lambda _: None,
+    *,
+    may_be_empty: bool = False,
+) -> list[Document]:
     """The objects of the hub's kinds, each once, as the API server would store them. Other kinds are passed over."""
-    return native(read_documents(paths), namespace)
+    unreadable: list[str] = []
+
+    def excuse(source: Source) -> bool:
+        unreadable.append(source.name)
+        return not (names_our_groups(source) or declares_namespace(source) or is_kustomization(source.name))
+
+    documents = read_documents(paths, excuse, may_be_empty=may_be_empty)
+    refuse_unrendered(documents)
+    if unreadable:
+        warn(f"passed over {counted(len(unreadable), 'unreadable file')} with none of our kinds: {some(unreadable)}")
+    return native(documents, namespace)
 
 
 def native(documents: Iterable[Document], namespace: str) -> list[Document]:
@@ -47,7 +67,9 @@ def native(documents: Iterable[Document], namespace: str) -> list[Document]:
         elif kind := names.kind_of(document.obj):
             stored = _as_stored(document, None if kind == names.NAMESPACE else namespace)
             intake.admit(stored, _problems(document, stored, kind))
-    return intake.finish()
+    admitted = intake.finish()
+    refuse_ambiguous(admitted, (each.obj for each in admitted))
+    return admitted
 
 
 def foreign(
@@ -87,7 +109,11 @@ class _Intake:
         obj = document.obj
         if wrong := [*_unquoted(document), *unless]:
             self.refuse(document, wrong)
-        elif (first := self._admitted.setdefault((obj["kind"], Ref.of(obj)), document)).obj != obj:
+        elif (first := self._admitted.setdefault(key := (obj["kind"], Ref.of(obj)), document)).obj == obj:
+            return
+        elif names.kind_of(obj) == names.NAMESPACE:
+            self._admitted[key] = united(first, document)
+        else:
             message = f"is also at {first.source}:{first.line}, with other content; keep one, or rename one"
             self.refuse(document, [Problem((), message)])
 
@@ -152,7 +178,7 @@ def _as_stored(document: Document, namespace: str | None) -> Document:
             metadata.pop("namespace", None)
         elif metadata.get("namespace", "") == "":
             metadata["namespace"] = namespace
-    return replace(document, obj=stored)
+    return replace(document, obj=stored, written=document.obj)
 
 
 def _without_nulls(value: object) -> object:

@@ -4,7 +4,7 @@ import gc
 import json
 import re
 from bisect import bisect_right
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
@@ -13,7 +13,7 @@ from placement.api.names import Json
 from placement.files.errors import InputError, error_at
 from placement.files.json_values import json_roots
 from placement.files.positions import Root, Start, line_of
-from placement.files.sources import Source, read_sources
+from placement.files.sources import Source, decode, files_at, read_bytes
 from placement.files.yaml_values import yaml_roots
 
 
@@ -26,6 +26,10 @@ class Document:
     origin: tuple[Source, Start, int] = field(repr=False, compare=False)
     ambiguous_keys: Sequence[FieldPath] = ()
     """Those that kubectl would read as other text."""
+    written: Json | None = field(default=None, repr=False, compare=False)
+    """The object with its nulls, where `obj` is as the API server would store it."""
+    namesakes: Sequence["Document"] = field(default=(), repr=False, compare=False)
+    """The differing declarations of a Namespace, where `obj` unites them."""
 
     @property
     def line(self) -> int:
@@ -49,9 +53,24 @@ def _collector_paused() -> Iterator[None]:
 
 
 @_collector_paused()
-def read_documents(paths: Sequence[str]) -> list[Document]:
-    """Every object in these files and directories, in order, with Lists unpacked. "-" is standard input."""
-    return [document for source in read_sources(paths) for document in _documents(source)]
+def read_documents(
+    paths: Sequence[str], excuse: Callable[[Source], bool] = lambda _: False, *, may_be_empty: bool = False
+) -> list[Document]:
+    """Every object in these files and directories, in order, with Lists unpacked. "-" is standard input.
+
+    `excuse` says whether to pass over a file that was only found in a folder, and holds no Kubernetes objects.
+    """
+    documents: list[Document] = []
+    for path, found in files_at(paths, may_be_empty=may_be_empty):
+        data = read_bytes(path)
+        try:
+            read = list(_documents(decode(path, data)))
+        except InputError:
+            if found and excuse(decode(path, data, "replace")):
+                continue
+            raise
+        documents += [it for it in read if not found or it.obj.get("kind") != "Namespace" or "apiVersion" in it.obj]
+    return documents
 
 
 def _documents(source: Source) -> Iterator[Document]:

@@ -1,12 +1,15 @@
 """Runs a hub to rest with no API server: each step is taken as written."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 
 from placement.api import names
 from placement.api.names import Json, Ref
+from placement.decisions.layout import manifests
+from placement.decisions.slices import Slice
 from placement.engine.result import Decided
+from placement.hub.applying import Objects, key_of
 from placement.hub.state import HubState
 from placement.hub.step import Step
 
@@ -36,6 +39,20 @@ def settle(hub: HubState, now: float) -> dict[Ref, Step]:
         ref = step.record.ref
         last[ref] = joined(last[ref], step) if ref in last else step
     return dict(sorted(last.items()))
+
+
+def as_written(objects: Objects, taken: Mapping[Ref, Step]) -> Objects:
+    """The objects, with the statuses and slices that these steps leave."""
+    laid_out = {ref: step for ref, step in taken.items() if step.layout}
+    written = {
+        (kind, ref): obj
+        for (kind, ref), obj in objects.items()
+        if kind != names.DECISION or Ref(ref.namespace, Slice.read(obj).placement or "") not in laid_out
+    }
+    for ref, step in taken.items():
+        written[names.PLACEMENT, ref] = objects[names.PLACEMENT, ref] | {"status": step.status}
+        written |= {key_of(obj): obj for obj in (manifests(step.owner, step.layout) if step.layout else ())}
+    return written
 
 
 def joined(first: Step, last: Step) -> Step:

@@ -1,10 +1,10 @@
-"""What would move if some clusters were deleted, for `plan --without` and the page."""
+"""What would move if some clusters were deleted or unhealthy, for `plan` and the page."""
 
 from collections import Counter
 from collections.abc import Collection
 
 from placement.api import names
-from placement.api.names import Ref
+from placement.api.names import Json, Ref
 from placement.hub.offline import MAX_STEPS_EACH, joined, take_step
 from placement.hub.spec_fields import looks_beyond_its_clusters
 from placement.hub.state import HubState
@@ -32,3 +32,11 @@ def suppose_gone(hub: HubState, clusters: Collection[Ref], now: float) -> dict[R
                 taken[ref] += 1
                 last[ref] = joined(last[ref], step) if ref in last else step
     return dict(sorted(last.items()))
+
+
+def as_unhealthy(profile: Json) -> Json:
+    """For so long that every failover is due."""
+    status = profile.get("status") or {}
+    condition = {"type": "ControlPlaneHealthy", "status": "False", "lastTransitionTime": "1970-01-02T00:00:00Z"}
+    others = [each for each in status.get("conditions") or () if each.get("type") != condition["type"]]
+    return profile | {"status": status | {"conditions": [*others, condition]}}

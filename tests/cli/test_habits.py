@@ -22,7 +22,7 @@ SHELLS = {
 }
 COMPLETIONS = {
     "placement conv": "placement convert",
-    "placement -n shop plan --wi": "placement -n shop plan --without",
+    "placement -n shop plan --unh": "placement -n shop plan --unhealthy",
     "placement plan -o j": "placement plan -o json",
     "placement plan -f examples/fle": "placement plan -f examples/fleet.yaml",
 }
@@ -93,4 +93,4 @@ def test_kubectl_runs_and_completes_the_plugin(env):
     assert kubectl(*PLAN).stdout == run(*PLAN[1:]).out
     wrong = kubectl("placement", "plan", "--nonsense")
     assert (wrong.returncode, "kubectl placement plan" in wrong.stderr) == (2, True)
-    assert kubectl("__complete", "placement", "plan", "--wi").stdout.split() == ["--without", ":0"]
+    assert kubectl("__complete", "placement", "plan", "--unh").stdout.split() == ["--unhealthy", ":0"]

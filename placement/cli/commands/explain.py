@@ -7,10 +7,12 @@ from placement.api import names
 from placement.api.names import Ref
 from placement.bridges.multikueue.kueue import owning_workload
 from placement.cli import options
+from placement.cli.blind_spots import blind_spot
 from placement.cli.errors import FailedError
 from placement.cli.inputs import Inputs, from_files, from_hub
 from placement.cli.options import Format
 from placement.cli.output import dump, say, table
+from placement.cli.summary import show_summary
 from placement.engine.explain import preference_name
 from placement.hub.explanation import Explanation, explanation_of
 from placement.hub.offline import hub_of, settle
@@ -34,12 +36,19 @@ def explain(
     """Runs the scheduler's own engine on the hub's state, or with -f on files."""
     moment, asked = options.moment(now), Ref.parse(name)
     namespace = asked.namespace or namespace
-    inputs = from_files(files, namespace) if files else from_hub([], namespace, kubeconfig, context)
+    inputs = from_files(files, namespace) if files else from_hub(namespace, kubeconfig, context, moment)
     hub = hub_of(inputs.objects.values())
     ref = _find(hub, inputs, Ref(inputs.namespace, asked.name), anywhere=bool(files) and not namespace)
     step = settle(hub, moment).get(ref) if files else None
-    explanation = explanation_of(step or hub.preview(ref, moment), Ref.parse(cluster) if cluster else None)
-    if cluster and explanation.decided and not explanation.verdicts:
+    step = step or hub.preview(ref, moment)
+    explanation = explanation_of(step, Ref.parse(cluster) if cluster else None)
+    is_unknown = bool(cluster and explanation.decided and not explanation.verdicts)
+    if inputs.snapshot and (why := blind_spot(inputs.snapshot, hub, step, as_stored=not is_unknown)):
+        if output == Format.TABLE:
+            show_summary([inputs.objects[names.PLACEMENT, ref]])
+        raise FailedError(f"cannot tell why {ref} has these clusters, because {why}")
+    inputs.warn_of_partial_view()
+    if is_unknown:
         raise FailedError(f"no cluster {cluster} is on offer to {ref}: check the name, spec.inventories and the grants")
     if output == Format.TABLE:
         show_explanation(explanation)
