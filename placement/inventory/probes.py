@@ -22,7 +22,8 @@ log = logging.getLogger(__name__)
 INTERVAL_SECONDS = 10.0
 TIMEOUT_SECONDS = 5.0
 FAILURES = 3  # in a row, before a cluster is unhealthy
-_AT_ONCE = 200
+# Many handshakes at once would time each other out on a busy CPU. A silent cluster costs none, so it gives way early.
+_AT_ONCE, _TURN_SECONDS = 32, 0.5
 
 _HEALTHY = health(True, "Answered", "The API server answers.")
 _NOT_READY = health(False, "NotReady", "The API server answers /readyz with a server error.")
@@ -73,15 +74,20 @@ class Prober:
         in_use = {it.target.trust.authority for it in self._states.values() if it.target.trust}
         self._contexts = {authority: it for authority, it in self._contexts.items() if authority in in_use}
         slots = asyncio.Semaphore(_AT_ONCE)
-        async with aiohttp.ClientSession(
-            connector=aiohttp.TCPConnector(limit=0, force_close=True),
-            cookie_jar=aiohttp.DummyCookieJar(),
-            timeout=aiohttp.ClientTimeout(total=TIMEOUT_SECONDS),
-        ) as session:
+        async with (
+            aiohttp.ClientSession(
+                connector=aiohttp.TCPConnector(limit=0, force_close=True),
+                cookie_jar=aiohttp.DummyCookieJar(),
+                timeout=aiohttp.ClientTimeout(total=TIMEOUT_SECONDS),
+            ) as session,
+            asyncio.TaskGroup() as tasks,
+        ):
 
             async def one(name: str, state: _State) -> bool:
                 async with slots:
-                    return _note(name, state, await self._ask(session, state.target))
+                    asking = tasks.create_task(self._ask(session, state.target))
+                    await asyncio.wait([asking], timeout=_TURN_SECONDS)
+                return _note(name, state, await asking)
 
             return any(await asyncio.gather(*(one(name, state) for name, state in states.items())))
 
@@ -91,7 +97,7 @@ class Prober:
             return _HEALTHY
         try:
             url = URL(target.server if "://" in target.server else f"https://{target.server}")
-            if url.scheme != "https" or not url.host or not target.trust:
+            if url.scheme != "https" or not url.host or not target.trust or not target.trust.server_name.isprintable():
                 return None
             context = self._context(target.trust.authority)
         except (ValueError, ssl.SSLError):

@@ -71,6 +71,7 @@ async def test_a_cluster_that_cannot_be_asked_safely_is_not_asked_and_has_no_con
     unverified = secret_of("a", member.url, insecure=True)
     proxied = secret("a", server=member.url, config={"proxyUrl": member.url})
     spoilt = [secret_of("a", member.url, caData=it) for it in ("%", b64("no PEM"))]
+    spoilt.append(secret_of("a", member.url, caData=member.authority, serverName="a\0b"))
     for each in (unverified, proxied, secret("a", server=member.url, config="{"), *spoilt):
         assert await reasons(member.url, read_secret(each).trust) == [None, None]
     async with Server(answering(200)).serving() as plain:
@@ -83,6 +84,21 @@ async def test_silence_counts_only_three_times_in_a_row_and_only_after_an_answer
     member.answer = lambda request: asyncio.Event().wait()
     assert await reasons(member.url, Trust(member.authority), rounds=2) == [None, "Stored"]
     assert await reasons(member.url, Trust(member.authority), rounds=3) == [None, "Unreachable"]
+
+
+async def test_silent_clusters_do_not_keep_the_others_waiting(member, monkeypatch):
+    monkeypatch.setattr(probes, "_AT_ONCE", 1)
+    monkeypatch.setattr(probes, "_TURN_SECONDS", 0.01)
+    all_asked = asyncio.Barrier(3)
+
+    async def answer(request):
+        await all_asked.wait()
+        return await answering(200)(request)
+
+    member.answer, prober = answer, Prober()
+    prober.follow(dict.fromkeys("abc", Target(member.url, Trust(member.authority))))
+    await prober.probe()
+    assert [prober.condition(it, None)["reason"] for it in "abc"] == ["Answered"] * 3
 
 
 async def test_the_hub_itself_is_healthy_without_a_request(monkeypatch):
