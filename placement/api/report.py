@@ -46,6 +46,8 @@ class Pool(Lenient):
     """The nodes that are ready and schedulable."""
     headroom: list[NodeGroup] = Field([], max_length=MAX_NODE_GROUPS)
     """Nodes that the autoscaler is adding or could add. They count only for demand with provision."""
+    unlabelled: Resources = {}
+    """What the pods without a placement key request, those of DaemonSets aside. Some may be a Placement's."""
 
 
 class Usage(Lenient):

@@ -138,19 +138,20 @@ def _within_room(
 ) -> dict[Ref, int]:
     """The pods that an agent sees under the Placement's key are the workload itself, so their room counts.
 
-    Where it sees none they may just lack the label. The nodes then say nothing, and only a stated capacity does.
+    Where it sees none, the pods without a label may be.
     """
     shape, columns, key = shape_of(demand.per_replica), fleet.columns, usage_key(request.ref, request.spec)
     usage = index.ledger.over(columns)
     for position in columns.positions(shares) if shape.requests else ():
         ref, account = columns.refs[position], usage.account(position)
         if account.known and (capacity := account.capacity):
-            is_up = index.reports.words(request.ref)[ref].health == "Healthy"
-            if is_up and capacity.nodes is not None and key not in capacity.landed:
-                shares[ref] = min([shares[ref], *(max(0, it) for it in account.under_caps(shape, account.promised))])
-                continue
             own, reserved = {key}.intersection(account.unclaimed()), reserved_against(request, position, fleet, index)
             room = account.room(shape, request.ref, vacated=own, reserved=reserved).at_hand
+            if capacity.unlabelled and key not in capacity.landed:
+                free = {
+                    name: account.free_at_hand.get(name, 0) + capacity.unlabelled.get(name, 0) for name in shape.needs
+                }
+                room = max(room, min([shape.times_in(free), *account.under_caps(shape, account.promised)]))
             if shares[ref] and not room:
                 del shares[ref]
             else:

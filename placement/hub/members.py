@@ -1,5 +1,6 @@
 """Reads a Member: the administrator's spec and the agent's report."""
 
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import NamedTuple
@@ -48,7 +49,7 @@ class Member(NamedTuple):
 
 
 def read_member(spec: MemberSpec | None, obj: Json, before: Member | None, now: float | None) -> Member:
-    annotations = obj["metadata"].get("annotations") or {}
+    annotations = obj.get("metadata", {}).get("annotations") or {}
     member = _read_report(spec, obj, before, now)
     return member._replace(maintenance=maintenance_in(annotations), restore=annotations.get(RESTORE_ANNOTATION))
 
@@ -99,4 +100,5 @@ def _capacity(stated: Mapping[str, int], status: MemberStatus) -> Capacity:
     for usage in (each for each in status.usage if each.pods):
         key = usage.namespace, usage.placement_key
         landed[key] = (*landed.get(key, ()), Landed(pools.get(usage.pool), usage.pods, amounts(usage.requests)))
-    return Capacity(stated, tuple(nodes), landed)
+    unlabelled = sum((Counter(amounts(each.unlabelled)) for each in status.pools or ()), Counter[str]())
+    return Capacity(stated, tuple(nodes), landed, unlabelled=unlabelled)

@@ -9,11 +9,12 @@ from placement.api import names
 from placement.api.names import Ref
 from placement.api.times import format_time
 from tests.engine.test_replacement import COMING, DOWN, UP, drain, in_order, running
-from tests.support.demands import cluster, job, reported, shared, shares, usage
+from tests.support.demands import GPU, cluster, job, reported, shared, shares, usage
 from tests.support.objects import LONG_AGO, grant, labelled, member, placement, profile, report
 from tests.support.world import World
 
 FAILOVER = {"workload": {"afterSeconds": 300}}
+UNLABELLED = {"unlabelled": {GPU: 4}}
 CANARY = [{"name": "canary", "match": labelled(ring="canary")}]
 
 
@@ -81,12 +82,12 @@ def test_a_restore_keeps_a_full_cluster_whose_pods_have_no_key_label():
     before = World(profile("a"), reported("a", 4), job(replicas=4))
     before.apply(reported("a", 0), *cluster("b", 8))
     assert before.chosen() == ["a"]
-    fleet = [profile("a"), reported("a", 0), *cluster("b", 8)]
+    fleet = [profile("a"), reported("a", 0, pool=UNLABELLED), *cluster("b", 8)]
     assert World(*fleet, report(a=(UP, 4), since=LONG_AGO), job(replicas=4)).chosen() == ["a"]
 
 
 def test_a_restore_keeps_the_shares_of_pods_that_have_no_key_label():
-    fleet = [profile("a"), reported("a", 1), profile("b"), reported("b", 1)]
+    fleet = [profile("a"), reported("a", 1, pool=UNLABELLED), profile("b"), reported("b", 1, pool=UNLABELLED)]
     world = World(*fleet, report(a=(UP, 4), b=(UP, 4), since=LONG_AGO), shared(8, gpus=1))
     assert shares(world) == {"a": 4, "b": 4}
 

@@ -3,11 +3,13 @@
 import random
 
 from placement.api import names
+from placement.api.maintenance import Maintenance
 from placement.api.names import Ref
 from placement.api.times import format_time
+from placement.cli.tainting import cordoned, is_cordoned, uncordoned
 from tests.engine import chance
 from tests.support.demands import GPU
-from tests.support.objects import grant, labelled, member, placement, report, taint
+from tests.support.objects import grant, labelled, member, placement, report
 from tests.support.world import START, namespace
 
 PLACEMENTS = ["p", "q", "r"]
@@ -22,8 +24,8 @@ def draw(seed, hub):
     objects = _objects(rng)
     reporting = rng.random() < 0.4
     yield "start", objects + (_first_reports(rng, objects) if reporting else [])
-    moves = [_fleet, _drain, _bulk, _capacity, _edit, _typo, _scale, _ask, _time, _restart, _recreate]
-    for move in rng.choices(moves, [5, 2, 2, 1, 3, 1, 2, 1, 4, 1, 0.5], k=rng.choice(LENGTHS)):
+    moves = [_fleet, _drain, _bulk, _capacity, _edit, _typo, _scale, _ask, _time, _restart, _recreate, _uncordon]
+    for move in rng.choices(moves, [5, 2, 2, 1, 3, 1, 2, 1, 4, 1, 0.5, 2], k=rng.choice(LENGTHS)):
         if rng.random() < 0.25:
             yield "fault", rng.randint(0, 3), rng.choice(["refused", "unanswered", "crash", "crash"])
         yield from move(rng, hub)
@@ -121,7 +123,17 @@ def _drain(rng, hub):
     clusters = sorted(hub.clusters(_name(rng, hub)))
     for ref in rng.sample(clusters, min(len(clusters), rng.choice([1, 1, 3]))):
         old = hub.objects.get((names.MEMBER, ref)) or member(ref.name, ref.namespace)
-        yield "apply", old | {"spec": old["spec"] | {"taints": [] if old["spec"].get("taints") else [taint()]}}
+        if is_cordoned(old):
+            yield "apply", uncordoned(old, restore=rng.random() < 0.6)
+        else:
+            to = rng.choice([None, *map(Ref.of, _stored(hub, names.PROFILE))]) if rng.random() < 0.4 else None
+            asked = Maintenance(at=format_time(hub.now), to=str(to or ""))
+            yield "apply", cordoned(old, names.DRAIN_TAINT, asked)
+
+
+def _uncordon(rng, hub):
+    drained = [obj for obj in _stored(hub, names.MEMBER) if is_cordoned(obj)]
+    return [("apply", uncordoned(obj, restore=rng.random() < 0.8)) for obj in drained if rng.random() < 0.8]
 
 
 def _bulk(rng, hub):

@@ -209,6 +209,7 @@ class Loss:
             "health": not cluster.healthy and spec.failover.enabled,
             "workload": spec.failover.workload and self.words.get(ref, {}).get("health") == "Degraded",
             "recovery": spec.failover.recovery_seconds and str(ref) in json.dumps(self.status.get("timers", "")),
+            "restored": self.status.get("detours"),
             "affinity": spec.affinity,
             "twin": any(at != ref and self.promises._identity(at) == cluster.identity for at in self.before),
             "preempted": spec.demand and any(it.preemption != "Never" and it.priority > spec.priority for it in others),
@@ -304,6 +305,10 @@ class Loss:
             return True
         if causes & {"deleted", "grant"} and self.now >= self.diary.announced.get(self.at, self.now) + REVOKED:
             return True
+        if any(
+            ref != self.at and self.promises._identity(ref) == self.promises._identity(self.at) for ref in self.after
+        ):
+            return True  # the same cluster, under its twin's name
         by_replicas, (start, gains) = bool(demand and demand.divided), self.diary.move
         if by_replicas and None in start.values():
             return True

@@ -238,6 +238,15 @@ spec:
                         type: object
                       maxItems: 64
                       type: array
+                    unlabelled:
+                      additionalProperties:
+                        maxLength: 64
+                        minimum: 0
+                        pattern: ^([+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+))(?:([KMGTPE]i|[numkMGTPE])|[eE]([+-]?[0-9]{1,2}))?$
+                        x-kubernetes-int-or-string: true
+                      description: What the pods without a placement key request, those of DaemonSets aside. Some may be a
+                        Placement's.
+                      type: object
                   required:
                   - name
                   type: object

@@ -23,6 +23,7 @@ class Census:
         self._pods: dict[tuple[str, str], Pod] = {}
         self._taken: dict[str, dict[str, int]] = {}
         self._taken_by_daemons: dict[str, dict[str, int]] = {}
+        self._unlabelled: dict[str, dict[str, int]] = {}
 
     def set_node(self, name: str, node: Node | None) -> bool:
         """Returns whether anything changed."""
@@ -53,6 +54,9 @@ class Census:
         """What a new node like this one would lose to the pods that every node gets."""
         return self._taken_by_daemons.get(name, {})
 
+    def unlabelled(self, name: str) -> Amounts:
+        return self._unlabelled.get(name, {})
+
     def landed(self, key: UsageKey) -> int:
         return sum(taken[PODS] for taken in self.usage.get(key, {}).values()) // ONE
 
@@ -70,6 +74,8 @@ class Census:
         _add(self._taken, pod.node, pod.takes, sign)
         if pod.daemon:
             _add(self._taken_by_daemons, pod.node, pod.takes, sign)
+        elif not pod.key:
+            _add(self._unlabelled, pod.node, pod.takes, sign)
         if pod.key:
             _add(self.usage.setdefault(pod.key, {}), pod.node, pod.takes, sign)
             if not self.usage[pod.key]:

@@ -38,7 +38,7 @@ def build_report(census: Census, headroom: Iterable[Headroom], favoured_labels: 
         pools = sort_into_pools(entries, favoured_labels, bounds.pools, bounds.labels)
         pool_of = {entry.node: pool.name for pool in pools for entry in pool.entries}
         report = {
-            "pools": [_pool(pool, _share(pool, pools, bounds.entries)) for pool in pools],
+            "pools": [_pool(census, pool, _share(pool, pools, bounds.entries)) for pool in pools],
             "usage": _usage(census, pool_of, bounds.usages),
         }
         if len(orjson.dumps(report)) <= MAX_BYTES:
@@ -52,12 +52,14 @@ def _share(pool: Pool, pools: Sequence[Pool], entries: int) -> int:
     return min(MAX_NODE_GROUPS, 1 + max(0, spare))
 
 
-def _pool(pool: Pool, limit: int) -> Json:
+def _pool(census: Census, pool: Pool, limit: int) -> Json:
     def listed(entries: Iterable[Entry]) -> list[Json]:
         groups = coarsen(((entry.number, entry.free) for entry in entries), limit)
         return [{"count": min(count, _MAX_COUNT), "free": amounts.written(free)} for count, free in groups]
 
+    unlabelled = amounts.total([census.unlabelled(entry.node) for entry in pool.entries if entry.node])
     return {
+        **({"unlabelled": amounts.written(unlabelled)} if unlabelled else {}),
         "name": pool.name,
         "labels": pool.labels,
         "taints": [{"key": key, "value": value, "effect": effect} for key, value, effect in pool.taints],

@@ -45,11 +45,11 @@ class Filtered:
     taints: Taints
     affinities: list[AffinityResult]
     fit: Fit | None
+    deadlines: list[float]
+    """When a rejection ends by time alone."""
     rejections: list[tuple[Cause, Mask]] = field(init=False)
     """What keeps newcomers out. The first that holds for a cluster is its cause."""
     eligible: Mask = field(init=False)
-    deadlines: list[float] = field(default_factory=list)
-    """When a rejection ends by time alone."""
 
     @cached_property
     def workload(self) -> Workload:

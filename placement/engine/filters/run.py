@@ -33,9 +33,16 @@ def run_filters(request: Request, fleet: Fleet, index: PlacementIndex, now: floa
     spec, columns = request.spec, fleet.columns
     offered, matching = fleet.offered(request.ref.namespace, spec.inventories), match_any(spec.select, columns)
     taints = taints_with_twins(spec, offered.surely, columns)
-    affinities = list(judge_affinity(request, fleet, index, lambda follower: run_filters(follower, fleet, index, now)))
+    deadlines: list[float] = []
+
+    def filter_for(follower: Request) -> Filtered:
+        theirs = run_filters(follower, fleet, index, now)
+        deadlines.extend(theirs.deadlines)
+        return theirs
+
+    affinities = list(judge_affinity(request, fleet, index, filter_for))
     fit = fit or measure(request, fleet, index, now)
-    filtered = Filtered(request, fleet, columns, index, now, offered, matching, taints, affinities, fit)
+    filtered = Filtered(request, fleet, columns, index, now, offered, matching, taints, affinities, fit, deadlines)
     filtered.rejections = [rejection for each in FILTERS for rejection in each.rejections(filtered)]
     filtered.eligible = filtered.eligible_but_for()
     return filtered

@@ -72,6 +72,8 @@ class Capacity:
     """The nodes that the agent reports. None if there is no report."""
     landed: Mapping[UsageKey, tuple[Landed, ...]] = field(default_factory=dict)
     stale: bool = False
+    unlabelled: Amounts = field(default_factory=dict)
+    """What pods without a placement key take."""
 
     @property
     def resources(self) -> set[str]:

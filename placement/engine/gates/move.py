@@ -34,8 +34,8 @@ class Move:
         for ref in (wanted.keys() & previous.clusters) - self.gains.keys() if workload.is_waited_for else ():
             if _is_in_doubt(ref, wanted[ref], allocation, now):
                 self.gains[ref] = Gain(now, None)
-            elif gain := _recent_gain(ref, wanted[ref], allocation, now):
-                self.gains[ref] = gain
+            elif recent := _recent_gain(ref, wanted[ref], allocation, now):
+                self.gains[ref] = recent
                 just_added.add(ref)
         shares = {ref: wanted.get(ref, previous.replicas.get(ref, 0)) for ref in self.gains}
         idle = request.spec.demand is not None and not request.spec.demand.replicas

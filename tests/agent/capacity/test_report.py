@@ -172,3 +172,10 @@ def test_long_labels_cannot_make_a_report_too_large_to_store():
     built = report(nodes)
     assert len(orjson.dumps(built)) <= MAX_BYTES
     assert sum(group["count"] for pool in built["pools"] for group in pool["nodes"]) == 120
+
+
+def test_pods_without_a_key_are_summed_by_pool():
+    (pool,) = report([node("a"), node("b")], [pod("1", "a", cpu="1"), pod("2", "b", cpu="2"), pod("3", "b", key="k")])[
+        "pools"
+    ]
+    assert pool["unlabelled"] == {"cpu": "3", "pods": "2"}
