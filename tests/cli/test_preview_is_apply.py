@@ -18,7 +18,9 @@ from tests.support.kubectl import kubectl, kubectl_apply
 from tests.support.live import Live, condition
 from tests.support.schedulers import digested, scheduling
 
-SEEDS = [*range(3), *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(3, 30))]
+QUICK = (1, 15, 20)
+"""Each has losses, and the last is applied on the server."""
+SEEDS = [pytest.param(seed, marks=() if seed in QUICK else pytest.mark.slow) for seed in range(30)]
 KINDS = (names.PROFILE, names.MEMBER, names.GRANT, names.PLACEMENT)
 
 
