@@ -21,7 +21,8 @@ spec:
   template:
     metadata:
       name: catalog-{{.profileName}}
-      labels: {region: "{{.labels.region}}"}
+      # One cluster that fails to render stops the whole set, so a label that it may lack needs a default.
+      labels: {region: '{{dig "region" "none" .labels}}'}
     spec:
       project: default
       source:

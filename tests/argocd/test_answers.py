@@ -13,8 +13,11 @@ from placement.bridges.argocd.decisions import Decisions
 from placement.bridges.argocd.errors import Refusal, Unsettled
 from placement.bridges.argocd.parameters import parameters as rows_of
 from placement.bridges.argocd.query import By, Subject
+from placement.inventory.argocd import profiles_of
+from placement.inventory.secrets import read_secret
 from tests.argocd.rig import bridging, post
 from tests.argocd.written import ours, theirs
+from tests.inventory.objects import ARN, secret
 from tests.support import objects
 from tests.support.live import Live, numbered
 from tests.support.proxy import Answer
@@ -303,3 +306,29 @@ async def test_nor_with_old_labels(live, proxy, proxied, token_dir, size):
         await live.relabel(clusters[0], env="prod")
         await live.delete(names.MEMBER, clusters[0])
         assert (await slow.serves(clusters, placement="web"))[0]["labels"] == {"env": "prod"}
+
+
+@pytest.mark.parametrize(("setting", "server"), [(None, "argo-cd-builtin-aws"), ("other", "other"), ("none", None)])
+async def test_the_server_is_that_of_argo_cds_provider(live, token_dir, setting, server):
+    profile = objects.profile("a", live.namespace)
+    providers = ("first", "argo-cd-builtin-aws", "other")
+    profile["status"]["accessProviders"] = [{"name": it, "cluster": {"server": it}} for it in providers]
+    await live.create(profile)
+    await theirs(live, "job-0", "a")
+    async with bridging(live.client, live.namespace, token_dir, access_provider=setting) as caller:
+        assert (await caller.serves(["a"], placementKey="job"))[0].get("server") == server
+
+
+async def test_a_cluster_secrets_parameters_come_with_ours_or_alone(live, caller):
+    cluster = read_secret(secret("eks", ARN, labels={"env": "prod"}, project="shop"))
+    ((name, profile),) = profiles_of([cluster], live.namespace, in_cluster=False).profiles.items()
+    await live.create(profile)
+    await theirs(live, "job-0", name)
+    (row,) = await caller.serves([ARN], placementKey="job")
+    (alone,) = (await caller.ask(placementKey="job", **{"as": "clusters"})).rows
+    assert list(alone) == ["name", "nameNormalized", "server", "project", "metadata"]
+    assert (row | alone, row["profileName"], row["project"]) == (row, name, "shop")
+    await live.join("b")
+    await theirs(live, "job-0", name, "b")
+    await caller.refuses(503, "/b, with no ClusterProfile that", placementKey="job", **{"as": "clusters"})
+    await caller.refuses(400, "as: must be clusters", placementKey="job", **{"as": "list"})

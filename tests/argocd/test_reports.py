@@ -206,3 +206,31 @@ async def test_a_decision_may_remove_only_what_it_had_or_started_from(live, repo
     async with reporting() as caller:
         await caller.serves(["a"], app_set="web", placement="web")
     assert await owned(live) == {"web-a", "web-b", "web-c"}
+
+
+async def test_a_cluster_is_not_healthy_until_each_set_that_serves_it_has_an_application_there(live, reporting):
+    await live.join("a", "b")
+    await decide(live, "web", "a", "b")
+    await follow(live)
+    await follow(live, {"placement": "web"}, name="db")
+    await follow(live, {"placement": "web", "group": "canary"}, name="probe")
+    await deploy(live, "a", "b")
+    for app_set in ("db", "probe"):
+        await deploy(live, "a", app_set=app_set)
+    async with reporting():
+        await says(live, a="Healthy", b="Progressing")
+        await deploy(live, "b", app_set="db")
+        await says(live, a="Healthy", b="Healthy")
+
+
+async def test_an_application_named_after_a_label_is_not_handed_to_another_cluster_that_has_it(live, reporting):
+    await live.join("a", "b", labels={"region": "eu"})
+    await follow(live)
+    await live.patch(APPLICATION_SET, "web", {"spec": {"template": {"metadata": {"name": "web-{{.labels.region}}"}}}})
+    await deploy(live, "a", name="web-eu")
+    await decide(live, "web", "b")
+    async with reporting() as caller:
+        await caller.refuses(409, "web-eu would be moved from a", app_set="web", placement="web")
+        await ours(live, "web", "a")
+        await caller.serves(["a"], app_set="web", placement="web")
+    assert await owned(live) == {"web-eu"}

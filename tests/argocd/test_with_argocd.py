@@ -3,6 +3,7 @@
 import pytest
 
 from placement.api import names
+from placement.bridges.argocd.applications import APPLICATION
 from placement.bridges.argocd.appsets import APPLICATION_SET, refresh_patch
 from tests.support.live import condition, numbered
 from tests.support.waiting import eventually
@@ -34,7 +35,7 @@ async def test_applications_follow_decisions(site, size):
     first = await deployed(numbered(1, size))
     assert (await site.applications("catalog"))["c001"]["metadata"]["labels"] == {"region": "eu-north"}
 
-    await site.fleet.join("c000", labels=PROD)
+    await site.fleet.join("c000", labels={"env": "prod"})  # without the label that the template reads
     grown = await deployed(numbered(0, size))
     assert kept(first, grown) == size
 
@@ -124,3 +125,27 @@ async def test_applications_that_a_decision_never_knew_of_stay_and_hold_up_nothi
     await eventually(lambda: kept("catalog-c"))
     await site.shop.edit("catalog", count=0)
     assert await site.deployed("catalog", "c") == {"c": before["c"]}
+
+
+async def test_an_application_with_a_fixed_name_moves_but_not_for_a_decision_that_never_knew_it(site):
+    async def is_refused():
+        return "Application catalog would be moved from b" in await error_of(site, "catalog")
+
+    await site.register("a", "b")
+    await site.fleet.join("a", "b", labels=PROD)
+    await site.apply("plugin.yaml")
+    placement, app_set = site.example("plain.yaml")
+    app_set["spec"]["template"]["metadata"]["name"] = "catalog"
+    await site.create(placement | {"spec": {"count": 1, "select": [{"names": ["a"]}]}}, app_set)
+    before = await site.deployed("catalog", "a")
+    await site.shop.edit("catalog", select=[{"names": ["b"]}])
+    assert await site.deployed("catalog", "b") == {"b": before["a"]}
+
+    site.bridge.kill()
+    await site.lose(names.PLACEMENT, names.DECISION, names.REPORT)
+    await site.create(placement | {"spec": {"count": 1, "select": [{"names": ["a"]}]}})
+    await site.start_bridge()
+    await eventually(is_refused)
+    assert await site.deployed("catalog", "b") == {"b": before["a"]}
+    await site.argocd.delete(APPLICATION, "catalog")
+    await site.deployed("catalog", "a")

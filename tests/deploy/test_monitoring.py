@@ -35,6 +35,7 @@ CASES = {
     "PlacementBridgeIsDown": ("up{}", "1+0", "0+0", {}),
     "PlacementBridgeIsBlind": ("placement_informer_synced{}", "1+0", "0+0", {"pod": "p"}),
     "PlacementBridgeRefuses": ('placement_argocd_requests_total{code="503",}', "1+0", "0+1", {"code": "503"}),
+    "PlacementApplicationsAreKept": ("placement_argocd_kept_applications{}", "0+0", "1+0", {}),
     "PlacementInventoryHasNoLeader": ("placement_leader{}", "1+0", "0+0", {}),
     "PlacementInventoryIsBlind": ("placement_informer_synced{}", "1+0", "0+0", {"pod": "p"}),
     "PlacementInventoryQueriesFail": ("placement_inventory_failing_queries{}", "0+0", "1+0", {}),

@@ -82,6 +82,11 @@
   for: 15m
   labels: {severity: warning}
   annotations: {summary: "The bridge keeps refusing Argo CD, so an ApplicationSet is frozen. Its conditions say why."}
+- alert: PlacementApplicationsAreKept
+  expr: 'max(placement_argocd_kept_applications{ {{- . -}} }) > 0'
+  for: 15m
+  labels: {severity: warning}
+  annotations: {summary: "Some Applications run outside their ApplicationSets, and follow no template or drain. They have the label placement.multicluster.dev/kept."}
 {{- end }}
 
 {{- define "placement.alerts.inventory" }}

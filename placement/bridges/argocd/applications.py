@@ -11,10 +11,11 @@ from typing import NamedTuple
 import orjson
 
 from placement.api import names
+from placement.api.applicationset import dig
 from placement.api.names import Json, Kind, Ref
 from placement.api.times import parse_time
 from placement.api.workload import Health
-from placement.bridges.argocd.appsets import APPLICATION_SET, dig, valid_ref
+from placement.bridges.argocd.appsets import APPLICATION_SET, valid_ref
 
 APPLICATION = Kind("argoproj.io", "Application", "applications", ("v1alpha1",))
 CLUSTER_ANNOTATION = f"{names.GROUP}/cluster"

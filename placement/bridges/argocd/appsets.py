@@ -7,12 +7,14 @@ import orjson
 from pydantic import TypeAdapter, ValidationError
 
 from placement.api import names
+from placement.api.applicationset import APPLICATION_SET as APPLICATION_SET
+from placement.api.applicationset import children, dig
 from placement.api.base import NamespaceName, ObjectName
-from placement.api.names import Json, Kind, Ref
+from placement.api.names import Json, Ref
 from placement.bridges.argocd.query import By, Subject
 from placement.bridges.argocd.shares import Slot, mentions_share, slots
+from placement.bridges.argocd.templates import covers_decision, has_fixed_names
 
-APPLICATION_SET = Kind("argoproj.io", "ApplicationSet", "applicationsets", ("v1alpha1",))
 REFRESH_ANNOTATION = "argocd.argoproj.io/application-set-refresh"
 CHECKED_ANNOTATION = f"{names.GROUP}/checked"
 ANY = "*"
@@ -32,6 +34,11 @@ class AppSet(NamedTuple):
     """The decision that it follows, if that is always the same one."""
     has_one_source: bool
     """Whether all its Applications must come from one Placement."""
+    covers_decision: bool
+    """Whether each cluster of its one decision is to have an Application of it."""
+    has_fixed_names: bool
+    """Whether its Applications go from cluster to cluster of its one decision, so that no two can overlap."""
+    name_template: str
     destination: str
     """The template's name or server."""
     mentions_share: bool
@@ -42,7 +49,7 @@ class AppSet(NamedTuple):
     @classmethod
     def read(cls, obj: Json) -> "AppSet":
         spec, conditions = obj.get("spec") or {}, (obj.get("status") or {}).get("conditions") or ()
-        by_generator = [set(_patterns(each)) for each in _generators(spec)]
+        by_generator = [set(_patterns(each)) for each in children(spec)]
         patterns, template = frozenset[Subject]().union(*by_generator), dig(spec, "template", "spec")
         subject = next((it for it in patterns if len(patterns) == 1 and ANY not in (it.namespace, it.key)), None)
         found = (slot for key in ("sources", "source") for slot in slots(dig(template, key), (key,)))
@@ -50,6 +57,9 @@ class AppSet(NamedTuple):
             patterns=patterns,
             subject=subject,
             has_one_source=bool(subject and subject.by != By.PLACEMENT_KEY and all(by_generator)),
+            covers_decision=bool(subject) and covers_decision(spec),
+            has_fixed_names=bool(subject) and all(by_generator) and has_fixed_names(spec),
+            name_template=str(dig(spec, "template", "metadata", "name") or ""),
             destination=str(dig(template, "destination", "name") or dig(template, "destination", "server") or ""),
             mentions_share=mentions_share(
                 orjson.dumps([template, spec.get("templatePatch"), spec.get("generators")]).decode()
@@ -91,25 +101,14 @@ def _checked(text: object) -> dict[str, str]:
         return {}
 
 
-def _generators(parent: object) -> list[object]:
-    return generators if isinstance(generators := dig(parent, "generators"), list) else []
-
-
 def _patterns(generator: object) -> Iterator[Subject]:
     for combination in ("matrix", "merge"):
-        for child in _generators(dig(generator, combination)):
+        for child in children(dig(generator, combination)):
             yield from _patterns(child)
     given = dig(generator, "plugin", "input", "parameters")
     for by in By:
         if (namespace := _literal(dig(given, "namespace"))) and (key := _literal(dig(given, by))):
             yield Subject.of(namespace, by, key)
-
-
-def dig(value: object, *path: str) -> object:
-    """Nested generators and plugin inputs have no schema, so they may hold anything."""
-    for key in path:
-        value = value.get(key) if isinstance(value, dict) else None
-    return value
 
 
 def _literal(value: object) -> str | None:

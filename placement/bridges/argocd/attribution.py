@@ -22,6 +22,8 @@ class Survey(NamedTuple):
     deployed: dict[Ref, list[Deployed]]
     astray: list[Application]
     """Those whose destination is no known cluster."""
+    incomplete: set[Ref]
+    """Clusters with Applications, where a set that serves every cluster has none yet."""
 
 
 class Attribution:
@@ -41,13 +43,16 @@ class Attribution:
             ref: app_set
             for pattern in patterns
             for ref, app_set in argo.sets.groups.get(pattern, {}).items()
-            if ref.namespace == target.source
+            # No replacement can come up beside an Application with a fixed name, so a move must not wait for one.
+            if ref.namespace == target.source and not app_set.has_fixed_names
         }
         shares = self._shares(Subject(placement.namespace, By.PLACEMENT, placement.name))
-        survey = Survey(any(each.subject for each in sets.values()), shares, {}, [])
+        survey = Survey(any(each.subject for each in sets.values()), shares, {}, [], set())
         remembered = {mark: cluster for cluster, word in before.items() for mark in word.marks}
         for app in self._applications(target, sets, remembered):
             app_set = argo.sets.items.get(app.app_set) if app.app_set else None
+            if app_set and app_set.has_fixed_names:
+                continue
             follows, was = app.app_set in sets, remembered.get(app.mark)
             cluster = self._destinations.decided(app, app_set, shares) if shares else None
             if app.placement or (follows and app_set and app_set.has_one_source):
@@ -64,6 +69,9 @@ class Attribution:
                 survey.deployed.setdefault(cluster, []).append((app, app_set))
             elif is_ours:
                 survey.astray.append(app)
+        served = {cluster: {app.app_set for app, _ in found} for cluster, found in survey.deployed.items()}
+        owing = {ref for ref in set().union(*served.values()) if ref in sets and sets[ref].covers_decision}
+        survey.incomplete.update(cluster for cluster, present in served.items() if owing - present)
         return survey
 
     def _applications(self, target: Target, sets: dict[Ref, AppSet], marks: dict[str, Ref]) -> Iterator[Application]:

@@ -30,12 +30,13 @@ class Settings:
     """Of the ApplicationSets and Applications. Empty: all."""
     report: bool = False
     """Needs `refresh`."""
+    access_provider: str | None = None
 
 
 class Bridge:
     def __init__(self, client: Client, settings: Settings) -> None:
         self._settings = settings
-        self.cache = Cache(client)
+        self.cache = Cache(client, settings.access_provider)
         self._argo = Argo(client, settings.namespaces, with_applications=settings.report)
         self._refresher = Refresher(client, self.cache, self._argo) if settings.refresh else None
         self._reporter, keeper = None, None

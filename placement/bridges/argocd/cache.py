@@ -29,8 +29,8 @@ _LABELS = {
 
 
 class Cache:
-    def __init__(self, client: Client) -> None:
-        self.decisions, self.clusters = Decisions(), Clusters()
+    def __init__(self, client: Client, access_provider: str | None = None) -> None:
+        self.decisions, self.clusters = Decisions(), Clusters(access_provider)
         self.on_decision: list[Callable[[set[Subject]], None]] = []
         self.on_sync: list[Callable[[], None]] = []
         self.on_fleet: list[Callable[[], None]] = []

@@ -9,6 +9,7 @@ from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
 from placement.api import names
+from placement.api.argocd_cluster import ArgoCluster, argo_cluster_of
 from placement.api.names import Json, Kind, Ref
 from placement.engine.fleet.cluster import ANY_LABEL, ANY_PROPERTY, LIFECYCLE, Cluster
 from placement.hub.inventory import Inventory
@@ -22,7 +23,9 @@ class News(NamedTuple):
 
 
 class Clusters:
-    def __init__(self) -> None:
+    def __init__(self, access_provider: str | None = None) -> None:
+        self._access_provider = access_provider
+        self._records: dict[Ref, ArgoCluster | None] = {}
         self._inventory = Inventory()
         self._statuses: dict[Ref, Json] = {}
         self._servers: dict[Ref, str | None] = {}
@@ -55,7 +58,11 @@ class Clusters:
         return name in self._inventory.namespace_labels
 
     def server(self, ref: Ref) -> str | None:
-        return self._servers.get(ref)
+        return record.server if (record := self.record(ref)) else self._servers.get(ref)
+
+    def record(self, ref: Ref) -> ArgoCluster | None:
+        """Its cluster Secret, if `placement inventory` made the profile from one."""
+        return self._records.get(ref)
 
     def withheld(self, namespace: str, refs: Iterable[Ref]) -> int:
         """How many of these the namespace has no certain right to see."""
@@ -74,6 +81,7 @@ class Clusters:
             self.changes += 1
             self._statuses.pop(ref, None)
             self._servers.pop(ref, None)
+            self._records.pop(ref, None)
             self._inventory.set_profile(ref, None, None)
 
     def take_news(self) -> News:
@@ -93,10 +101,13 @@ class Clusters:
             self._deleted.add(ref)
             return
         self._deleted.discard(ref)
+        if self.record(ref) != (record := argo_cluster_of(obj)):
+            self._records[ref] = record
+            self._readdressed.add(ref)
         status = obj.get("status") or {}
         if any(status.values()):
             self._statuses[ref] = {field: status.get(field) for field in ("properties", "version")}
-            if self._servers.get(ref) != (server := _server_of(status)):
+            if self._servers.get(ref) != (server := _server_of(status, self._access_provider)):
                 self._servers[ref] = server
                 self._readdressed.add(ref)
         else:  # a new profile gets its status in a second request
@@ -104,6 +115,10 @@ class Clusters:
         self._inventory.set_profile(ref, obj | {"status": status}, None)
 
 
-def _server_of(status: Json) -> str | None:
+def _server_of(status: Json, provider: str | None) -> str | None:
     providers = [*(status.get("accessProviders") or ()), *(status.get("credentialProviders") or ())]
+    if provider:
+        providers = [each for each in providers if each.get("name") == provider]
+    # The integration that registers profiles with Argo CD prefers these.
+    providers.sort(key=lambda each: not str(each.get("name")).startswith("argo-cd-builtin-"))
     return next(filter(None, ((each.get("cluster") or {}).get("server") for each in providers)), None)

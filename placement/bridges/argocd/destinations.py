@@ -3,10 +3,12 @@
 import re
 from collections.abc import Collection
 
+from placement.api.argocd_cluster import normalized
 from placement.api.names import Ref
 from placement.bridges.argocd.applications import Application
 from placement.bridges.argocd.appsets import AppSet, valid_ref
 from placement.bridges.argocd.clusters import Clusters
+from placement.bridges.argocd.templates import name_from_labels
 
 
 class Destinations:
@@ -24,6 +26,18 @@ class Destinations:
         if named := app.cluster or self._spelt_out(app):
             return named
         return _only([ref for ref in self._candidates(app, app_set) if not self._clusters.withheld(namespace, [ref])])
+
+    def takes_over(self, app: Application, app_set: AppSet, answer: Collection[Ref]) -> bool:
+        """Whether the set would give the Application's name to another cluster of this answer."""
+        if self.decided(app, app_set, answer):
+            return False
+        if app_set.has_fixed_names:
+            return bool(answer)
+        clusters = filter(None, map(self._clusters.get, answer if "labels" in app_set.name_template else ()))
+        # Only where it is known to go elsewhere: a label may as well be unique.
+        return bool(self._candidates(app, app_set)) and any(
+            name_from_labels(app_set.name_template, each.labels) == app.ref.name for each in clusters
+        )
 
     def _candidates(self, app: Application, app_set: AppSet | None) -> Collection[Ref]:
         if app.cluster:
@@ -43,6 +57,10 @@ class Destinations:
             values = [self._name_format.format_map(ref._asdict()), ref.name, self._clusters.server(ref)]
             for facts in (cluster.labels, cluster.properties) if reads_facts else ():
                 values += [value for key, value in facts.items() if key in template]
+            if record := self._clusters.record(ref):  # another cluster's profile may be named as this one is
+                values = [record.name, record.server, *values[3:], *(values[:2] if "profileName" in template else ())]
+                values += [normalized(record.name)] if "nameNormalized" in template else []
+                values += [value for key, value in record.annotations.items() if key in template]
             for value in filter(None, values):
                 index.setdefault(value.rstrip("/"), set()).add(ref)
         return index

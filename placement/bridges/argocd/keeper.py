@@ -10,18 +10,20 @@ import asyncio
 import logging
 from collections.abc import Collection
 from contextlib import suppress
+from http import HTTPStatus
 
 import orjson
 from prometheus_client import Gauge
 
 from placement.api import names
 from placement.api.names import Json, Ref
+from placement.api.text import clip
 from placement.bridges.argocd.applications import APPLICATION, KEPT_FROM_ANNOTATION, KEPT_LABEL, Application, digest
 from placement.bridges.argocd.appsets import APPLICATION_SET, CHECKED_ANNOTATION, AppSet
 from placement.bridges.argocd.argo import Argo
 from placement.bridges.argocd.decisions import Decisions, Lineage
 from placement.bridges.argocd.destinations import Destinations
-from placement.bridges.argocd.errors import Unsettled
+from placement.bridges.argocd.errors import Refusal, Unsettled
 from placement.bridges.argocd.query import Query
 from placement.kube.client import Client
 from placement.kube.errors import NotFound
@@ -44,12 +46,15 @@ class Keeper:
         """Returns once the answer can delete only Applications that its decision has let go."""
         key, stamp = f"{query.subject.short} {query.group or ''}".rstrip(), digest(lineage.sources)
         cached = [each for each in self._argo.sets.of(query.app_set) if each.follows(query.subject)]
+        for ref, app_set in self._argo.sets.groups.get(query.app_set, {}).items():
+            if app_set.follows(query.subject):
+                self._check_names([app for app in self._argo.applications.of(ref) if app.kept], app_set, query, answer)
         if not query.app_set or (cached and all(each.checked.get(key) == stamp for each in cached)):
             return
         for obj in await self._sets_named(query.app_set):
             app_set = AppSet.read(obj)
             if app_set.follows(query.subject) and app_set.checked.get(key) != stamp:
-                await self._keep_strangers(Ref.of(obj), app_set, query, lineage, {*answer, *lineage.let_go})
+                await self._keep_strangers(Ref.of(obj), app_set, query, lineage, answer)
                 await self._record(obj, app_set, key, stamp)
 
     async def _sets_named(self, name: str) -> list[Json]:
@@ -58,7 +63,10 @@ class Keeper:
         reads = (self._client.list(APPLICATION_SET, each, field_selector=selector) for each in self._argo.namespaces)
         return [obj for found in await asyncio.gather(*reads) for obj in found]
 
-    async def _keep_strangers(self, ref: Ref, app_set: AppSet, query: Query, lineage: Lineage, known: set[Ref]) -> None:
+    async def _keep_strangers(
+        self, ref: Ref, app_set: AppSet, query: Query, lineage: Lineage, answer: Collection[Ref]
+    ) -> None:
+        known = {*answer, *lineage.let_go}
         if lineage.unfinished:
             raise Unsettled(f"Placement {lineage.unfinished} has no status yet: check that the scheduler runs")
         if problem := self._argo.informers.problem():
@@ -68,9 +76,20 @@ class Keeper:
         strangers = [app for app in apps if not (app.kept or self._destinations.decided(app, app_set, known))]
         if not app_set.subject:  # those of its other Placements are checked when these answer
             strangers = [app for app in strangers if app.placement in (None, *lineage.placements)]
+        self._check_names(strangers, app_set, query, answer)
         await asyncio.gather(*(self._keep(app, ref, query) for app in strangers))
         if strangers or any(app.kept for app in apps):
             await asyncio.sleep(SETTLE_SECONDS)
+
+    def _check_names(self, apps: list[Application], app_set: AppSet, query: Query, answer: Collection[Ref]) -> None:
+        """Argo CD takes over any Application whose name it generates, owned or not, and points it elsewhere."""
+        for app in apps if app_set.subject else ():  # with several decisions, it may be another's
+            if not app.deleting and self._destinations.takes_over(app, app_set, answer):
+                raise Refusal(
+                    HTTPStatus.CONFLICT,
+                    f"Application {app.ref.name} would be moved from {clip(app.destination, 200)}, which the decision "
+                    f"of {query.subject} never knew of: select that cluster, or delete the Application",
+                )
 
     async def _keep(self, app: Application, app_set: Ref, query: Query) -> None:
         why = (

@@ -38,7 +38,10 @@ def parameters(selected: Sequence[Selected], clusters: Clusters, name_format: st
     for each, ref in zip(selected, refs_of(selected), strict=True):
         cluster = clusters.get(ref)
         if cluster and not cluster.unreadable:
-            rows.append(_row(each, cluster, clusters.server(ref), name_format))
+            row = _row(each, cluster, clusters.server(ref), name_format)
+            if record := clusters.record(ref):
+                row |= record.parameters() | {"clusterName": record.name or row["clusterName"]}
+            rows.append(row)
         else:
             unknown.append(ref)
     if unknown:
@@ -51,6 +54,16 @@ def parameters(selected: Sequence[Selected], clusters: Clusters, name_format: st
         message = f"{some(clash)} would have the same clusterName: put {{namespace}} in --cluster-name-format"
         raise Refusal(HTTPStatus.CONFLICT, message)
     return rows
+
+
+def as_clusters_generator(selected: Sequence[Selected], clusters: Clusters) -> list[Json]:
+    """With no parameter of ours, which in a matrix or a merge could hide another generator's."""
+    records = {ref: clusters.record(ref) for ref in refs_of(selected)}
+    if unknown := [ref for ref, record in records.items() if not record]:
+        raise Unsettled(
+            f"the decision names {some(unknown)}, with no ClusterProfile that placement inventory made from Argo CD"
+        )
+    return [record.parameters() for record in records.values() if record]
 
 
 def _row(selected: Selected, cluster: Cluster, server: str | None, name_format: str) -> Json:

@@ -15,7 +15,7 @@ from placement.api.text import clip
 from placement.bridges.argocd.cache import Cache
 from placement.bridges.argocd.errors import Refusal, Unsettled
 from placement.bridges.argocd.keeper import Keeper
-from placement.bridges.argocd.parameters import check_granted, parameters, refs_of
+from placement.bridges.argocd.parameters import as_clusters_generator, check_granted, parameters, refs_of
 from placement.bridges.argocd.query import Query, parse_query
 from placement.bridges.argocd.tokens import ALL, Tokens
 from placement.decisions import Selected
@@ -92,7 +92,10 @@ class Plugin:
             raise Unsettled(f"cannot confirm the decision with the hub: {error}") from None
         if needs_grant:
             check_granted(query.subject.namespace, selected, self._cache.clusters)
-        rows = parameters(selected, self._cache.clusters, self._name_format)
+        if query.as_clusters:
+            rows = as_clusters_generator(selected, self._cache.clusters)
+        else:
+            rows = parameters(selected, self._cache.clusters, self._name_format)
         try:
             if self._keeper:
                 await self._keeper.make_safe(query, lineage, refs_of(selected))

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import orjson
 
+from placement.api.applicationset import AS_CLUSTERS, AS_INPUT
 from placement.api.errors import unknown_field
 from placement.api.names import shorten
 from placement.api.text import clip
@@ -19,7 +20,7 @@ class By(StrEnum):
     DECISION_KEY = "decisionKey"
 
 
-_PARAMETERS = ("namespace", *map(str, By), "group")
+_PARAMETERS = ("namespace", *map(str, By), "group", AS_INPUT)
 
 
 class Subject(NamedTuple):
@@ -46,6 +47,7 @@ class Query(NamedTuple):
     group: str | None
     app_set: str = ""
     """The name of the ApplicationSet that asks."""
+    as_clusters: bool = False
 
 
 def parse_query(body: bytes) -> Query:
@@ -67,10 +69,13 @@ def parse_query(body: bytes) -> Query:
     given = [by for by in By if by in parameters]
     if "namespace" not in parameters or len(given) != 1:
         raise _bad("give namespace, and exactly one of placement, placementKey and decisionKey")
+    if parameters.get(AS_INPUT, AS_CLUSTERS) != AS_CLUSTERS:
+        raise _bad(f"{AS_INPUT}: must be {AS_CLUSTERS}, or absent")
     app_set = request.get("applicationSetName", "")
     if not (isinstance(app_set, str) and re.fullmatch(r"[-a-z0-9.]{0,253}", app_set)):
         raise Refusal(HTTPStatus.BAD_REQUEST, "applicationSetName: must be an object's name")
-    return Query(Subject.of(parameters["namespace"], given[0], parameters[given[0]]), parameters.get("group"), app_set)
+    subject = Subject.of(parameters["namespace"], given[0], parameters[given[0]])
+    return Query(subject, parameters.get("group"), app_set, AS_INPUT in parameters)
 
 
 def _bad(problem: str) -> Refusal:

@@ -1,6 +1,6 @@
 """The bridge's WorkloadReport. It is also the bridge's memory, so every replica and every restart says the same."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
 from placement.api import names
@@ -73,9 +73,13 @@ def render(target: Target, words: Words) -> Json:
 
 
 def next_words(
-    deployed: Mapping[Ref, Sequence[Deployed]], shares: Mapping[Ref, int | None] | None, before: Words, now: float
+    deployed: Mapping[Ref, Sequence[Deployed]],
+    shares: Mapping[Ref, int | None] | None,
+    before: Words,
+    now: float,
+    incomplete: Collection[Ref] = (),
 ) -> Words:
-    """`shares` is the decision, or None while there is none."""
+    """`shares` is the decision, or None while there is none. The `incomplete` clusters lack an Application."""
     words = {}
     for cluster, found in deployed.items():
         old, apps = before.get(cluster), [app for app, _ in found]
@@ -88,6 +92,8 @@ def next_words(
             share = None if carriers else shares.get(cluster)
             standing = _OUT if cluster not in shares else _IN if share is None else str(share)
         health = max((app.health(now) for app in apps), key=BEST_FIRST.index)
+        if health == "Healthy" and cluster in incomplete and standing != _OUT:
+            health = "Progressing"
         # The scheduler heeds no word from before it added a cluster, or raised its share.
         outdated = old and health == "Healthy" and standing not in (_OUT, old.standing)
         if old and old.since and (old.health, old.replicas, old.specs) == (health, replicas, specs) and not outdated:

@@ -168,7 +168,7 @@ class Reporter:
         report, now = self._report(target), time.time()
         survey = self._attribution.survey(target, report.words)
         self._note_astray(target, survey)
-        words = next_words(survey.deployed, survey.shares, report.words, now)
+        words = next_words(survey.deployed, survey.shares, report.words, now, survey.incomplete)
         is_wanted = bool(survey.is_followed or words or survey.astray)
         ends = (app.stale_at for found in survey.deployed.values() for app, _ in found)
         self._queue.add_at(target, min((end for end in ends if end > now), default=None))

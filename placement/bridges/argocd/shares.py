@@ -8,7 +8,8 @@ import orjson
 
 from placement.api.demand import MAX_REPLICAS
 
-_MENTION = re.compile(r"\{\{[^{}]*\breplicas\b")
+# The parameter itself, and no field of that name in another, such as .values.replicas.
+_MENTION = re.compile(r"""\{\{(\s*replicas\s*\}\}|[^{}]*((?<![\w)])\.replicas\b|\s(\.|\$)\s+\\*["`]replicas\\*["`]))""")
 _PLAIN = re.compile(r"\{\{\s*\.?replicas\s*\}\}")
 _LONGEST_LINE = 1000
 

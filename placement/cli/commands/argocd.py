@@ -29,6 +29,9 @@ def argocd(
     cluster_name_format: Annotated[
         str, typer.Option(metavar="FORMAT", help="Makes clusterName from a profile's {name} and {namespace}.")
     ] = DEFAULT_NAME_FORMAT,
+    access_provider: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Takes server from the profiles' access provider of this name.")
+    ] = None,
     refresh: Annotated[
         bool, typer.Option("--refresh/--no-refresh", help="Refresh the hub's ApplicationSets when decisions change.")
     ] = True,
@@ -66,7 +69,7 @@ def argocd(
         raise BadInputError(f"--token-dir: {error}") from None
     certificate = _certificate(tls_cert_file, tls_key_file)
     namespaces = sorted(set(applicationset_namespace or ()))
-    settings = Settings(tokens, certificate, cluster_name_format, refresh, namespaces, report)
+    settings = Settings(tokens, certificate, cluster_name_format, refresh, namespaces, report, access_provider)
     serving.set_up(log_format, log_level)
 
     async def run(client: Client) -> None:
