@@ -40,7 +40,7 @@ COMMANDS = {
         "release": "Let held losses go now.",
     },
     "Migrate": {
-        "convert": "Turn OCM's Placements, clusters, sets and decisions into ours, and prove that nothing moves.",
+        "convert": "Turn Argo CD's clusters generators, or OCM's Placements, into ours, and prove that nothing moves.",
     },
     "Run": {
         "install": "Apply the CRDs. A standard CRD that another has made or changed is left alone.",

@@ -125,7 +125,7 @@ class Site:
     def __init__(self, plane, client, argocd, shop, fleet):
         self._plane, self._client = plane, client
         self.argocd, self.shop, self.fleet = (Live(client, each) for each in (argocd, shop, fleet))
-        self._address = f"127.0.0.1:{free_port()}"
+        self.address = f"127.0.0.1:{free_port()}"
         self.token = secrets.token_hex(16)
         self._processes = contextlib.ExitStack()
 
@@ -148,8 +148,16 @@ class Site:
                 await self.bridge.ready()
                 yield self
 
-    def start_scheduler(self):
-        flags = ["--no-leader-elect", "-n", self.shop.namespace]
+    async def serve_argocds_namespace(self):
+        """Converted sets have their Placements beside them."""
+        namespace = self.argocd.namespace
+        await self.argocd.patch(SECRET, "placement-tokens", {"stringData": {namespace: self.token}})
+        (self._plane.directory / f"{self.shop.namespace}-tokens" / namespace).write_text(self.token)
+        self.scheduler.kill()
+        self.start_scheduler(namespace)
+
+    def start_scheduler(self, namespace=None):
+        flags = ["--no-leader-elect", "-n", namespace or self.shop.namespace]
         self.scheduler = self._processes.enter_context(SchedulerProcess(self._plane, self._plane.kubeconfig, *flags))
 
     async def start_bridge(self):
@@ -157,7 +165,7 @@ class Site:
         (tokens / self.shop.namespace).write_text(self.token)
         flags = [each.replace("/etc/placement/tokens", str(tokens)) for each in await self._release.arguments("argocd")]
         kubeconfig = await self._release.kubeconfig("argocd")
-        process = BridgeProcess(self._plane, kubeconfig, "--listen", self._address, *flags)
+        process = BridgeProcess(self._plane, kubeconfig, "--listen", self.address, *flags)
         self.bridge = self._processes.enter_context(process)
 
     async def register(self, *clusters, **data):
@@ -169,7 +177,7 @@ class Site:
 
     def example(self, name):
         text = (EXAMPLES / "argocd" / name).read_text()
-        text = re.sub(r"baseUrl: \S+", f"baseUrl: http://{self._address}", text)
+        text = re.sub(r"baseUrl: \S+", f"baseUrl: http://{self.address}", text)
         text = re.sub(r"(namespace: )(argocd|shop)\b", lambda it: it[1] + getattr(self, it[2]).namespace, text)
         return list(yaml.safe_load_all(text))
 

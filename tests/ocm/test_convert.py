@@ -2,6 +2,9 @@
 
 import pytest
 
+from placement.api.times import parse_time
+from placement.convert.ocm.terms import HAS_MEMBER
+from placement.hub.offline import hub_of, settle
 from tests.ocm.ocm_objects import (
     A_MINUTE_AGO,
     GROUP,
@@ -273,7 +276,7 @@ def test_what_has_no_partner_in_the_input_is_warned_about(convert):
 def test_a_member_that_is_there_keeps_its_taints_and_capacity(convert):
     before = objects.member("a", "shop", taints=[objects.taint("k", "NoSchedule")], capacity={"cpu": 4})
     member = spec_of(convert(*FLEET, before, *placed(ALL)), "Member")["a"]
-    assert member == before["spec"] | {"labels": FLEET[0]["metadata"]["labels"]}
+    assert member == before["spec"] | {"labels": FLEET[0]["metadata"]["labels"] | HAS_MEMBER}
 
 
 def test_nothing_is_printed_if_the_members_would_move_a_placement_that_is_already_ours(convert):
@@ -297,3 +300,30 @@ def test_what_is_not_carried_over_of_a_cluster_is_named(convert):
     assert result.status == 0
     for words in ("d: spec.hubAcceptsClient: left out", "a/usage: status.validUntil", "no ClusterProfile shop/b"):
         assert words in result.err
+
+
+@pytest.mark.parametrize(
+    "predicates",
+    [
+        [requiring(labelSelector={"matchExpressions": [{"key": "env", "operator": "NotIn", "values": ["prod"]}]})],
+        cel('!("env" in managedCluster.metadata.labels) || managedCluster.metadata.labels.env != "prod"'),
+    ],
+)
+def test_a_cluster_that_joins_later_passes_no_negative_test_until_it_has_a_member(convert, predicates):
+    output = convert(*FLEET, *placed(["c"], predicates=predicates)).json()["items"]
+    hub = hub_of([*output, *(objects.profile(name, "shop") for name in (*ALL, "late"))])
+    (step,) = settle(hub, parse_time(NOW)).values()
+    assert [ref.name for ref in step.result.decision.clusters] == ["c"]
+
+
+def test_an_input_without_clusters_is_refused(convert):
+    status, out, err = convert(*bound_set(), placed([])[0])
+    assert (status, out) == (2, "")
+    assert "dump managedclusters too" in err
+
+
+def test_each_placement_rule_is_named_as_left_out(convert):
+    rule = {"apiVersion": "apps.open-cluster-management.io/v1", "kind": "PlacementRule"}
+    err = convert(*FLEET, *placed(ALL), *(rule | {"metadata": {"name": it}} for it in ("one", "two"))).err
+    assert "PlacementRule one: left out" in err
+    assert "PlacementRule two: left out" in err

@@ -10,7 +10,7 @@ from placement.api import names
 from placement.api.names import Json, Kind, Ref
 from placement.convert.ocm import models
 from placement.files import checks
-from placement.files.reader import Document, read_documents
+from placement.files.reader import Document
 
 Model = TypeVar("Model", bound=BaseModel)
 
@@ -40,8 +40,7 @@ class Read(Generic[Model]):
 
 
 class Dump:
-    def __init__(self, paths: Sequence[str], namespace: str) -> None:
-        documents = read_documents(paths)
+    def __init__(self, documents: Sequence[Document], namespace: str) -> None:
         self._ocm = checks.foreign(documents, models.GROUP, _MODELS, namespace, _CLUSTER_SCOPED)
         self._ocm.sort(key=lambda each: Ref.of(each.obj))
         self.existing: dict[tuple[Kind | None, Ref], Document] = {

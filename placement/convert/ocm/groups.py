@@ -1,8 +1,8 @@
 """OCM's decision groups as waves."""
 
 from placement.api.names import Json
+from placement.convert.notes import Notes
 from placement.convert.ocm import models
-from placement.convert.ocm.notes import Notes
 from placement.convert.ocm.terms import term
 
 FIELD = "spec.decisionStrategy.groupStrategy"

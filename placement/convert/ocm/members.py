@@ -6,11 +6,12 @@ from placement.api import names
 from placement.api.inventory import MemberSpec
 from placement.api.names import Json, Ref
 from placement.api.times import format_time, parse_time
+from placement.convert.notes import Notes
+from placement.convert.objects import filled, manifest
 from placement.convert.ocm import models
 from placement.convert.ocm.dump import Dump, Read
-from placement.convert.ocm.notes import Notes
-from placement.convert.ocm.objects import filled, manifest
 from placement.convert.ocm.prioritizers import allocatable_property, score_property
+from placement.convert.ocm.terms import HAS_MEMBER
 from placement.convert.ocm.tolerations import EFFECTS
 from placement.files.checks import validate
 from placement.hub.profiles import read_profile
@@ -39,7 +40,7 @@ class Members:
         before = self._existing.get(ref, {}).get("spec") or {}
         taints = [*(before.get("taints") or ()), *_taints(cluster.value, profile, notes)]
         spec = before | {
-            "labels": (before.get("labels") or {}) | dict(sorted(cluster.labels.items())),
+            "labels": (before.get("labels") or {}) | dict(sorted(cluster.labels.items())) | HAS_MEMBER,
             "properties": (before.get("properties") or {}) | self._properties(cluster),
             "taints": list({(each["key"], each["effect"]): each for each in taints}.values()),
         }

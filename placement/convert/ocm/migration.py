@@ -4,11 +4,11 @@ from dataclasses import dataclass, field
 
 from placement.api import names
 from placement.api.names import Json, Ref
-from placement.api.text import counted, some
+from placement.api.text import some
+from placement.convert.notes import Notes, refusals_of
 from placement.convert.ocm import models
 from placement.convert.ocm.dump import Dump
 from placement.convert.ocm.members import Members
-from placement.convert.ocm.notes import Notes
 from placement.convert.ocm.placements import converted
 from placement.convert.ocm.profiles import supposed_profile
 from placement.convert.ocm.proof import findings
@@ -44,6 +44,10 @@ class Migration:
         self._candidates = {Ref.of(each.obj): self._candidate(Notes(each)) for each in dump.placements}
         if orphans := sorted(dump.decisions.keys() - self._candidates.keys()):
             self._remarks.append(f"left out: the decisions of {some(orphans, 10)}, with no Placement in the input")
+        if self._usable() and not dump.clusters:
+            raise InputError(
+                "the input has no ManagedCluster, so no cluster would get its labels; dump managedclusters too"
+            )
         self._fleet = self._build_fleet()
         self._prove()
 
@@ -62,9 +66,7 @@ class Migration:
 
     @property
     def refusals(self) -> list[str]:
-        refused = {ref: each.notes.refusals for ref, each in self._candidates.items() if each.notes.refusals}
-        summary = f"{counted(len(refused), 'Placement')} of {len(self._candidates)} left out: {some(refused, 10)}"
-        return [*(line for lines in refused.values() for line in lines), summary] if refused else []
+        return refusals_of("Placement", [each.notes for each in self._candidates.values()])
 
     def _usable(self) -> dict[Ref, _Candidate]:
         return {ref: each for ref, each in self._candidates.items() if each.usable}
@@ -139,7 +141,7 @@ class Migration:
         if bare := sorted({ref for ref in self._profiles if ref.namespace in inventories} - set(map(Ref.of, fleet))):
             self._remarks.append(
                 f"the input has no ManagedCluster of a bound set for the ClusterProfiles {some(bare, 10)}; "
-                "they get no labels or taints, so a negative selector matches them"
+                "they get no labels or taints, so no term that tests a label matches them"
             )
         return [*fleet, *self._sets.grants()]
 

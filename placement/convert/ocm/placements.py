@@ -5,10 +5,10 @@ from placement.api.names import LAST_APPLIED_ANNOTATION, Json, Ref
 from placement.api.placement import PlacementSpec
 from placement.api.status import condition_of
 from placement.api.text import clip, some
+from placement.convert.notes import Notes
+from placement.convert.objects import manifest
 from placement.convert.ocm import models
 from placement.convert.ocm.groups import wave_fields
-from placement.convert.ocm.notes import Notes
-from placement.convert.ocm.objects import manifest
 from placement.convert.ocm.prioritizers import prefer
 from placement.convert.ocm.sets import Sets
 from placement.convert.ocm.terms import select

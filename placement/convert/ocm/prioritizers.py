@@ -3,8 +3,8 @@
 from collections import Counter
 
 from placement.api.names import Json
+from placement.convert.notes import Notes
 from placement.convert.ocm import models
-from placement.convert.ocm.notes import Notes
 
 _FIELD = "spec.prioritizerPolicy"
 _RESOURCES = {"ResourceAllocatableCPU": "cpu", "ResourceAllocatableMemory": "memory"}

@@ -2,9 +2,9 @@
 
 from placement.api import names
 from placement.api.names import Json, Ref
+from placement.convert.objects import manifest
 from placement.convert.ocm import models
 from placement.convert.ocm.dump import Read
-from placement.convert.ocm.objects import manifest
 
 _CONDITIONS = {"ManagedClusterConditionAvailable": "ControlPlaneHealthy", "ManagedClusterJoined": "Joined"}
 

@@ -6,10 +6,11 @@ from placement.api import names
 from placement.api.names import Json, Ref
 from placement.api.status import condition_of
 from placement.api.terms import LabelSelector
+from placement.convert.notes import Notes
+from placement.convert.objects import manifest
 from placement.convert.ocm import models
 from placement.convert.ocm.dump import Dump, Read
-from placement.convert.ocm.notes import Notes
-from placement.convert.ocm.objects import manifest
+from placement.convert.ocm.terms import guarded
 
 
 class Sets:
@@ -68,7 +69,7 @@ class Sets:
             if namespaces:
                 labels = selector.model_dump(by_alias=True, exclude_defaults=True)
                 ref = Ref(self._inventory, names.shorten(f"ocm-{name}", names.MAX_NAME_LENGTH))
-                select = [{"labelSelector": labels}] if labels else []
+                select = [guarded({"labelSelector": labels})] if labels else []
                 yield manifest(names.GRANT, ref, {"namespaces": namespaces, "select": select})
 
 

@@ -2,13 +2,17 @@
 
 from collections.abc import Iterator
 
+from placement.api import names
 from placement.api.names import Json
 from placement.api.terms import LabelSelector
+from placement.convert.notes import Notes
+from placement.convert.objects import filled
 from placement.convert.ocm import models
 from placement.convert.ocm.expressions import translate
-from placement.convert.ocm.notes import Notes
-from placement.convert.ocm.objects import filled
 from placement.engine.fleet.cel import InvalidExpressionError
+
+HAS_MEMBER = {f"{names.GROUP}/from-ocm": "true"}
+"""On each Member. A cluster that joins OCM later has no labels here, so it would pass every negative test."""
 
 
 def select(predicates: list[models.Predicate], limits: list[LabelSelector], notes: Notes) -> list[Json]:
@@ -19,8 +23,17 @@ def select(predicates: list[models.Predicate], limits: list[LabelSelector], note
         field = f"spec.predicates[{at}].requiredClusterSelector.celSelector.celExpressions"
         parts = list(_expressions(selector.cel_selector.cel_expressions, field, notes))
         joined = parts[0] if len(parts) == 1 else " && ".join(map(_bracketed, parts))
-        terms += [term(selector, limit) | filled({"cel": joined}) for limit in limits]
+        terms += [guarded(term(selector, limit) | filled({"cel": joined})) for limit in limits]
     return terms if all(terms) else []
+
+
+def guarded(plain: Json) -> Json:
+    """The term, which also asks for a Member if the lack of a label could satisfy it."""
+    labels = plain.get("labelSelector", {})
+    is_negative = any(each["operator"] in ("NotIn", "DoesNotExist") for each in labels.get("matchExpressions", ()))
+    if not (is_negative or "cluster.labels" in plain.get("cel", "")):
+        return plain
+    return plain | {"labelSelector": labels | {"matchLabels": labels.get("matchLabels", {}) | HAS_MEMBER}}
 
 
 def term(selector: models.GroupSelector, limit: LabelSelector | None = None) -> Json:

@@ -4,9 +4,9 @@ import math
 from collections.abc import Iterator
 
 from placement.api.names import Json
+from placement.convert.notes import Notes
+from placement.convert.objects import filled
 from placement.convert.ocm import models
-from placement.convert.ocm.notes import Notes
-from placement.convert.ocm.objects import filled
 
 EFFECTS = {"NoSelect": "NoExecute", "NoSelectIfNew": "NoSchedule", "PreferNoSelect": "PreferNoSchedule"}
 LONGEST_SECONDS = 366 * 86400
