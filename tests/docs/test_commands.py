@@ -60,7 +60,8 @@ async def sandbox(tmp_path, monkeypatch):
 async def test_the_commands_run(sandbox):
     failed = []
     for command in COMMANDS:
-        if NOT_RUN.keys().isdisjoint(command.arguments):
+        # That guide needs Argo CD, so tests/argocd/test_guide.py follows it.
+        if NOT_RUN.keys().isdisjoint(command.arguments) and not command.where.startswith("from-argocd.md"):
             status, out, err = await asyncio.to_thread(run, *command.arguments)
             if command.redirect:
                 Path(command.redirect).write_text(out)
