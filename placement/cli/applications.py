@@ -4,10 +4,11 @@ from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from placement.api import names
+from placement.api.applicationset import dig
 from placement.api.names import Json, Ref
 from placement.api.text import counted, some
 from placement.bridges.argocd.applications import APPLICATION, Application
-from placement.bridges.argocd.appsets import APPLICATION_SET, AppSet, dig
+from placement.bridges.argocd.appsets import APPLICATION_SET, AppSet
 from placement.bridges.argocd.argo import Argo
 from placement.bridges.argocd.attribution import Attribution
 from placement.bridges.argocd.clusters import Clusters
