@@ -35,7 +35,7 @@ class Attribution:
         named = valid_ref(f"{subject.namespace}/{subject.key}") if subject.by == By.PLACEMENT else None
         return {named} if named else self._decisions.placements(subject)
 
-    def survey(self, target: Target, before: Words) -> Survey:
+    def survey(self, target: Target, before: Words, *, with_fixed_names: bool = True) -> Survey:
         placement, argo = target.placement, self._argo
         subjects = self._decisions.subjects_of(placement)
         patterns = {pattern for subject in subjects for pattern in patterns_matching(subject)}
@@ -43,15 +43,14 @@ class Attribution:
             ref: app_set
             for pattern in patterns
             for ref, app_set in argo.sets.groups.get(pattern, {}).items()
-            # No replacement can come up beside an Application with a fixed name, so a move must not wait for one.
-            if ref.namespace == target.source and not app_set.has_fixed_names
+            if ref.namespace == target.source and (with_fixed_names or not app_set.has_fixed_names)
         }
         shares = self._shares(Subject(placement.namespace, By.PLACEMENT, placement.name))
         survey = Survey(any(each.subject for each in sets.values()), shares, {}, [], set())
         remembered = {mark: cluster for cluster, word in before.items() for mark in word.marks}
         for app in self._applications(target, sets, remembered):
             app_set = argo.sets.items.get(app.app_set) if app.app_set else None
-            if app_set and app_set.has_fixed_names:
+            if app_set and app_set.has_fixed_names and not with_fixed_names:
                 continue
             follows, was = app.app_set in sets, remembered.get(app.mark)
             cluster = self._destinations.decided(app, app_set, shares) if shares else None

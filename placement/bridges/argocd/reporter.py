@@ -166,7 +166,8 @@ class Reporter:
         if not self._is_in_sync():
             return
         report, now = self._report(target), time.time()
-        survey = self._attribution.survey(target, report.words)
+        # No replacement can come up beside an Application with a fixed name, so a move must not wait for one.
+        survey = self._attribution.survey(target, report.words, with_fixed_names=False)
         self._note_astray(target, survey)
         words = next_words(survey.deployed, survey.shares, report.words, now, survey.incomplete)
         is_wanted = bool(survey.is_followed or words or survey.astray)
