@@ -42,7 +42,16 @@ def own_crds() -> list[Json]:
         _column("Message", _condition("Ready", "message"), wide=True),
     ]
     placement = _crd(names.PLACEMENT, kinds.Placement, placement_columns, short_names=["plc"])
-    placement["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["status"]["default"] = dict(UNSEEN)
+    version = placement["spec"]["versions"][0]
+    fields = version["schema"]["openAPIV3Schema"]["properties"]
+    fields["status"]["default"] = dict(UNSEEN)
+    # /scale cannot be read while the field is absent, and a manifest must leave it out to let an autoscaler own it.
+    fields["spec"]["properties"]["demand"]["properties"]["replicas"]["default"] = 1
+    version["subresources"]["scale"] = {
+        "specReplicasPath": ".spec.demand.replicas",
+        "statusReplicasPath": ".status.replicas",
+        "labelSelectorPath": ".status.selector",
+    }
     problem = _column("Problem", _condition(VALID, "message"))
     drain = _column("Drain", ".metadata.annotations." + names.DRAIN_TAINT.replace(".", r"\."))
     return [

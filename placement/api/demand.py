@@ -17,10 +17,12 @@ MAX_WEIGHT = 1000
 class Weight(Strict):
     """How large a share the clusters that match get. The first entry that matches counts."""
 
-    weight: int = Field(ge=1, le=MAX_WEIGHT)
-    """Against 1 for a cluster that no entry matches."""
+    weight: int = Field(ge=0, le=MAX_WEIGHT)
+    """Against 1 for a cluster that no entry matches. 0: these clusters get no replica."""
     match: Term
     """The clusters."""
+    per: Literal["Cluster", "Term"] = "Cluster"
+    """Cluster: each has this weight. Term: they share it, so a region counts the same however many clusters it has."""
 
 
 class Replica(Strict):
@@ -56,6 +58,12 @@ class Demand(Replica):
     """For Divide. Absent: equal shares."""
     min_per_cluster: int = Field(0, ge=0, le=MAX_REPLICAS)
     """For Divide: clusters get this many each, best first, before the weights share out the rest."""
+    weight_by: Literal["Weights", "FreeRoom"] = "Weights"
+    """For Divide. FreeRoom weighs each cluster by how many replicas it has room for."""
+    max_per_cluster: int | None = Field(None, ge=1, le=MAX_REPLICAS)
+    """For Divide and Pack: the most replicas on one cluster."""
+    all_or_nothing: bool = False
+    """Places nothing new unless all replicas fit."""
 
     rules: ClassVar[tuple[Rule, ...]] = (
         Rule(
@@ -64,6 +72,19 @@ class Demand(Replica):
             "((!has(self.weights) || size(self.weights) == 0) && "
             "(!has(self.minPerCluster) || self.minPerCluster == 0))",
             lambda it: it.distribution == "Divide" or not (it.weights or it.min_per_cluster),
+        ),
+        Rule(
+            "weightBy FreeRoom needs distribution Divide and requests, and takes the place of weights",
+            "!has(self.weightBy) || self.weightBy != 'FreeRoom' || "
+            "(has(self.distribution) && self.distribution == 'Divide' && "
+            "has(self.requests) && size(self.requests) > 0 && (!has(self.weights) || size(self.weights) == 0))",
+            lambda it: it.weight_by != "FreeRoom" or (it.distribution == "Divide" and it.requests and not it.weights),
+        ),
+        Rule(
+            "maxPerCluster needs distribution Divide or Pack, and cannot be below minPerCluster",
+            "!has(self.maxPerCluster) || (has(self.distribution) && self.distribution != 'Duplicate' && "
+            "(!has(self.minPerCluster) || self.minPerCluster <= self.maxPerCluster))",
+            lambda it: it.max_per_cluster is None or (it.divided and it.min_per_cluster <= it.max_per_cluster),
         ),
         Rule(
             "provision, nodeSelector and tolerations need requests",
@@ -81,4 +102,5 @@ class Demand(Replica):
     @property
     def division(self) -> object:
         """Equal for demands that share any total out alike."""
-        return self.distribution, self.min_per_cluster, [(each.weight, each.match.meaning) for each in self.weights]
+        weights = [(each.weight, each.per, each.match.meaning) for each in self.weights]
+        return self.distribution, self.min_per_cluster, self.weight_by, weights

@@ -13,6 +13,7 @@ from placement.api.base import (
     PropertyValue,
     Resources,
     Rule,
+    Seconds,
     Strict,
 )
 from placement.api.taints import Taint
@@ -46,12 +47,24 @@ class GrantSpec(Strict):
     """On these clusters, a higher priority counts as this one."""
     allow_provisioning: bool = False
     """Whether demand.provision may have these clusters' autoscalers add nodes."""
+    quota: Resources = Field({}, max_length=64)
+    """The most that each namespace's demand may be promised on these clusters together, as in nvidia.com/gpu: 32.
+    pods counts replicas. Lowering it evicts nobody."""
+    max_hold_seconds: Seconds | None = None
+    """The longest that a Placement can hold up a drain, a revocation or a preemption. Absent: for ever."""
+    tolerable_taints: list[LabelKey] | None = Field(None, max_length=64)
+    """The keys of the Member taints that Placements may tolerate. Absent: all."""
 
     rules = (
         Rule(
             "give namespaces or a namespaceSelector",
             "has(self.namespaces) || has(self.namespaceSelector)",
             lambda it: "namespaces" in it.model_fields_set or it.namespace_selector,
+        ),
+        Rule(
+            "quota counts requests: name the resource, as in cpu or requests.cpu",
+            "!has(self.quota) || self.quota.all(k, !k.startsWith('limits.') && !k.startsWith('count/'))",
+            lambda it: not any(name.startswith(("limits.", "count/")) for name in it.quota),
         ),
     )
 

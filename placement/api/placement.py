@@ -1,10 +1,10 @@
 """The spec of a Placement. The docstrings are what `kubectl explain` prints."""
 
 from functools import cached_property
-from typing import Annotated, ClassVar, Literal
+from typing import Annotated, ClassVar, Literal, Self
 
 import orjson
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from placement.api.base import (
     MAX_CLUSTERS,
@@ -22,11 +22,22 @@ from placement.api.base import (
 )
 from placement.api.demand import Demand
 from placement.api.taints import Toleration
-from placement.api.terms import Term
+from placement.api.terms import SelectTerm, Term
 
 PlacementKey = Annotated[
     str, *shaped("^[A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?$", 253, "letters and digits, with - _ . between them")
 ]
+
+
+class Range(Strict):
+    """The values that a property can have."""
+
+    min: int = Field(ge=-(10**15), le=10**15)
+    """The least."""
+    max: int = Field(ge=-(10**15), le=10**15)
+    """The greatest."""
+
+    rules = (Rule("min must be below max", "self.min < self.max", lambda it: it.min < it.max),)
 
 
 class Preference(Strict):
@@ -40,6 +51,8 @@ class Preference(Strict):
     """Ranks by this property's quantity, from 0 for the worst candidate to 100 for the best. Missing scores 0."""
     order: Literal["Lowest", "Highest"] | None = None
     """Which end of the property is best."""
+    range: Range | None = None
+    """Scores the property between these values, whatever the candidates have. A missing one then counts as 0."""
     strategy: Literal["FewestPlacements", "MostFree", "LeastFree"] | None = None
     """FewestPlacements favours the clusters that the fewest other Placements select. MostFree and LeastFree rank by
     how many replicas of the demand would fit."""
@@ -55,6 +68,7 @@ class Preference(Strict):
             "has(self.property) == has(self.order)",
             lambda it: (it.property is None) == (it.order is None),
         ),
+        Rule("range needs property", "!has(self.range) || has(self.property)", lambda it: not it.range or it.property),
     )
 
 
@@ -174,6 +188,14 @@ class Group(Strict):
     """The clusters of this wave. A cluster belongs to the first group that it matches."""
 
 
+def _term_counts_add_up(spec: "PlacementSpec") -> bool:
+    counts = [term.count for term in spec.select if term.count is not None]
+    has_rest = len(counts) < len(spec.select)
+    if not counts or spec.count is None:
+        return not (counts and has_rest and spec.demand and spec.demand.divided)
+    return isinstance(spec.count, int) and (spec.count in (0, sum(counts)) or (has_rest and spec.count > sum(counts)))
+
+
 class PlacementSpec(Strict):
     """Which clusters are wanted. Every field is optional; an empty spec selects every cluster on offer."""
 
@@ -181,12 +203,13 @@ class PlacementSpec(Strict):
     """Goes into the label multicluster.x-k8s.io/placement-key of the slices. Default: the Placement's name."""
     inventories: list[NamespaceName] = Field([], max_length=256)
     """Namespaces of ClusterProfiles to choose from. Default: this namespace and all that grant it."""
-    select: list[Term] = Field([], max_length=32)
+    select: list[SelectTerm] = Field([], max_length=32)
     """A cluster must match one of these terms. Absent: every cluster."""
     tolerations: list[Toleration] = Field([], max_length=64)
     """The Member taints that do not keep this Placement away."""
     count: CountOrPercent | None = None
-    """How many clusters: a number, or a percentage of those that match select, rounded up. Absent: all."""
+    """How many clusters: a number, or a percentage of those that match select, rounded up.
+    Absent: all, or as the terms of select say."""
     min_count: int = Field(0, ge=0, le=MAX_CLUSTERS)
     """With fewer clusters than this on offer, none is added."""
     tiers: list[Term] = Field([], max_length=16)
@@ -235,11 +258,35 @@ class PlacementSpec(Strict):
             ),
         ),
         Rule(
+            "beside select[].count, count is a number: their sum, or more if some term has none."
+            " Divided demand then needs it",
+            "!has(self.select) || self.select.all(t, !has(t.count)) || (has(self.count) ? "
+            "type(self.count) == int && (self.count == 0 || "
+            "self.count == self.select.map(t, has(t.count) ? t.count : 0).sum() || "
+            "(self.count > self.select.map(t, has(t.count) ? t.count : 0).sum() && "
+            "self.select.exists(t, !has(t.count))))"
+            " : self.select.all(t, has(t.count)) || "
+            "!has(self.demand) || !has(self.demand.distribution) || self.demand.distribution == 'Duplicate')",
+            _term_counts_add_up,
+        ),
+        Rule(
             "each group needs a name of its own",
             "!has(self.groups) || self.groups.all(a, self.groups.exists_one(b, a.name == b.name))",
             lambda it: len({group.name for group in it.groups}) == len(it.groups),
         ),
     )
+
+    @model_validator(mode="after")
+    def _count_from_terms(self) -> Self:
+        if self.count is None and self.select and all(term.count is not None for term in self.select):
+            self.__dict__["count"] = total = sum(term.count or 0 for term in self.select)
+            if total > MAX_CLUSTERS or 0 < total < self.min_count:
+                raise ValueError(f"the counts of select must add up to between minCount and {MAX_CLUSTERS}")
+        return self
+
+    @cached_property
+    def counts_terms(self) -> bool:
+        return any(term.count is not None for term in self.select)
 
     @property
     def needs_capacity(self) -> bool:
@@ -271,7 +318,7 @@ class PlacementSpec(Strict):
         """The meaning of prefer, tiers and spread: equal for specs that differ only in order or spelling."""
         weights: dict[object, int] = {}
         for each in self.prefer:
-            key = (each.match and each.match.meaning, each.property, each.order, each.strategy)
+            key = (each.match and each.match.meaning, each.property, each.order, each.range, each.strategy)
             weights[key] = weights.get(key, 0) + each.weight
         spread = {(each.key, each.skew_limit, each.domain_limit, each.hard) for each in self.spread}
         return weights, [term.meaning for term in self.tiers], spread

@@ -159,6 +159,8 @@ class InventoryRecord(Lenient):
     """When most of its clusters were back."""
     matching: int | None = None
     """How many of its clusters matched before they lost their labels, while an outage lasts."""
+    granted: bool = False
+    """Whether only the clusters granted to this namespace are counted."""
 
 
 class InventorySize(Lenient):
@@ -235,6 +237,10 @@ class PlacementStatus(Lenient):
     """How many clusters the decision holds, with those that wait to leave."""
     decisions: list[DecidedCluster] = []
     """The clusters, in the order of the slices. Present in every status that the scheduler writes."""
+    replicas: int | None = None
+    """For /scale, with demand: how many replicas are placed. With Duplicate, on the cluster that has the fewest."""
+    selector: str | None = None
+    """For /scale, with demand: the label that the workload's pods should have."""
     conditions: Conditions = []
     """Ready: the decision is written and meets the spec. RemovalsHeld: a gate holds some loss.
     Stalled: only an edit can help."""
@@ -282,6 +288,8 @@ class PlacementStatus(Lenient):
     """The member id of each cluster on which capacity is promised. It still counts if the profile is deleted."""
     adopted: list[str] = []
     """Reported clusters from which the first decision started."""
+    max_hold_seconds: dict[str, int] = {}
+    """The grants' maxHoldSeconds, by inventory. It outlasts a grant that is revoked."""
     detours: list[Detour] = []
     """The drains that `placement uncordon --restore` could undo, oldest first."""
     history: list[HistoryEntry] = []

@@ -59,6 +59,8 @@ class TemplateSpec(PlacementSpec):
     def _refusals(self) -> Iterator[str]:
         if isinstance(self.count, str) or not 1 <= self.first_count <= MAX_NOMINATED:
             yield f"count must be a number from 1 to {MAX_NOMINATED}"
+        if self.counts_terms:
+            yield "select[].count does not apply to a Workload, which runs on one cluster; order them with tiers"
         if self.min_count > self.first_count:
             yield "minCount cannot exceed count"
         if self.groups or self.group_size:
@@ -70,8 +72,16 @@ class TemplateSpec(PlacementSpec):
         if self.priority:
             yield "priority comes from the Workload; a grant's maxPriority bounds it"
         if demand := self.demand:
-            if demand.divided or demand.weights or demand.min_per_cluster:
+            if (
+                demand.divided
+                or demand.weights
+                or demand.min_per_cluster
+                or demand.max_per_cluster
+                or demand.weight_by != "Weights"
+            ):
                 yield "a Workload runs whole on one cluster, so its demand cannot be divided"
+            if demand.all_or_nothing:
+                yield "allOrNothing does not apply to a Workload, which Kueue admits whole"
             if not demand.replicas or (demand.replicas != 1 and not demand.requests):
                 yield "demand.replicas must be at least 1, and needs demand.requests; omit both for the Workload's own"
         elif self.preemption != "Never" or any(each.strategy in ("MostFree", "LeastFree") for each in self.prefer):

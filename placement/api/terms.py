@@ -128,3 +128,11 @@ class Term(Strict):
         names = set(self.names or ())
         cel = (self.cel or "").strip()
         return orjson.dumps([sorted(names), sorted(labels), sorted(properties), sorted(versions), cel])
+
+
+class SelectTerm(Term):
+    """A term of `select`, which may say how many of its clusters are wanted."""
+
+    count: int | None = Field(None, ge=0, le=MAX_CLUSTERS)
+    """How many clusters from this term. A cluster counts for one term. The terms without it share what is left of
+    spec.count."""

@@ -9,6 +9,7 @@ from itertools import accumulate
 from placement.api.decision import Decision
 from placement.api.demand import Demand
 from placement.api.names import Ref
+from placement.engine.capacity.quota import as_column, quotas_of
 from placement.engine.filters.fit import reserved_against
 from placement.engine.filters.outage import SETTLE_SECONDS
 from placement.engine.fleet.fleet import Fleet
@@ -110,11 +111,7 @@ def adopt(request: Request, fleet: Fleet, index: PlacementIndex) -> Request:
 def _on_offer(request: Request, fleet: Fleet, words: Mapping[Ref, Word]) -> list[Ref]:
     """A cluster without a profile counts only where every cluster of its inventory would be on offer."""
     namespace, asked, columns = request.ref.namespace, request.spec.inventories, fleet.columns
-    whole = {
-        name
-        for name in fleet.inventories_of(namespace, asked)
-        if name == namespace or any(not grant.select for grant in fleet.grants_to(namespace, name))
-    }
+    whole = {name for name in fleet.inventories_of(namespace, asked) if fleet.sees_all_of(namespace, name)}
     arriving = sorted(ref for ref in words if ref.namespace in whole and ref not in columns.position_of)
     twins, reported = Twins.of(columns), columns.mask_of(words) & fleet.offered(namespace, asked).surely
     stored = columns.mask_of(request.previous.clusters)
@@ -156,4 +153,11 @@ def _within_room(
                 del shares[ref]
             else:
                 shares[ref] = min(shares[ref], room)
+    for quota in quotas_of(request.ref, shape, fleet, index.ledger):
+        left = quota.replicas - int(as_column(dict(request.previous.replicas), fleet)[quota.clusters].sum())
+        for ref in sorted(shares):
+            at = columns.position_of.get(ref)
+            if ref.namespace == quota.inventory and (at is None or quota.clusters[at]) and shares[ref]:
+                shares[ref] = min(shares[ref], max(0, left))
+                left -= shares[ref] or shares.pop(ref)
     return shares

@@ -3,23 +3,67 @@
 from collections import Counter
 from collections.abc import Iterator
 
+import numpy as np
+
 from placement.api.names import Ref
 from placement.api.text import clip, counted, some
 from placement.api.times import format_time
 from placement.engine.allocate.allocation import Allocation
 from placement.engine.capacity.account import Account, Claim
+from placement.engine.capacity.quota import Quota
+from placement.engine.causes import Cause
 from placement.engine.filters.fit import Fit
 from placement.engine.fleet.cluster import Cluster
-from placement.engine.fleet.resources import describe
+from placement.engine.fleet.columns import Integers
+from placement.engine.fleet.resources import ONE, PODS, describe
 
 
 def shortage(allocation: Allocation, fit: Fit) -> str:
     """What is short, and by how much. It leaves out what is free, which changes with every other decision."""
-    missing = allocation.unplaced
-    if not fit.demand.divided:
+    missing = allocation.short_of
+    if not fit.demand.divided and allocation.lacking is None:
         missing += max(0, allocation.wanted - allocation.size) * fit.demand.replicas
     needs = f" ({clip(describe(fit.shape.needs, missing), 300)})" if fit.shape.requests else ""
-    return f"short of {counted(missing, 'replica')}{needs}"
+    cap = fit.demand.max_per_cluster
+    capped = allocation.columns.refs_in((allocation.shares >= cap) & (fit.uncapped > cap)) if cap else []
+    limits = [f"maxPerCluster is reached on {some(capped)}"] * bool(capped)
+    limits += ["allOrNothing places nothing new"] * (allocation.lacking is not None)
+    return ", ".join([f"short of {counted(missing, 'replica')}{needs}", *limits])
+
+
+def exceeded_quota(allocation: Allocation, fit: Fit, shares: Integers) -> str | None:
+    """A quota that has too little left for the next replica or cluster, where it could otherwise go."""
+    wanted = (
+        allocation.filtered.eligible_but_for(Cause.QUOTA, Cause.NO_ROOM) if fit.quotas else allocation.columns.nobody
+    )
+    missing = _missing(allocation, fit)
+    needed = missing if fit.demand.all_or_nothing else 1 if allocation.unplaced and allocation.size else fit.least
+    quota = next((it for it in fit.quotas if it.excess(shares) + needed > 0 and (wanted & it.clusters).any()), None)
+    return _describe_quota(quota, fit, shares, missing) if quota and missing else None
+
+
+def quota_for_a_move(allocation: Allocation, fit: Fit, shares: Integers) -> str:
+    gains = np.maximum(allocation.shares - shares, 0)
+    quota = max(fit.quotas, key=lambda it: it.excess(shares + gains))
+    return _describe_quota(quota, fit, shares, int(gains[quota.clusters].sum()))
+
+
+def _describe_quota(quota: Quota, fit: Fit, shares: Integers, more: int) -> str:
+    takes, own = {name: each for name, each in fit.shape.takes if name in quota.hard}, int(shares[quota.clusters].sum())
+    used = {name: quota.used[name] + own * each for name, each in takes.items()}
+    amounts = f"allows {describe(quota.hard)}; used {describe(used)}; wanted {describe(takes, more)} more"
+    return clip(f"the quota of a grant in {quota.inventory} {amounts}", 500)
+
+
+def _missing(allocation: Allocation, fit: Fit) -> int:
+    """The replicas that are not placed, or are on a cluster that should fail over."""
+    missing = allocation.short_of + int(allocation.shares[allocation.incumbents.failing].sum())
+    if fit.demand.divided or allocation.lacking is not None:
+        return missing
+    has_room = allocation.filtered.eligible_but_for(Cause.QUOTA, Cause.NO_ROOM) & (fit.uncapped >= fit.least)
+    passed = np.count_nonzero(has_room & ~allocation.chosen & ~allocation.filtered.eligible)
+    clusters = max(allocation.wanted - allocation.size, int(passed) if allocation.target is None else 0)
+    return missing + clusters * fit.demand.replicas
 
 
 def overdrafts(allocation: Allocation, fit: Fit) -> list[str]:
@@ -66,9 +110,13 @@ def _has_failed(cluster: Cluster, allocation: Allocation) -> bool:
 
 def describe_room(allocation: Allocation, fit: Fit, position: int) -> Iterator[str]:
     """What is needed, what is free, and who has the rest. Other namespaces' Placements are only a sum."""
+    if allocation.shares[position] == fit.demand.max_per_cluster:
+        yield Cause.CAPPED.phrase()
     if fit.usage is None:
         return
     request, account, cluster = allocation.request, fit.usage.account(position), allocation.columns.clusters[position]
+    for quota in (it for it in fit.quotas if it.clusters[position] and it.excess(allocation.shares) + fit.least > 0):
+        yield _describe_quota(quota, fit, allocation.shares, fit.least).rpartition(";")[0]
     if booking := cluster.bookings.get(request.ref):
         yield f"booking {booking.state}" + (f" ({booking.message})" if booking.message else "")
     if avoided := fit.avoided.get(cluster.ref):
@@ -82,8 +130,13 @@ def describe_room(allocation: Allocation, fit: Fit, position: int) -> Iterator[s
         yield f"its Member gives no {', '.join(unlisted)}"
     free = {name: max(0, account.free_at_hand.get(name, 0)) for name in fit.shape.needs}
     yield f"free {describe(free)}"
-    at_hand, room = int(fit.at_hand[position]), int(fit.room[position])
+    at_hand, room = int(fit.at_hand[position]), int(fit.uncapped[position])
+    at_hand = at_hand if fit.shape.provision else room
     yield f"room for {counted(at_hand, 'replica')}" + (f", {room} by provisioning" if room > at_hand else "")
+    if (pods := account.capacity.stated.get(PODS)) is not None and pods - account.promised.get(
+        PODS, 0
+    ) < replicas * ONE:
+        yield f"its Member allows {pods // ONE} pods"
     if fit.shape.node_selector and account.capacity.nodes is None:
         yield "no agent reports nodes to match nodeSelector"
     elif room < replicas <= fit.shape.times_in(free) and account.capacity.nodes is not None:

@@ -39,11 +39,16 @@ class Cause(_Phrased):
     NO_PROVISIONING = "ProvisioningNotGranted", "without a grant that allows provisioning"
     BOOKING_FAILED = "BookingFailed", "failed to provision"
     NO_ROOM = "NoRoom", "without room"
+    NO_WEIGHT = "NoWeight", "of weight 0"
+    CAPPED = "Capped", "at demand.maxPerCluster"
+    QUOTA = "QuotaExceeded", "beyond the quota"
     PREEMPTED = "Preempted", "preempted by a higher priority"
     NO_SHARE = "NoShare", "left without a share"
     TWIN = "Twin", "twin of another profile|twins of other profiles"
     TIER = "Tier", "in another tier"
     SPREAD = "Spread", "would break spread"
+    TERM = "TermFull", "of a term that has its count|of terms that have their counts"
+    NOT_ALL = "AllOrNothing", "with room for only some replicas"
     MIN_COUNT = "MinCount", "usable but below minCount"
     OUTRANKED = "Outranked", "outranked"
     REBALANCED = "Rebalanced", "rebalanced on request"
@@ -56,6 +61,8 @@ BY_ALLOCATION = (
     Cause.NO_SHARE,
     Cause.TIER,
     Cause.SPREAD,
+    Cause.TERM,
+    Cause.NOT_ALL,
     Cause.OUTRANKED,
     Cause.REBALANCED,
     Cause.RESTORED,

@@ -12,6 +12,7 @@ from placement.api.text import clip, some
 from placement.engine.allocate.allocate import allocate
 from placement.engine.allocate.allocation import Allocation
 from placement.engine.allocate.preempt import preempt
+from placement.engine.allocate.quota import within_quotas
 from placement.engine.allocate.redirect import restoring
 from placement.engine.allocate.resize import at_old_size, too_tight
 from placement.engine.beginning import adopt, postponed_until, yields_until
@@ -56,13 +57,16 @@ def _pass(request: Request, fleet: Fleet, index: PlacementIndex, now: float) -> 
         supposed = run_filters(replace(request, spec=spec), fleet, index, now, fit)
         return allocate(supposed, review(supposed))
 
+    def within(fit: Fit) -> Allocation:
+        return suppose(fit=fit)
+
     # 1. Filter: which clusters may join, and which of the previous decision may stay.
     filtered = run_filters(request, fleet, index, now)
     incumbents = review(filtered)
 
     # 2. Allocate: pick clusters and share out the replicas. If room is short, name victims to free it.
-    allocation = allocate(filtered, incumbents)
-    preemption = preempt(allocation, lambda roomier: suppose(fit=roomier))
+    allocation = within_quotas(allocate(filtered, incumbents), within)
+    preemption = preempt(allocation, lambda roomier: within_quotas(within(roomier), within))
 
     # 3. Gate: find what that takes away from the previous decision, and keep whatever a gate holds.
     typos = find_typos(filtered, adds_clusters=not allocation.wanted_shares.keys() <= request.previous.clusters)
@@ -173,7 +177,7 @@ def _is_stable(request: Request, result: Decided) -> bool:
     short = spec.demand is not None and (
         spec.demand.provision or not result.ready.status
     )  # or a booking may have failed
-    watchful = spec.rebalance or isinstance(spec.count, str) or result.waiting or tiered or short
+    watchful = spec.counts_terms or spec.rebalance or isinstance(spec.count, str) or result.waiting or tiered or short
     return not watchful or result.decision == request.previous
 
 

@@ -21,7 +21,7 @@ from placement.engine.result import Decided
 Outcome = Literal["Selected", "Leaving", "Removed", "Candidate", "Rejected"]
 _ORDER: tuple[Outcome, ...] = ("Selected", "Leaving", "Removed", "Candidate", "Rejected")
 _AFTER_FILTERS = (*BY_ALLOCATION, Cause.MIN_COUNT)
-_ABOUT_ROOM = (Cause.NO_CAPACITY, Cause.NO_ROOM, Cause.BOOKING_FAILED)
+_ABOUT_ROOM = (Cause.NO_CAPACITY, Cause.NO_ROOM, Cause.BOOKING_FAILED, Cause.QUOTA)
 
 
 class Verdict(NamedTuple):
@@ -112,7 +112,7 @@ class _Explainer:
     def _remarks(self, position: int) -> Iterator[str]:
         allocation, spec, cluster = self._allocation, self._spec, self._columns.clusters[position]
         timers = self._decided.memory.timers
-        if spec.count is None and not spec.spread:
+        if spec.count is None and not allocation.picker.has_limits:
             yield "passes every filter" if allocation.filtered.eligible[position] else "stays"
         else:
             yield "stays once selected" if allocation.incumbents.selected[position] else "best on offer"
@@ -146,6 +146,13 @@ class _Explainer:
                 return f"tier {allocation.tier} is in use"
             case Cause.SPREAD | Cause.OUTRANKED:
                 return "; ".join(self._crowding(position)) or self._defeat(position)
+            case Cause.TERM if terms := allocation.picker.terms:
+                full = [
+                    f"select[{at}] has its {count}"
+                    for at, count in enumerate(terms.counts)
+                    if terms.codes[position] >> at & 1
+                ]
+                return "; ".join(full) or "what is left of count is for other terms"
             case Cause.NOT_GRANTED:
                 return "no grant covers it, or spec.inventories leaves it out"
             case _:

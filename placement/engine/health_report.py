@@ -17,7 +17,9 @@ def workload_faults(allocation: Allocation, gated: Gated, tally: str) -> Iterato
     filtered, shares = allocation.filtered, gated.shares
     waits = (each.wait for each in gated.waiting.values() if each.wait.hold == Hold.REPLACEMENT)
     pending = wait.awaits if (wait := next(waits, None)) else ()
-    if late := [ref for ref in pending if filtered.now >= gated.gains[ref].at + PATIENCE_SECONDS]:
+    if late := [
+        ref for ref in pending if ref in gated.gains and filtered.now >= gated.gains[ref].at + PATIENCE_SECONDS
+    ]:
         held = sorted(ref for ref, each in gated.waiting.items() if each.wait.hold == Hold.REPLACEMENT)
         words = {word.health if (word := filtered.workload.word(ref, shares[ref])) else "not reported" for ref in late}
         state = " or ".join(sorted(it.replace("Healthy", "Healthy only as it was before") for it in words))

@@ -15,6 +15,7 @@ from placement.engine.capacity.ledger import Ledger
 from placement.engine.causes import Hold
 from placement.engine.fleet.columns import Columns, Integers
 from placement.engine.reports import Reports
+from placement.engine.request import Tenure
 
 _NO_AFFINITIES = AffinityGraph()
 _NONE_LEAVING: frozenset[Ref] = frozenset()
@@ -57,6 +58,7 @@ class PlacementIndex:
     def __init__(self) -> None:
         self.ledger = Ledger()
         self.reports = Reports()
+        self.tenures: dict[Ref, Tenure] = {}
         self.frozen: set[Ref] = set()
         """Placements whose decisions cannot change, such as the invalid and the terminating."""
         self._created: dict[Ref, float] = {}

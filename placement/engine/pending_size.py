@@ -15,6 +15,7 @@ def with_pending_size(kept: Decided, tried: Decided, tight: list[Ref]) -> Decide
     """`kept` is at the old size. `tried` is at the new one, for which `tight` clusters lack room, or a loss is held."""
     demand = tried.allocation.request.spec.demand
     lacks = "no room, or no grant to provision," if demand and demand.provision else "no room"
+    lacks += " within the quota" if tried.allocation.fit and tried.allocation.fit.quotas else ""
     why = f"{lacks} is known on {some(tight)} for the demand as it is now"
     if not tight:
         why = f"the demand cannot grow while losses on {some(sorted({*tried.waiting, *tried.removed}))} are held"

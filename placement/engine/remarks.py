@@ -40,6 +40,7 @@ def remarks(allocation: Allocation, typos: Sequence[Typo], decision: Decision) -
         yield "count is reached and scaling moves nothing; `placement rebalance` moves to clusters with more room"
     if (
         spec.count is None
+        and not spec.counts_terms
         and not divided
         and not any(each.hard for each in spec.spread)
         and (spec.prefer or spec.spread)

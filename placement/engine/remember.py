@@ -1,5 +1,7 @@
 """What one pass leaves for the next: the memory that goes into the status, and when to look again."""
 
+from dataclasses import replace
+
 from placement.api.decision import Decision
 from placement.api.names import Ref
 from placement.engine.allocate.allocation import Allocation
@@ -7,11 +9,13 @@ from placement.engine.allocate.preempt import VACATE_SECONDS, Preemption
 from placement.engine.causes import Cause, Hold
 from placement.engine.detours import detours_after
 from placement.engine.filters.degraded import ON_TRIAL, abandon
+from placement.engine.filters.outage import first_count
 from placement.engine.filters.stripped import guarded
 from placement.engine.fleet.columns import Columns
 from placement.engine.gates.move import PATIENCE_SECONDS
 from placement.engine.gates.run import Gated
-from placement.engine.request import Avoidance, InventoryMemory, Memory
+from placement.engine.pressure import pressure_on
+from placement.engine.request import Avoidance, Memory, Tenure
 from placement.engine.typos import Typos
 
 
@@ -19,8 +23,8 @@ def remember(allocation: Allocation, preemption: Preemption, gated: Gated, typos
     request, incumbents, columns = allocation.request, allocation.incumbents, allocation.columns
     timers = incumbents.timers | {(Cause.OUTRANKED.value, ref): since for ref, since in allocation.outranked.items()}
     abandoned = _time_trials(allocation, gated, timers) if request.spec.failover.workload else {}
-    entered = {name: columns.inventory(name) for name in {ref.namespace for ref in decision.clusters}}
-    sizes = {name: InventoryMemory(span.stop - span.start) for name, span in entered.items()}
+    entered = {ref.namespace for ref in decision.clusters} - incumbents.inventories.keys()
+    sizes = {name: first_count(allocation.filtered, name, decision.clusters) for name in entered}
     leaving = {ref: each for ref, each in gated.held.items() if each.replicas is None}
     # An edit stays suspect while any of its losses waits, also behind another gate.
     suspect = any(it.hold == Hold.SUSPECT_EDIT or (it.by_edit and request.memory.suspect) for it in gated.held.values())
@@ -42,6 +46,7 @@ def remember(allocation: Allocation, preemption: Preemption, gated: Gated, typos
         avoided=allocation.fit.avoided if allocation.fit else {},
         abandoned=abandoned,
         adopted=request.memory.adopted,
+        tenure=_tenure(allocation, decision),
         detours=detours_after(allocation, gated),
         member_ids=_member_ids(decision, request.memory, columns) if request.spec.needs_capacity else {},
         vacating_since=preemption.vacating_since,
@@ -69,6 +74,18 @@ def _time_trials(allocation: Allocation, gated: Gated, timers: dict[tuple[str, R
         if ref not in previous.clusters or share > previous.replicas.get(ref, share):
             timers.setdefault((ON_TRIAL, ref), now)
     return abandon(allocation.request.memory, degraded.intersection(gated.removed), now)
+
+
+def _tenure(allocation: Allocation, decision: Decision) -> Tenure:
+    filtered = allocation.filtered
+    if (
+        decision.clusters == allocation.request.previous.clusters
+        and decision.replicas == allocation.request.previous.replicas
+    ):
+        return filtered.pressure.tenure
+    return pressure_on(
+        replace(allocation.request, previous=decision), filtered.fleet, filtered.index, filtered.now
+    ).tenure
 
 
 def _member_ids(decision: Decision, memory: Memory, columns: Columns) -> dict[Ref, str]:

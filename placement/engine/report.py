@@ -5,6 +5,7 @@ A message holds nothing that drifts, and names no cluster that is not on offer.
 
 from collections import Counter
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +14,15 @@ from placement.api.decision import Decision
 from placement.api.names import Ref
 from placement.api.text import clip, counted, some
 from placement.engine.allocate.allocation import Allocation
-from placement.engine.capacity_report import failed_bookings, overdrafts, shortage, unbooked
+from placement.engine.capacity.quota import as_column
+from placement.engine.capacity_report import (
+    exceeded_quota,
+    failed_bookings,
+    overdrafts,
+    quota_for_a_move,
+    shortage,
+    unbooked,
+)
 from placement.engine.causes import Cause, Hold
 from placement.engine.filters.fit import Fit
 from placement.engine.fleet.columns import Mask
@@ -90,8 +99,16 @@ def _faults(
         yield "Preempting", f"{tally}: waits for {going} to leave {some(where)}"
     if in_outage := sorted(ref for ref, it in gated.waiting.items() if it.wait.hold == Hold.OUTAGE):
         yield "Outage", f"{tally}, but {some(in_outage)} missing or unhealthy in an outage of the inventory"
+    if fit and fit.quotas:
+        shares = as_column(gated.shares, allocation.filtered.fleet)
+        fit = replace(fit, quotas=[it.beside(gated.shares, allocation.columns) for it in fit.quotas])
+        if gated.lacks_quota:
+            yield "QuotaExceeded", f"{tally}, but a move needs both copies: {quota_for_a_move(allocation, fit, shares)}"
+        if quota := exceeded_quota(allocation, fit, shares):
+            yield "QuotaExceeded", f"{tally}: {quota}"
     if allocation.falls_short:
-        causes = _shortfall(allocation)
+        terms = [f"select[{at}] has {has} of {count}" for at, has, count in allocation.short_terms]
+        causes = ", ".join([*terms, _shortfall(allocation)])
         if fit and (allocation.unplaced or _lacks_only_room(allocation, fit)):
             yield "NotEnoughCapacity", f"{tally}, {shortage(allocation, fit)}: {causes}"
         yield "NotEnoughClusters", f"{tally}: {causes}"
@@ -157,7 +174,7 @@ def _by_taint(allocation: Allocation, tainted: Mask) -> list[str]:
     for code, count in zip(*np.unique(column.codes[tainted], return_counts=True), strict=True):
         found = untolerated(column.values[code] if code >= 0 else (), allocation.request.spec.tolerations)
         barring = (str(taint) for taint, _ in found if taint.effect != "PreferNoSchedule")
-        counts[min(barring, default="through a twin")] += int(count)
+        counts[min(barring, default="beyond what its grant tolerates" if code >= 0 else "through a twin")] += int(count)
     ranked = sorted(counts.items(), key=lambda item: (-item[1], item[0]))
     rest = sum(count for _, count in ranked[_NAMED_TAINTS:])
     named = [f"{count} tainted {clip(taint, 100)}" for taint, count in ranked[:_NAMED_TAINTS]]

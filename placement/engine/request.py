@@ -64,6 +64,21 @@ class InventoryMemory(NamedTuple):
     outage_ended: float | None = None
     matching: int | None = None
     """How many clusters matched before they lost their labels."""
+    granted: bool = False
+    """Only the clusters on offer are counted."""
+
+
+class Tenure(NamedTuple):
+    """How long a tenant may hold on to clusters, and since when it has been asked for each."""
+
+    limits: Mapping[str, int] = {}
+    """`maxHoldSeconds`, by inventory."""
+    since: Mapping[Ref, float] = {}
+
+    def within(self, clusters: frozenset[Ref]) -> "Tenure":
+        in_use = {ref.namespace for ref in clusters} if self.limits else ()
+        limits = {name: limit for name, limit in self.limits.items() if name in in_use}
+        return Tenure(limits, {ref: at for ref, at in self.since.items() if ref in clusters})
 
 
 class Avoidance(NamedTuple):
@@ -103,6 +118,7 @@ class Memory:
     """The clusters that were left for a Degraded workload."""
     adopted: frozenset[Ref] = frozenset()
     detours: tuple[Detour, ...] = ()
+    tenure: Tenure = field(default_factory=Tenure)
     never_placed: bool = False
     vacating_since: float | None = None
     member_ids: Mapping[Ref, str] = field(default_factory=dict)

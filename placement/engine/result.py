@@ -8,6 +8,7 @@ from placement.api.decision import Decision
 from placement.api.names import Ref
 from placement.engine.allocate.allocation import Allocation
 from placement.engine.causes import Cause, Waiting
+from placement.engine.evict import Eviction
 from placement.engine.index import Reservation
 from placement.engine.interest import Interest
 from placement.engine.report import Condition
@@ -21,6 +22,8 @@ class Undecided(NamedTuple):
     message: str
     until: float | None = None
     """Set for a pause of seconds, which is worth no write."""
+    eviction: Eviction | None = None
+    """What `maxHoldSeconds` takes from the decision all the same."""
 
 
 @dataclass(frozen=True)

@@ -13,6 +13,7 @@ from placement.engine.result import Decided, Undecided
 _ALARMING = (
     "Overcommitted",
     "NoRoomForEdit",
+    "QuotaExceeded",
     "CelError",
     "SpreadUnmet",
     "SuspectEdit",
@@ -52,6 +53,10 @@ def events_of(result: Decided | Undecided, before: Decision, old_status: Json, s
     if isinstance(result, Undecided):
         if result.reason != "Suspended" and is_news(READY, "message"):
             yield Event("Warning", result.reason, clip(f"the decision is left as it is: {result.message}"))
+        if result.eviction and (evicted := sorted(result.eviction.causes)):
+            yield Event(
+                "Warning", "Removed", clip(f"gave up {some(evicted)}, as the grant's maxHoldSeconds have passed")
+            )
         return
     by_cause: dict[Cause, list[Ref]] = {}
     for ref, cause in sorted(result.removed.items()):

@@ -4,12 +4,13 @@ from collections.abc import Mapping
 
 import orjson
 
+from placement.api.decision import Decision
 from placement.api.names import Json, Ref
 from placement.api.text import clip, some
 from placement.api.times import format_time
 from placement.engine.causes import Cause
 from placement.engine.filters.run import FILTERS
-from placement.engine.result import Decided
+from placement.engine.result import Decided, Undecided
 
 MAX_ENTRIES = 32
 MAX_BYTES = 16 * 1024
@@ -43,6 +44,23 @@ def changes_of(old: Json, result: Decided) -> list[Json]:
         | {name: share for name, share in (("replicasBefore", had), ("replicas", has)) if share is not None}
         for (change, why, had, has), refs in sorted(alike.items(), key=lambda it: _ORDER.index(it[0][0]))
     ]
+
+
+def evictions_of(before: Decision, result: Undecided) -> list[Json]:
+    """What `maxHoldSeconds` has taken from a decision that is otherwise left as it is."""
+    changes = []
+    for ref, cause in sorted(result.eviction.causes.items()) if result.eviction else ():
+        after = result.eviction.decision if result.eviction else before
+        shares = {
+            name: it.replicas[ref]
+            for name, it in (("replicasBefore", before), ("replicas", after))
+            if ref in it.replicas
+        }
+        why = f"{cause.phrase()}, for longer than the grant's maxHoldSeconds"
+        changes.append(
+            {"change": "Scaled" if ref in after.clusters else "Removed", "clusters": [str(ref)], "why": why} | shares
+        )
+    return changes
 
 
 def describe(change: Json) -> str:

@@ -105,7 +105,9 @@ class Inventory:
             self._history.deleted[ref] = Past(now, self.clusters[ref])
         going = obj is None or self._profiles[ref].terminating
         if going and before and now is not None and (obj is None or not before.terminating):
-            self._last_deletion[ref.namespace] = now
+            self._last_deletion[ref.namespace] = self._history.terminating_at[ref] = now
+        if obj is None:
+            self._history.terminating_at.pop(ref, None)
         self._refresh(ref, now)
 
     def set_member(self, ref: Ref, obj: Json | None, now: float | None = None) -> str | None:

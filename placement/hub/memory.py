@@ -1,16 +1,16 @@
 """The engine's memory, to and from the fields of a status."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 
 from placement.api.decision import Decision
 from placement.api.names import Json, Ref
 from placement.api.placement import PlacementSpec
-from placement.api.status import Avoided, Held, PlacementStatus, Timer
+from placement.api.status import HELD_FIELDS, Avoided, Held, PlacementStatus, Timer
 from placement.api.status import Detour as StoredDetour
 from placement.api.times import format_time, parse_time
 from placement.engine.causes import Cause, Hold, Waiting
 from placement.engine.filters.stripped import guarded
-from placement.engine.request import Avoidance, Detour, Gain, HeldLoss, InventoryMemory, Memory, Spent
+from placement.engine.request import Avoidance, Detour, Gain, HeldLoss, InventoryMemory, Memory, Spent, Tenure
 from placement.hub.records import parse_spec
 
 MEMORY_FIELDS = (
@@ -31,11 +31,13 @@ MEMORY_FIELDS = (
     "abandoned",
     "adopted",
     "detours",
+    "maxHoldSeconds",
     "vacatingSince",
     "memberIds",
     "neverPlaced",
 )
 
+_ASKED_TO_LEAVE = "AskedToLeave"
 _CAUSES = {cause.value: cause for cause in Cause}
 _HOLDS: dict[str | None, Hold] = {hold.value: hold for hold in Hold}
 
@@ -57,10 +59,13 @@ def recall(
     held = _recall_held([*status.leaving, *status.kept], previous, now)
     gains, copies = _recall_move(status, spec, previous, min(now, written_at))
     unedited = status.decided_spec == spec.compact
+    timers = {(state, ref): since for ref, state, since in _entries(status.timers, previous, now)}
+    asked = {ref: timers.pop((state, ref)) for state, ref in list(timers) if state == _ASKED_TO_LEAVE}
     return Memory(
         spec=spec if unedited else parse_spec(status.decided_spec.encode())[0] if status.decided_spec else None,
         tier=status.tier,
-        timers={(state, ref): since for ref, state, since in _entries(status.timers, previous, now)},
+        timers=timers,
+        tenure=Tenure(status.max_hold_seconds, asked),
         leaving=_recall_held(status.leaving, previous, now),
         falling=_recall_held(status.falling, previous, now),
         guarded=guarded((ref, each.cause, each.hold) for ref, each in held.items()),
@@ -78,7 +83,9 @@ def recall(
         copies=copies,
         spent=tuple(spent),
         inventories={
-            each.namespace: InventoryMemory(each.size, each.outage, parse_time(each.outage_ended), each.matching)
+            each.namespace: InventoryMemory(
+                each.size, each.outage, parse_time(each.outage_ended), each.matching, each.granted
+            )
             for each in status.inventories
         },
         avoided=_recall_avoided(status.avoided),
@@ -154,7 +161,8 @@ def memory_fields(memory: Memory, waiting: Mapping[Ref, Waiting]) -> Json:
     fields = {
         "decidedSpec": memory.spec and memory.spec.compact,
         "tier": memory.tier,
-        "timers": _timers((ref, state, since) for (state, ref), since in memory.timers.items()),
+        "timers": _timers((ref, state, since) for (state, ref), since in memory.timers.items()) + _asked(memory.tenure),
+        "maxHoldSeconds": dict(memory.tenure.limits),
         "unmatched": list(memory.unmatched),
         "suspect": list(memory.suspect),
         "standIns": [str(ref) for ref in sorted(memory.stand_ins)],
@@ -176,6 +184,20 @@ def memory_fields(memory: Memory, waiting: Mapping[Ref, Waiting]) -> Json:
             "kept": _held({ref: each for ref, each in waiting.items() if ref not in memory.held}, memory),
         }
     return {name: value for name, value in fields.items() if value not in (None, [], {})}
+
+
+def with_tenure(status: Json, tenure: Tenure, clusters: Collection[Ref]) -> Json:
+    """For a status whose other memory is left as it is. Losses of clusters that have gone are no longer held."""
+    timers = [each for each in status.get("timers", ()) if each["cause"] != _ASKED_TO_LEAVE] + _asked(tenure)
+    fields: Json = {"timers": timers, "maxHoldSeconds": dict(tenure.limits)}
+    for name in status.keys() & HELD_FIELDS:
+        entries = (it | {"clusters": [at for at in it["clusters"] if Ref.parse(at) in clusters]} for it in status[name])
+        fields[name] = [entry for entry in entries if entry["clusters"]]
+    return {name: it for name, it in (status | fields).items() if it or name not in fields}
+
+
+def _asked(tenure: Tenure) -> list[Json]:
+    return _timers((ref, _ASKED_TO_LEAVE, since) for ref, since in tenure.since.items())
 
 
 def _entries(timers: Iterable[Timer], previous: Decision, now: float) -> Iterator[tuple[Ref, str, float]]:
@@ -228,6 +250,8 @@ def _inventory(name: str, memory: InventoryMemory) -> Json:
         record["outage"] = True
     if memory.outage_ended is not None:
         record["outageEnded"] = format_time(memory.outage_ended)
+    if memory.granted:
+        record["granted"] = True
     if memory.matching is not None:
         record["matching"] = memory.matching
     return record

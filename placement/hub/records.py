@@ -73,6 +73,11 @@ class Record:
             size=len(spec_json) + sum(map(len, annotations.values())),
         )
 
+    @classmethod
+    def of_orphans(cls, ref: Ref) -> "Record":
+        """Stands in for the Placement of slices that have outlived it."""
+        return replace(cls.read({"metadata": ref._asdict()}), spec=None, terminating=True)
+
     def with_status(self, status: Json, resource_version: str) -> "Record":
         return replace(self, resource_version=resource_version, **_status_fields(status))
 

@@ -50,7 +50,7 @@ def needs_open_clusters(spec: PlacementSpec) -> bool:
 
 def looks_beyond_its_clusters(spec: PlacementSpec) -> bool:
     """Whether it may move though it loses no cluster: the fleet shrinks, a domain empties, or room is freed."""
-    takes_all = spec.count is None and bool(spec.spread or spec.demand)
+    takes_all = spec.count is None and bool(spec.spread or spec.demand or spec.counts_terms)
     return _sets(spec, Effect.LOOKS_AROUND) or isinstance(spec.count, str) or takes_all
 
 

@@ -19,8 +19,9 @@ from placement.engine.fleet import cel
 from placement.engine.fleet.cluster import LIFECYCLE
 from placement.engine.fleet.resources import shape_of
 from placement.engine.index import PlacementIndex, Reservation, Selection
-from placement.engine.interest import interest_of
+from placement.engine.interest import READ_BY_ALL, Interest, Reach, interest_of
 from placement.engine.reports import Word
+from placement.engine.request import Tenure
 from placement.engine.result import Decided, Undecided
 from placement.engine.workload import Workload
 from placement.hub.agenda import Agenda, Precedence
@@ -56,6 +57,8 @@ class HubState:
         self._agenda = Agenda(self._ours, self.inventory, self.index)
         self._listeners = Listeners(self.index, self.placements)
         self._postponed: set[Ref] = set()  # first decisions that wait for an inventory to be filled
+        self._frozen: set[Ref] = set()  # undecided, terminating or gone: only a grant's maxHoldSeconds moves them
+        self._over_quota: dict[str, set[Ref]] = {}
         self._not_indexed: set[Ref] = set()
         self._unconfirmed: set[Ref] = set()
         self._load_changed = False
@@ -86,6 +89,7 @@ class HubState:
         if kind == names.NAMESPACE:
             if self.inventory.set_namespace(ref.name, obj):
                 self._agenda.wake(self.index.in_namespace(ref.name), Lane.FLEET)
+                self._agenda.wake([it for it in self._frozen if it.namespace == ref.name], Lane.FLEET)
         elif kind == names.REPORT:
             self._agenda.wake(list(self._listeners.take(ref, obj, now)), Lane.URGENT, has_tried=True)
         elif kind == names.DECISION:
@@ -229,9 +233,18 @@ class HubState:
     def step(self, ref: Ref, now: float) -> Step | None:
         """Decides, and shows the result to other Placements at once. None if there is nothing of ours to decide."""
         self._agenda.done(ref)
-        if not self.is_ours(ref) or self.placements[ref].terminating:
+        self._frozen.discard(ref)
+        self._over_quota.get(ref.namespace, set()).discard(ref)
+        if ref in self._others or (ref not in self.placements and not self._is_orphaned(ref)):
+            self.index.tenures.pop(ref, None)
+            self._waker.forget(ref)
             return None
         step = self.preview(ref, now)
+        if (tenure := step.tenure) is not None:
+            self._keep_tenure(ref, tenure)
+        if step.record.terminating and not (step.writes or step.deadline or ref in self.index.tenures):
+            self._frozen.add(ref)
+            return None
         self._read_ahead.pop(ref, None)
         spec, result = step.record.spec, step.result
         self._listeners.listen(ref, step.heed)
@@ -255,11 +268,36 @@ class HubState:
                     it.namespace for it in result.decision.clusters
                 }
             self._waker.watch(ref, result.allocation.request.spec, result.interest)
+            if (
+                result.allocation.fit
+                and result.allocation.fit.quotas
+                and (not result.ready.status or (spec and spec.rebalance))
+            ):
+                self._over_quota.setdefault(ref.namespace, set()).add(ref)
         elif spec and result.reason in ("TooLarge", "SliceNameTaken"):
             self._waker.watch(ref, spec, interest_of(spec, at_rest=False))
+        elif ref in self.index.tenures:
+            self._waker.watch(
+                ref, PlacementSpec(), Interest(Reach.SELECTED, READ_BY_ALL, frozenset(), clusters=step.before.clusters)
+            )
         else:
             self._waker.forget(ref)
+        if isinstance(result, Undecided):
+            self._frozen.add(ref)
+            if result.eviction and step.changes and ref in self.placements:
+                self._post(ref, Selection.of(result.eviction.decision, {}))
         return step
+
+    def _is_orphaned(self, ref: Ref) -> bool:
+        """Whether it has slices that no garbage collector will take."""
+        slices = self.slices.of(ref)
+        return bool(slices) and not any(each.owner_uid for each in slices)
+
+    def _keep_tenure(self, ref: Ref, tenure: Tenure) -> None:
+        if bool(self.index.tenures.pop(ref, Tenure()).limits) != bool(tenure.limits):
+            self.index.ledger.note_contested(ref)
+        if tenure.limits:
+            self.index.tenures[ref] = tenure
 
     def preview(self, ref: Ref, now: float) -> Step:
         """What `step` would do."""
@@ -286,7 +324,8 @@ class HubState:
         return self._stored(ref).refusal(why, now)
 
     def _stored(self, ref: Ref) -> Stored:
-        record, slices, ready = self.placements[ref], self.slices.of(ref), self._read_ahead.get(ref)
+        record = self.placements.get(ref) or Record.of_orphans(ref)
+        slices, ready = self.slices.of(ref), self._read_ahead.get(ref)
         return (
             ready
             if ready and ready.record is record and ready.slices is slices
@@ -306,9 +345,11 @@ class HubState:
 
     def _counter_of(self, inventory: str) -> list[Ref]:
         """One Placement that can record the inventory's size."""
+        fleet = self.inventory.fleet_of(self.inventory.columns())
 
         def can_record(ref: Ref | None) -> bool:
-            return ref is not None and self.is_ours(ref) and not self.placements[ref].terminating
+            is_live = ref is not None and self.is_ours(ref) and not self.placements[ref].terminating
+            return is_live and ref is not None and fleet.sees_all_of(ref.namespace, inventory)
 
         if (keeper := self._census.keeper(inventory)) and can_record(keeper):
             return [keeper]
@@ -364,6 +405,7 @@ class HubState:
 
         before, problem, after = grant(), self.inventory.set_grant(ref, obj, now), grant()
         if before != after:
+            self._agenda.wake(list(self._frozen), Lane.FLEET)
             for namespace in self.index.namespaces():
                 labels = self.inventory.namespace_labels.get(namespace)
                 if any(spec is None or labels is None or spec.admits(namespace, labels) for spec in before + after):
@@ -371,6 +413,8 @@ class HubState:
         return problem
 
     def _wake_affected(self) -> None:
+        while self.index.ledger.changed_namespaces:
+            self._agenda.wake(self._over_quota.pop(self.index.ledger.changed_namespaces.pop(), ()), Lane.FLEET)
         if self.has_changes or self.index.ledger.has_freed:
             deque(self.work_off_changes(), maxlen=0)
 

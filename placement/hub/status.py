@@ -1,6 +1,7 @@
 """Builds a Placement's status. Nothing in it drifts, so an unchanged decision gives an equal status."""
 
-from placement.api.names import Json
+from placement.api.decision import Decision
+from placement.api.names import PLACEMENT_KEY_LABEL, Json, shorten
 from placement.api.status import HELD_FIELDS, READY, REMOVALS_HELD, STALLED
 from placement.api.text import clip
 from placement.api.times import format_time
@@ -8,7 +9,7 @@ from placement.decisions.layout import Layout
 from placement.engine.held import held_removals
 from placement.engine.report import Condition
 from placement.engine.result import Decided, Undecided
-from placement.hub.memory import MEMORY_FIELDS, memory_fields
+from placement.hub.memory import MEMORY_FIELDS, memory_fields, with_tenure
 from placement.hub.records import Record
 
 _NEEDS_AN_EDIT = ("InvalidSpec", "TooLarge")
@@ -26,7 +27,7 @@ def build_status(
     """Returns `old` itself if nothing is worth a write."""
     status: Json = {"observedGeneration": record.generation, "selected": 0, "decisions": []}
     if layout:
-        status |= layout.status_fields()
+        status |= layout.status_fields() | _scale_fields(record, old, layout.decision)
     if isinstance(result, Decided):
         status |= memory_fields(result.memory, result.waiting)
         if not (result.decision.clusters or result.ready.status) and old.get("neverPlaced", "revision" not in old):
@@ -34,6 +35,8 @@ def build_status(
         reports = {READY: result.ready, REMOVALS_HELD: held_removals(record.ref, result.waiting)}
     else:
         status |= {name: old[name] for name in MEMORY_FIELDS if name in old}
+        if result.eviction:
+            status = with_tenure(status, result.eviction.tenure, result.eviction.decision.clusters)
         for name in status.keys() & HELD_FIELDS:  # no gate opens while nothing is decided
             status[name] = [{key: it for key, it in entry.items() if key != "until"} for entry in status[name]]
         frozen = Condition(status=True, reason=result.reason, message="no cluster leaves until a decision can be made")
@@ -57,6 +60,17 @@ def build_status(
     return old if status == old or (not by_percent and _sizeless(status) == _sizeless(old)) else status
 
 
+def _scale_fields(record: Record, old: Json, decision: Decision) -> Json:
+    if record.spec is None:
+        return {name: old[name] for name in ("replicas", "selector") if name in old}
+    if not (demand := record.spec.demand):
+        return {}
+    shares = decision.replicas.values()
+    # Replicas that are moving are there twice, which an autoscaler would take for a scale-up.
+    placed = min(sum(shares) if demand.divided else min(shares, default=0), demand.replicas)
+    return {"replicas": placed, "selector": f"{PLACEMENT_KEY_LABEL}={shorten(record.owner().key)}"}
+
+
 def _condition(type_: str, report: Condition, before: Json | None, generation: int, now: float) -> Json:
     state = str(report.status)
     return {
@@ -73,5 +87,6 @@ def _condition(type_: str, report: Condition, before: Json | None, generation: i
 
 def _sizeless(status: Json) -> Json:
     """One cluster joining an inventory is no reason to write every status. Only an outage needs the exact size."""
-    records = [each if len(each) > 2 else each["namespace"] for each in status.get("inventories", ())]
+    plain = {"namespace", "size", "granted"}
+    records = [each | {"size": 0} if each.keys() <= plain else each for each in status.get("inventories", ())]
     return status | {"inventories": records}

@@ -1,14 +1,17 @@
 """One Placement, brought up to date: the engine's result, and the writes that would store it."""
 
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 
 from pydantic import ValidationError
 
 from placement.api.decision import Decision
 from placement.api.names import Json, Ref, shorten
+from placement.api.placement import PlacementSpec
 from placement.api.release import released_among
 from placement.api.status import PlacementStatus
+from placement.api.taints import Toleration
 from placement.api.times import parse_time
 from placement.decisions.layout import Layout, lay_out, recover
 from placement.decisions.order import Write, write_order
@@ -17,20 +20,22 @@ from placement.decisions.slices import Owner, Slice
 from placement.engine.capacity.account import Claim
 from placement.engine.capacity.ledger import claims_of
 from placement.engine.decide import decide
+from placement.engine.evict import evict
 from placement.engine.fleet.fleet import Fleet
 from placement.engine.index import PlacementIndex, Selection
 from placement.engine.interest import Heed, heed_after
-from placement.engine.request import Request
+from placement.engine.request import Request, Tenure
 from placement.engine.result import Decided, Undecided
 from placement.hub.census import Census, counts_in
 from placement.hub.events import Event, events_of
-from placement.hub.history import changes_of, extended
+from placement.hub.history import changes_of, evictions_of, extended
 from placement.hub.memory import recall
 from placement.hub.records import Record, freeze
 from placement.hub.status import build_status
 
 MAX_OBJECT_BYTES = 1_400_000
 """etcd takes 1.5 MiB by default. The rest is for metadata, and for the condition that says so."""
+_TOLERANT = PlacementSpec.model_construct(tolerations=[Toleration.model_construct(operator="Exists")])
 
 
 @dataclass(frozen=True)
@@ -52,6 +57,13 @@ class Step:
     """For the log: what goes into the history, with no cluster left out."""
 
     @property
+    def tenure(self) -> Tenure | None:
+        result = self.result
+        return (
+            result.memory.tenure if isinstance(result, Decided) else result.eviction.tenure if result.eviction else None
+        )
+
+    @property
     def heed(self) -> Heed | None:
         result = self.result
         if isinstance(result, Undecided):
@@ -66,6 +78,7 @@ class Stored:
 
     def __init__(self, record: Record, slices: Collection[Slice], census: Census) -> None:
         self._census = census
+        self._sees_all_of: Callable[[str], bool] = lambda name: any(it.inventory == name for it in record.counts)
         self.record, self.slices, self.raw_status = record, slices, record.status
         try:
             self.status = PlacementStatus.model_validate(self.raw_status) if self.raw_status else None
@@ -93,21 +106,49 @@ class Stored:
 
     def step(self, fleet: Fleet, index: PlacementIndex, now: float, is_taken: Callable[[str], bool]) -> Step:
         """`is_taken` says whether a slice's name belongs to somebody else."""
-        step = self._step(self._decide(fleet, index, now), now)
+
+        def left_as_it_is(why: Undecided) -> Step:
+            return self._step(self._with_eviction(why, fleet, index, now), now)
+
+        self._sees_all_of = partial(fleet.sees_all_of, self.record.ref.namespace)
+        if self.record.terminating:
+            return self._without_a_status(left_as_it_is(Undecided("Terminating", "")))
+        result = self._decide(fleet, index, now)
+        step = self._step(result, now) if isinstance(result, Decided) else left_as_it_is(result)
         if step.status_changed and self.record.size + len(freeze(step.status)) > MAX_OBJECT_BYTES:
             message = f"the Placement and its status would pass {MAX_OBJECT_BYTES} bytes; select fewer clusters"
-            step = self._step(Undecided("TooLarge", message), now)
+            step = left_as_it_is(Undecided("TooLarge", message))
         if taken := next(
             (write.name for write in step.writes if write.verb == "create" and is_taken(write.name)), None
         ):
             message = f"the PlacementDecision {taken} is somebody else's; delete it, or rename this Placement"
-            return self.refusal(Undecided("SliceNameTaken", message), now)
+            shrunk = left_as_it_is(why := Undecided("SliceNameTaken", message))
+            return (
+                shrunk
+                if shrunk.changes and all(it.verb != "create" for it in shrunk.writes)
+                else self.refusal(why, now)
+            )
         return step
 
     def refusal(self, why: Undecided, now: float) -> Step:
         """Touches no slice, and only says why."""
         layout = recover((), self.status) or self.layout
         return self._finish(why, layout, [], now)
+
+    def _with_eviction(self, why: Undecided, fleet: Fleet, index: PlacementIndex, now: float) -> Undecided:
+        if not self.decision.clusters:
+            return why
+        spec = self.record.spec or PlacementSpec()
+        memory = recall(self.status, spec, self.decision, now, now)
+        # Where the spec cannot be read, the tolerations that were last decided on still count.
+        request = Request(self.record.ref, self.record.spec or memory.spec or _TOLERANT, self.decision, memory)
+        return why._replace(eviction=evict(request, fleet, index, now))
+
+    def _without_a_status(self, step: Step) -> Step:
+        """A Placement that is going, or gone, is not told, and its slices are touched only to evict."""
+        writes = step.writes if step.changes and self.slices else []
+        layout = step.layout if writes else self.layout
+        return replace(step, layout=layout, writes=writes, status=self.raw_status, status_changed=False, events=[])
 
     def _decide(self, fleet: Fleet, index: PlacementIndex, now: float) -> Decided | Undecided:
         record, status = self.record, self.status
@@ -149,19 +190,29 @@ class Stored:
         # Without a new decision, the old one is still defended against edits and deletions of its slices.
         if isinstance(result, Undecided) and self.layout is None:
             return self._finish(result, None, [], now)
-        decision = result.decision if isinstance(result, Decided) else self.decision
+        decision = (
+            result.decision
+            if isinstance(result, Decided)
+            else result.eviction.decision
+            if result.eviction
+            else self.decision
+        )
         layout = lay_out(decision, self.layout, self.slices, key=self.owner.key)
         return self._finish(result, layout, write_order(self.owner, layout, self.slices), now)
 
     def _finish(self, result: Decided | Undecided, layout: Layout | None, writes: list[Write], now: float) -> Step:
         inventories = {ref.namespace for ref in layout.decision.clusters} if layout else ()
-        sizes = self._census.record(inventories, self.raw_status, now)
-        changes = changes_of(self.raw_status, result) if isinstance(result, Decided) else []
+        sizes = self._census.record(filter(self._sees_all_of, inventories), self.raw_status, now)
+        changes = (
+            changes_of(self.raw_status, result) if isinstance(result, Decided) else evictions_of(self.decision, result)
+        )
         history = extended(self.raw_status.get("history", []), changes, now)
         status = build_status(self.record, self.raw_status, layout, result, sizes, history, now)
         changed = status is not self.raw_status
         events = list(events_of(result, self.decision, self.raw_status, status)) if changed else []
-        deadlines = [result.deadline if isinstance(result, Decided) else None]
+        deadlines = [
+            result.deadline if isinstance(result, Decided) else result.eviction.deadline if result.eviction else None
+        ]
         deadlines += (self._census.next_change(each, now) for each in counts_in(status))
         deadline = min(filter(None, deadlines), default=None)
         return Step(

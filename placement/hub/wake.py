@@ -10,6 +10,7 @@ from placement.engine.fleet.cluster import BOOKINGS, CAPACITY, LIFECYCLE, Cluste
 from placement.engine.fleet.columns import Columns
 from placement.engine.fleet.fleet import Fleet
 from placement.engine.fleet.match import match_any
+from placement.engine.fleet.resources import PODS
 from placement.engine.index import PlacementIndex
 from placement.engine.interest import LOAD, READ_BY_ALL, Interest, Reach
 from placement.hub.inventory import Change, Inventory
@@ -169,10 +170,13 @@ def _is_closed(cluster: Cluster) -> bool:
 def freed_room(inventory: Inventory, index: PlacementIndex) -> Iterator[Change]:
     """What Placements have given up, as changes to the clusters and their twins."""
     for ref, resources in index.ledger.take_freed().items():
-        facets = frozenset(map(resource_facet, resources))
         for twin in index.ledger.over(inventory.columns()).profiles_of(ref):
             if cluster := inventory.clusters.get(twin):
-                yield Change(cluster, cluster, facets)
+                stated = cluster.capacity.stated if cluster.capacity else {}
+                # Where pods are counted, any replica that goes makes room for any other.
+                yield Change(
+                    cluster, cluster, frozenset(map(resource_facet, {*resources, *(stated if PODS in stated else ())}))
+                )
 
 
 def overdrawn_by(change: Change, inventory: Inventory, index: PlacementIndex) -> list[Ref]:

@@ -32,11 +32,14 @@ def rights(verbs, resources, *places, name=""):
 
 
 VIEWER = rights(READ, "placements placementtemplates placementdecisions workloadreports", "shop")
+VIEWER |= rights("get", "placements/scale", "shop")
 LEASES = rights(f"{READ} create update", "leases", "system")
 LINES = {
     "administrator": rights(READ, HUB) | rights(WRITE, "members inventorygrants"),
     "inventory viewer": rights(READ, "clusterprofiles members inventorygrants", "fleet"),
-    "tenant editor": VIEWER | rights(WRITE, "placements placementtemplates workloadreports", "shop"),
+    "tenant editor": VIEWER
+    | rights("update patch", "placements/scale", "shop")
+    | rights(WRITE, "placements placementtemplates workloadreports", "shop"),
     "tenant viewer": VIEWER,
     "member": rights(FOLLOW, "placementdecisions", name="its excerpt")
     | rights("get", "members clusterprofiles", "fleet", name="own")

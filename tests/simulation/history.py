@@ -24,8 +24,22 @@ def draw(seed, hub):
     objects = _objects(rng)
     reporting = rng.random() < 0.4
     yield "start", objects + (_first_reports(rng, objects) if reporting else [])
-    moves = [_fleet, _drain, _bulk, _capacity, _edit, _typo, _scale, _ask, _time, _restart, _recreate, _uncordon]
-    for move in rng.choices(moves, [5, 2, 2, 1, 3, 1, 2, 1, 4, 1, 0.5, 2], k=rng.choice(LENGTHS)):
+    moves = [
+        _fleet,
+        _drain,
+        _bulk,
+        _capacity,
+        _edit,
+        _typo,
+        _scale,
+        _ask,
+        _time,
+        _restart,
+        _recreate,
+        _uncordon,
+        _regrant,
+    ]
+    for move in rng.choices(moves, [5, 2, 2, 1, 3, 1, 2, 1, 4, 1, 0.5, 2, 1], k=rng.choice(LENGTHS)):
         if rng.random() < 0.25:
             yield "fault", rng.randint(0, 3), rng.choice(["refused", "unanswered", "crash", "crash"])
         yield from move(rng, hub)
@@ -36,13 +50,24 @@ def draw(seed, hub):
 def _objects(rng):
     objects = [
         namespace("fleet", team="a"),
-        rng.choice([grant("g", "shared", namespaces=["fleet"]), chance.some_grant(rng)]),
+        _grant(rng),
     ]
     inventories = rng.choice([["fleet"], ["shared"], ["fleet", "fleet", "shared"]])
     for name in rng.sample(chance.NAMES, rng.randint(2, 7)):
         ref = Ref(rng.choice(inventories), name)
         objects += [chance.some_profile(rng, name, ref.namespace, START), _member(rng, ref, START)]
     return objects + [placement(name, **_spec(rng, name)) for name in PLACEMENTS[: rng.randint(1, 3)]]
+
+
+def _grant(rng):
+    obj = rng.choice([grant("g", "shared", namespaces=["fleet"]), chance.some_grant(rng)])
+    limits = {"quota": (0.4, {GPU: rng.randint(0, 10)}), "maxHoldSeconds": (0.25, 2 * chance.TICK)}
+    obj["spec"] |= chance.sometimes(rng, **limits, tolerableTaints=(0.2, ["k"]))
+    return obj
+
+
+def _regrant(rng, hub):
+    return [("apply", _grant(rng))]
 
 
 def _member(rng, ref, now):
@@ -67,7 +92,21 @@ def _spec(rng, name):
         spec |= chance.some_demand(rng) | chance.sometimes(
             rng, prefer=(0.2, [{"strategy": rng.choice(["MostFree", "LeastFree"])}])
         )
+        spec["demand"] |= _limits(rng, spec["demand"])
+    if rng.random() < 0.15:
+        spec["select"] = [chance.some_term(rng) | {"count": rng.randint(1, 2)} for _ in range(2)]
+        spec.pop("count", None)
     return spec
+
+
+def _limits(rng, demand):
+    limits = chance.sometimes(rng, allOrNothing=(0.15, True))
+    if demand["distribution"] != "Duplicate":
+        limits |= chance.sometimes(rng, maxPerCluster=(0.2, rng.randint(2, 4)))
+    if demand["distribution"] == "Divide" and "weights" not in demand:
+        weights = [{"weight": rng.randint(0, 2), "per": "Term", "match": chance.some_term(rng)}]
+        limits |= rng.choice([{}, {}, {"weightBy": "FreeRoom"}, {"weights": weights}])
+    return limits
 
 
 def _first_reports(rng, objects):

@@ -32,6 +32,8 @@ class Diary:
     announced: dict = field(default_factory=dict)
     """Since when the status has said that a gate holds a loss there."""
     ungranted: dict = field(default_factory=dict)
+    pressed: dict = field(default_factory=dict)
+    """Since when a cluster has been tainted or without a grant."""
     removals: list = field(default_factory=list)
     placed: int = 0
     """The replicas when no loss was last held. During a hold, those that move are there twice."""
@@ -94,6 +96,10 @@ class Promises:
         diary.unsettled |= bool(obj["metadata"].get("annotations"))
         if diary.shares and diary.spec:
             offered = Filters(ref, diary.spec, self.fleet, {}).offered
+            tainted = {at for at in diary.shares if at in self.fleet.clusters and self.fleet.clusters[at].taints}
+            diary.pressed = {
+                at: diary.pressed.get(at, now) for at in diary.shares if at in tainted or not offered.get(at)
+            }
             diary.ungranted = {at: diary.ungranted.get(at, now) for at in diary.shares if offered.get(at) is False}
 
     def wrote(self, hub, ref, kind):
@@ -109,7 +115,7 @@ class Promises:
                 diary.move = diary.shares, set()
             diary.placed = diary.placed if held else _total(diary.shares)
             return
-        before, promised = diary.shares, self._promised()
+        before, promised, had = diary.shares, self._promised(), diary.gpus
         diary.shares, diary.gpus = _read_slices(hub, ref)
         self._nothing_is_promised_twice(
             hub,
@@ -121,6 +127,7 @@ class Promises:
                 else hub.coming.get("adopted", ()),
             ),
         )
+        self._no_gain_passes_a_quota(hub, ref, had)
         if gained := diary.shares.keys() - before.keys():
             diary.joined |= dict.fromkeys(gained, hub.now)
             diary.mistyped = set()
@@ -133,6 +140,26 @@ class Promises:
         ]
         for cluster in sorted(lost):
             Loss(self, hub, ref, obj, cluster, before).check()
+
+    def grant_on(self, hub, cluster):
+        """The grant's spec, if it surely offers the cluster."""
+        obj = hub.objects.get((names.GRANT, Ref(cluster.namespace, "g")))
+        offered = Filters(Ref("fleet", "any"), PlacementSpec(), self.fleet, {}).offered
+        return obj["spec"] if obj and offered.get(cluster) else {}
+
+    def _no_gain_passes_a_quota(self, hub, placement, had):
+        """Among slices a gain is written before the loss that pays for it, so the decision that is coming counts."""
+        gpus = {ref: diary.gpus for ref, diary in self.diaries.items()}
+        gained = (at for at, amount in gpus[placement].items() if amount > had.get(at, 0))
+        for quota in filter(None, (self.grant_on(hub, at).get("quota") for at in gained)):
+            each = json.loads(hub.coming.get("demand", "{}")).get("requests", {}).get(GPU, 0)
+            gpus[placement] = {
+                Ref(it["clusterNamespace"], it["clusterName"]): each * int(it["replicas"])
+                for it in hub.coming["decisions"]
+            }
+            used = sum(amount for own in gpus.values() for at, amount in own.items() if self.grant_on(hub, at))
+            assert used <= quota[GPU], f"quota: {used} of {quota[GPU]} GPUs"
+            return
 
     def _identity(self, ref):
         return self.fleet.clusters[ref].identity if ref in self.fleet.clusters else ref
@@ -180,6 +207,8 @@ class Loss:
 
     def check(self):
         what = f"{self.ref.name} loses {self.at}, from {_shown(self.before)} to {_shown(self.after)}"
+        if self.is_overdue():
+            return
         assert not self.spec.suspend, f"suspend: {what}"
         if self.spec.count == 0 or self.is_scaled_down():
             return
@@ -210,6 +239,8 @@ class Loss:
             "workload": spec.failover.workload and self.words.get(ref, {}).get("health") == "Degraded",
             "recovery": spec.failover.recovery_seconds and str(ref) in json.dumps(self.status.get("timers", "")),
             "restored": self.status.get("detours"),
+            "tolerable": cluster.taints and "tolerableTaints" in self.promises.grant_on(self.hub, ref),
+            "cap": spec.demand and (spec.demand.max_per_cluster or 1000) < (self.before.get(ref) or 0),
             "affinity": spec.affinity,
             "twin": any(at != ref and self.promises._identity(at) == cluster.identity for at in self.before),
             "preempted": spec.demand and any(it.preemption != "Never" and it.priority > spec.priority for it in others),
@@ -234,6 +265,8 @@ class Loss:
             or isinstance(spec.count, str)
             or self.status.get("observedGeneration") is None
         )
+        if spec.counts_terms:
+            return True
         if spec.demand and spec.demand.divided:
             return may_choose or spec.count is not None or _total(self.before) > spec.demand.replicas
         if spec.count is None:
@@ -260,6 +293,17 @@ class Loss:
             share for ref, share in self.before.items() if not self.causes(ref) - {"health", "workload", "recovery"}
         )
         return _total(self.after) >= min(demand.replicas, sound, self.diary.placed)
+
+    def is_overdue(self):
+        """The grant's maxHoldSeconds may have passed: the status has timed it, or the drain is that old."""
+        limit = self.promises.grant_on(self.hub, self.at).get("maxHoldSeconds")
+        limit = self.status.get("maxHoldSeconds", {}).get(self.at.namespace) if limit is None else limit
+        timers = (it for it in self.status.get("timers", ()) if it["cause"] == "AskedToLeave")
+        times = [it["since"] for it in timers if str(self.at) in it["clusters"]]
+        taints = self.hub.objects.get((names.MEMBER, self.at), {}).get("spec", {}).get("taints", ())
+        times += [it["timeAdded"] for it in taints if "timeAdded" in it]
+        asked = min([*map(parse_time, times), self.diary.pressed.get(self.at, self.now)])
+        return limit is not None and self.now >= asked + limit
 
     def is_released(self):
         request = self.obj["metadata"].get("annotations", {}).get(names.RELEASE_ANNOTATION)
@@ -294,7 +338,8 @@ class Loss:
 
     def rollout(self, causes):
         waves, word = self.diary.waves, self.words.get(self.at, {})
-        early = waves.keys() == self.before.keys() and waves[self.at] < max(waves.values())
+        regulars = (wave for ref, wave in waves.items() if str(ref) not in self.status.get("standIns", ()))
+        early = waves.keys() == self.before.keys() and waves[self.at] < max(regulars, default=0)
         return not (self.leaves and early and word.get("health") in ("Progressing", "Degraded"))
 
     def replacement(self, causes):

@@ -14,6 +14,7 @@ from placement.hub import offline
 from tests.simulation.faulty_hub import FaultyHub
 from tests.simulation.history import draw
 from tests.simulation.promises import MISSING, Promises
+from tests.simulation.secrecy import leak_of
 
 LONG_ENOUGH = 10_000
 
@@ -108,7 +109,7 @@ def failure_of(seed):
     """None, or a report with the seed and a shrunk history."""
     events, broken = play(lambda hub: draw(seed, hub))
     if broken is None:
-        return None
+        return leak_of(seed) if seed % 10 == 0 else None
     events, broken = shrink(events, broken)
     lines = [f"start {_brief(obj)}" for obj in events[0][1]]
     lines += [" ".join([verb, *map(_brief, arguments)]) for verb, *arguments in events[1:]]

@@ -5,6 +5,7 @@ import pytest
 from placement.engine.gates import run as gates
 from tests.simulation.history import draw
 from tests.simulation.run import failure_of, play
+from tests.simulation.secrecy import leak_of
 
 BATCH = 50
 
@@ -14,6 +15,12 @@ def test_every_promise_holds_after_every_write(first):
     for seed in range(first, first + BATCH):
         report = failure_of(seed)
         assert report is None, report
+
+
+@pytest.mark.parametrize("first", range(0, 40, 20))
+def test_a_tenant_reads_the_same_whatever_lies_outside_its_grant(first):
+    for seed in range(first, first + 20):
+        assert leak_of(seed) is None
 
 
 def first_to_miss(gate, monkeypatch):

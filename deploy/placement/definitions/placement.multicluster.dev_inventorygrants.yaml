@@ -267,10 +267,36 @@ spec:
               allowProvisioning:
                 description: 'Whether demand.provision may have these clusters'' autoscalers add nodes. Default: false.'
                 type: boolean
+              quota:
+                additionalProperties:
+                  maxLength: 64
+                  minimum: 0
+                  pattern: ^([+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+))(?:([KMGTPE]i|[numkMGTPE])|[eE]([+-]?[0-9]{1,2}))?$
+                  x-kubernetes-int-or-string: true
+                description: 'The most that each namespace''s demand may be promised on these clusters together, as in nvidia.com/gpu:
+                  32. pods counts replicas. Lowering it evicts nobody.'
+                maxProperties: 64
+                type: object
+              maxHoldSeconds:
+                maximum: 31622400
+                minimum: 0
+                type: integer
+                description: 'The longest that a Placement can hold up a drain, a revocation or a preemption. Absent: for
+                  ever.'
+              tolerableTaints:
+                items:
+                  maxLength: 317
+                  pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                  type: string
+                maxItems: 64
+                type: array
+                description: 'The keys of the Member taints that Placements may tolerate. Absent: all.'
             type: object
             x-kubernetes-validations:
             - message: give namespaces or a namespaceSelector
               rule: has(self.namespaces) || has(self.namespaceSelector)
+            - message: 'quota counts requests: name the resource, as in cpu or requests.cpu'
+              rule: '!has(self.quota) || self.quota.all(k, !k.startsWith(''limits.'') && !k.startsWith(''count/''))'
           status:
             description: What the scheduler makes of an object.
             properties:

@@ -38,6 +38,10 @@ spec:
       jsonPath: .metadata.creationTimestamp
     subresources:
       status: {}
+      scale:
+        specReplicasPath: .spec.demand.replicas
+        statusReplicasPath: .status.replicas
+        labelSelectorPath: .status.selector
     schema:
       openAPIV3Schema:
         description: Asks for clusters. The scheduler answers with PlacementDecisions in the same namespace.
@@ -68,7 +72,7 @@ spec:
               select:
                 description: 'A cluster must match one of these terms. Absent: every cluster.'
                 items:
-                  description: Matches the clusters for which all of its fields hold. An empty term matches every cluster.
+                  description: A term of `select`, which may say how many of its clusters are wanted.
                   properties:
                     names:
                       items:
@@ -227,6 +231,12 @@ spec:
                       type: string
                       description: A CEL expression over cluster.name, .namespace, .labels, .properties and .version that
                         gives true or false.
+                    count:
+                      maximum: 10000
+                      minimum: 0
+                      type: integer
+                      description: How many clusters from this term. A cluster counts for one term. The terms without it share
+                        what is left of spec.count.
                   type: object
                 maxItems: 32
                 type: array
@@ -280,7 +290,7 @@ spec:
                 pattern: ^(100|[1-9]?[0-9])%$
                 x-kubernetes-int-or-string: true
                 description: 'How many clusters: a number, or a percentage of those that match select, rounded up. Absent:
-                  all.'
+                  all, or as the terms of select say.'
               minCount:
                 description: 'With fewer clusters than this on offer, none is added. Default: 0.'
                 maximum: 10000
@@ -636,6 +646,27 @@ spec:
                       - Highest
                       type: string
                       description: Which end of the property is best.
+                    range:
+                      description: Scores the property between these values, whatever the candidates have. A missing one then
+                        counts as 0.
+                      properties:
+                        min:
+                          description: The least.
+                          maximum: 1000000000000000
+                          minimum: -1000000000000000
+                          type: integer
+                        max:
+                          description: The greatest.
+                          maximum: 1000000000000000
+                          minimum: -1000000000000000
+                          type: integer
+                      required:
+                      - min
+                      - max
+                      type: object
+                      x-kubernetes-validations:
+                      - message: min must be below max
+                        rule: self.min < self.max
                     strategy:
                       enum:
                       - FewestPlacements
@@ -650,6 +681,8 @@ spec:
                     rule: '(has(self.match) ? 1 : 0) + (has(self.property) ? 1 : 0) + (has(self.strategy) ? 1 : 0) == 1'
                   - message: property and order (Lowest or Highest) go together
                     rule: has(self.property) == has(self.order)
+                  - message: range needs property
+                    rule: '!has(self.range) || has(self.property)'
                 maxItems: 32
                 type: array
               spread:
@@ -781,6 +814,7 @@ spec:
                     maximum: 1000000
                     minimum: 0
                     type: integer
+                    default: 1
                   distribution:
                     description: 'Duplicate: all replicas on each cluster. Divide: shared by weight. Pack: shared among the
                       fewest clusters. Default: Duplicate.'
@@ -795,9 +829,9 @@ spec:
                       description: How large a share the clusters that match get. The first entry that matches counts.
                       properties:
                         weight:
-                          description: Against 1 for a cluster that no entry matches.
+                          description: 'Against 1 for a cluster that no entry matches. 0: these clusters get no replica.'
                           maximum: 1000
-                          minimum: 1
+                          minimum: 0
                           type: integer
                         match:
                           description: The clusters.
@@ -960,6 +994,13 @@ spec:
                               description: A CEL expression over cluster.name, .namespace, .labels, .properties and .version
                                 that gives true or false.
                           type: object
+                        per:
+                          description: 'Cluster: each has this weight. Term: they share it, so a region counts the same however
+                            many clusters it has. Default: Cluster.'
+                          enum:
+                          - Cluster
+                          - Term
+                          type: string
                       required:
                       - weight
                       - match
@@ -972,11 +1013,33 @@ spec:
                     maximum: 1000000
                     minimum: 0
                     type: integer
+                  weightBy:
+                    description: 'For Divide. FreeRoom weighs each cluster by how many replicas it has room for. Default:
+                      Weights.'
+                    enum:
+                    - Weights
+                    - FreeRoom
+                    type: string
+                  maxPerCluster:
+                    maximum: 1000000
+                    minimum: 1
+                    type: integer
+                    description: 'For Divide and Pack: the most replicas on one cluster.'
+                  allOrNothing:
+                    description: 'Places nothing new unless all replicas fit. Default: false.'
+                    type: boolean
                 type: object
                 x-kubernetes-validations:
                 - message: weights and minPerCluster need distribution Divide
                   rule: (has(self.distribution) && self.distribution == 'Divide') || ((!has(self.weights) || size(self.weights)
                     == 0) && (!has(self.minPerCluster) || self.minPerCluster == 0))
+                - message: weightBy FreeRoom needs distribution Divide and requests, and takes the place of weights
+                  rule: '!has(self.weightBy) || self.weightBy != ''FreeRoom'' || (has(self.distribution) && self.distribution
+                    == ''Divide'' && has(self.requests) && size(self.requests) > 0 && (!has(self.weights) || size(self.weights)
+                    == 0))'
+                - message: maxPerCluster needs distribution Divide or Pack, and cannot be below minPerCluster
+                  rule: '!has(self.maxPerCluster) || (has(self.distribution) && self.distribution != ''Duplicate'' && (!has(self.minPerCluster)
+                    || self.minPerCluster <= self.maxPerCluster))'
                 - message: provision, nodeSelector and tolerations need requests
                   rule: (has(self.requests) && size(self.requests) > 0) || !((has(self.provision) && self.provision) || (has(self.nodeSelector)
                     && size(self.nodeSelector) > 0) || (has(self.tolerations) && size(self.tolerations) > 0))
@@ -1269,6 +1332,12 @@ spec:
               rule: (has(self.demand) && has(self.demand.requests) && size(self.demand.requests) > 0) || ((!has(self.preemption)
                 || self.preemption == 'Never') && (!has(self.prefer) || self.prefer.all(p, !has(p.strategy) || p.strategy
                 == 'FewestPlacements')))
+            - message: 'beside select[].count, count is a number: their sum, or more if some term has none. Divided demand
+                then needs it'
+              rule: '!has(self.select) || self.select.all(t, !has(t.count)) || (has(self.count) ? type(self.count) == int
+                && (self.count == 0 || self.count == self.select.map(t, has(t.count) ? t.count : 0).sum() || (self.count >
+                self.select.map(t, has(t.count) ? t.count : 0).sum() && self.select.exists(t, !has(t.count)))) : self.select.all(t,
+                has(t.count)) || !has(self.demand) || !has(self.demand.distribution) || self.demand.distribution == ''Duplicate'')'
             - message: each group needs a name of its own
               rule: '!has(self.groups) || self.groups.all(a, self.groups.exists_one(b, a.name == b.name))'
           status:
@@ -1302,6 +1371,13 @@ spec:
                   - clusterNamespace
                   type: object
                 type: array
+              replicas:
+                type: integer
+                description: 'For /scale, with demand: how many replicas are placed. With Duplicate, on the cluster that has
+                  the fewest.'
+              selector:
+                type: string
+                description: 'For /scale, with demand: the label that the workload''s pods should have.'
               conditions:
                 description: 'Ready: the decision is written and meets the spec. RemovalsHeld: a gate holds some loss. Stalled:
                   only an edit can help.'
@@ -1594,6 +1670,9 @@ spec:
                     matching:
                       type: integer
                       description: How many of its clusters matched before they lost their labels, while an outage lasts.
+                    granted:
+                      description: 'Whether only the clusters granted to this namespace are counted. Default: false.'
+                      type: boolean
                   required:
                   - namespace
                   - size
@@ -1691,6 +1770,11 @@ spec:
                 items:
                   type: string
                 type: array
+              maxHoldSeconds:
+                additionalProperties:
+                  type: integer
+                description: The grants' maxHoldSeconds, by inventory. It outlasts a grant that is revoked.
+                type: object
               detours:
                 description: The drains that `placement uncordon --restore` could undo, oldest first.
                 items:

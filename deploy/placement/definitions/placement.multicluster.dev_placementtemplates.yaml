@@ -49,7 +49,7 @@ spec:
               select:
                 description: 'A cluster must match one of these terms. Absent: every cluster.'
                 items:
-                  description: Matches the clusters for which all of its fields hold. An empty term matches every cluster.
+                  description: A term of `select`, which may say how many of its clusters are wanted.
                   properties:
                     names:
                       items:
@@ -208,6 +208,12 @@ spec:
                       type: string
                       description: A CEL expression over cluster.name, .namespace, .labels, .properties and .version that
                         gives true or false.
+                    count:
+                      maximum: 10000
+                      minimum: 0
+                      type: integer
+                      description: How many clusters from this term. A cluster counts for one term. The terms without it share
+                        what is left of spec.count.
                   type: object
                 maxItems: 32
                 type: array
@@ -616,6 +622,27 @@ spec:
                       - Highest
                       type: string
                       description: Which end of the property is best.
+                    range:
+                      description: Scores the property between these values, whatever the candidates have. A missing one then
+                        counts as 0.
+                      properties:
+                        min:
+                          description: The least.
+                          maximum: 1000000000000000
+                          minimum: -1000000000000000
+                          type: integer
+                        max:
+                          description: The greatest.
+                          maximum: 1000000000000000
+                          minimum: -1000000000000000
+                          type: integer
+                      required:
+                      - min
+                      - max
+                      type: object
+                      x-kubernetes-validations:
+                      - message: min must be below max
+                        rule: self.min < self.max
                     strategy:
                       enum:
                       - FewestPlacements
@@ -630,6 +657,8 @@ spec:
                     rule: '(has(self.match) ? 1 : 0) + (has(self.property) ? 1 : 0) + (has(self.strategy) ? 1 : 0) == 1'
                   - message: property and order (Lowest or Highest) go together
                     rule: has(self.property) == has(self.order)
+                  - message: range needs property
+                    rule: '!has(self.range) || has(self.property)'
                 maxItems: 32
                 type: array
               spread:
@@ -775,9 +804,9 @@ spec:
                       description: How large a share the clusters that match get. The first entry that matches counts.
                       properties:
                         weight:
-                          description: Against 1 for a cluster that no entry matches.
+                          description: 'Against 1 for a cluster that no entry matches. 0: these clusters get no replica.'
                           maximum: 1000
-                          minimum: 1
+                          minimum: 0
                           type: integer
                         match:
                           description: The clusters.
@@ -940,6 +969,13 @@ spec:
                               description: A CEL expression over cluster.name, .namespace, .labels, .properties and .version
                                 that gives true or false.
                           type: object
+                        per:
+                          description: 'Cluster: each has this weight. Term: they share it, so a region counts the same however
+                            many clusters it has. Default: Cluster.'
+                          enum:
+                          - Cluster
+                          - Term
+                          type: string
                       required:
                       - weight
                       - match
@@ -952,6 +988,21 @@ spec:
                     maximum: 1000000
                     minimum: 0
                     type: integer
+                  weightBy:
+                    description: 'For Divide. FreeRoom weighs each cluster by how many replicas it has room for. Default:
+                      Weights.'
+                    enum:
+                    - Weights
+                    - FreeRoom
+                    type: string
+                  maxPerCluster:
+                    maximum: 1000000
+                    minimum: 1
+                    type: integer
+                    description: 'For Divide and Pack: the most replicas on one cluster.'
+                  allOrNothing:
+                    description: 'Places nothing new unless all replicas fit. Default: false.'
+                    type: boolean
                 type: object
               priority:
                 description: 'Refused: the Placement takes the Workload''s priority. Default: 0.'

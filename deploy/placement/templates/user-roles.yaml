@@ -6,6 +6,7 @@ metadata:
   labels: {rbac.authorization.k8s.io/aggregate-to-view: "true"}
 rules:
 - {apiGroups: [placement.multicluster.dev], resources: [placements, placementtemplates, workloadreports], verbs: [get, list, watch]}
+- {apiGroups: [placement.multicluster.dev], resources: [placements/scale], verbs: [get]}
 - {apiGroups: [multicluster.x-k8s.io], resources: [placementdecisions], verbs: [get, list, watch]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -15,6 +16,7 @@ metadata:
   labels: {rbac.authorization.k8s.io/aggregate-to-edit: "true"}
 rules:
 - {apiGroups: [placement.multicluster.dev], resources: [placements, placementtemplates, workloadreports], verbs: [create, update, patch, delete, deletecollection]}
+- {apiGroups: [placement.multicluster.dev], resources: [placements/scale], verbs: [update, patch]}
 {{- /* Not aggregated: a grant in any namespace offers clusters to the others. */}}
 {{- range $role, $writes := dict "inventory-view" false "inventory-admin" true }}
 ---

@@ -17,6 +17,7 @@ from placement.engine.allocate.rebalance import rebalance
 from placement.engine.allocate.redirect import redirect
 from placement.engine.allocate.redivide import steady_or_fresh
 from placement.engine.allocate.spread import Picker
+from placement.engine.allocate.terms import Terms
 from placement.engine.allocate.tiers import settle_tier
 from placement.engine.causes import Cause, Hold
 from placement.engine.filters.filtered import Filtered, Incumbents
@@ -33,19 +34,35 @@ def allocate(filtered: Filtered, incumbents: Incumbents) -> Allocation:
     newcomers = twins.once(
         unselected & ~_present(filtered, incumbents, twins) if request.previous.clusters else unselected
     )
+    terms = Terms(filtered, incumbents.selected) if spec.counts_terms else None
+    if terms and incumbents.missing:  # the term of a missing cluster is unknown, and would look empty
+        newcomers = columns.nobody
     ranking = Ranking(filtered, newcomers | incumbents.staying, incumbents.selected)
     stand_ins = incumbents.staying & columns.mask_of(request.memory.stand_ins)
 
     def begin(pool: Mask) -> Allocation:
-        picker = Picker(spec.spread, columns, pool | incumbents.staying, ranking)
+        picker = Picker(spec.spread, columns, pool | incumbents.staying, ranking, terms)
         allocation = Allocation(
             request, columns, filtered, incumbents, ranking, picker, pool, stand_ins, columns.nobody.copy()
         )
-        allocation.passed_over.append((Cause.TWIN, unselected & ~newcomers))
+        allocation.passed_over.append(
+            (Cause.TERM if terms and incumbents.missing else Cause.TWIN, unselected & ~newcomers)
+        )
         return allocation
 
     if fit and fit.demand.divided and fit.demand.replicas:
-        return _choose_divided(begin, fit, newcomers)
+        allocation = _choose_divided(begin, fit, newcomers)
+    else:
+        allocation = _choose_whole(begin, filtered, newcomers)
+    if terms:
+        passed = (allocation.newcomers & ~allocation.chosen).nonzero()[0]
+        allocation.passed_over.insert(0, (Cause.TERM, columns.mask(passed[terms.barred(passed, allocation.chosen)])))
+    return allocation
+
+
+def _choose_whole(begin: Callable[[Mask], Allocation], filtered: Filtered, newcomers: Mask) -> Allocation:
+    """Each cluster gets the whole workload."""
+    request, columns, spec, fit = filtered.request, filtered.columns, filtered.request.spec, filtered.fit
 
     def attempt(pool: Mask, *, afresh: bool) -> Allocation:
         allocation = begin(pool)
@@ -68,10 +85,25 @@ def allocate(filtered: Filtered, incumbents: Incumbents) -> Allocation:
     if fit:
         # A selected cluster grows as far as it has room. Moving to a larger one would take replicas away.
         wanted, shares = fit.demand.replicas, request.previous.replicas
-        may_grow = filtered.eligible_but_for(Cause.NO_ROOM) if shares else columns.everybody
+        may_grow = filtered.eligible_but_for(Cause.NO_ROOM, Cause.QUOTA) if shares else columns.everybody
         allocation.shares = np.minimum(np.where(may_grow, fit.room, fit.current), wanted) * allocation.chosen
         allocation.missing_shares = {ref: min(shares.get(ref, wanted), wanted) for ref in allocation.missing}
+        if fit.demand.all_or_nothing and allocation.falls_short:
+            _only_replace(allocation, fit)
     return allocation
+
+
+def _only_replace(allocation: Allocation, fit: Fit) -> None:
+    """Not all of the demand fits. So no share grows, and a cluster joins only in the place of another."""
+    request, selected = allocation.request, allocation.incumbents.selected
+    allocation.lacking = allocation.unplaced + max(0, allocation.wanted - allocation.size) * fit.demand.replicas
+    joining = allocation.ranking.best((allocation.chosen & ~selected).nonzero()[0])
+    extra = joining[max(0, len(joining) - max(0, allocation.size - request.size)) :]
+    allocation.chosen[extra] = False
+    allocation.passed_over.insert(0, (Cause.NOT_ALL, allocation.columns.mask(extra)))
+    had = max(request.previous.replicas.values(), default=fit.demand.replicas)
+    most = np.where(selected, fit.current, had) if request.previous.replicas else had
+    allocation.shares = np.minimum(allocation.shares, most) * allocation.chosen
 
 
 def _present(filtered: Filtered, incumbents: Incumbents, twins: Twins) -> Mask:
@@ -94,10 +126,12 @@ def _choose_divided(begin: Callable[[Mask], Allocation], fit: Fit, newcomers: Ma
     too_few = np.count_nonzero(newcomers | incumbents.staying) + len(incumbents.missing) < spec.min_count
     limit = _percentage(first, spec.count) if isinstance(spec.count, str) else spec.count
 
+    total = fit.demand.replicas
+
     def divide_within(within: Fit, pool: Mask, *, afresh: bool) -> Allocation:
         allocation = begin(first.columns.nobody if too_few else pool)
         allocation.passed_over += [(Cause.MIN_COUNT, newcomers)] if too_few else []
-        Division(allocation, within, limit).allocate(afresh=afresh)
+        Division(allocation, within, limit, total).allocate(afresh=afresh)
         return allocation
 
     def divide(afresh: bool) -> Allocation:
@@ -112,8 +146,25 @@ def _choose_divided(begin: Callable[[Mask], Allocation], fit: Fit, newcomers: Ma
     keyless = any((incumbents.staying & ~first.columns.domain(each.key).present).any() for each in spec.spread)
     tightened = before is not None and not _hard_limits(spec) <= _hard_limits(before) and not keyless
     allocation = steady_or_fresh(divide, fit, limit, tightened=tightened)
+    if fit.demand.all_or_nothing and (lacking := allocation.unplaced) > 0:
+        # What runs may still move, if all of it can.
+        passed, total = allocation.newcomers, min(total, _running(first.request))
+        allocation = steady_or_fresh(divide, fit, limit, tightened=tightened)
+        if allocation.unplaced > fit.demand.replicas - total:
+            allocation = divide_within(replace(fit, room=fit.current), first.columns.nobody, afresh=False)
+            allocation.is_partial = True
+        allocation.lacking = lacking
+        allocation.passed_over.insert(0, (Cause.NOT_ALL, passed))
     redirect(allocation, limit)
     return allocation
+
+
+def _running(request: Request) -> int:
+    """The divided replicas of the previous decision, those that are moving counted once."""
+    shares, gains = request.previous.replicas, request.memory.gains
+    return max(
+        request.memory.copies, sum(min(it, gains[ref].had or 0) if ref in gains else it for ref, it in shares.items())
+    )
 
 
 def _choose_some(allocation: Allocation, count: int | str, *, afresh: bool) -> None:
@@ -161,7 +212,7 @@ def _choose_all(allocation: Allocation, *, afresh: bool) -> None:
     spec, incumbents = allocation.request.spec, allocation.incumbents
     allocation.missing = incumbents.missing
     staying = settle_tier(allocation, afresh=afresh) if spec.tiers else incumbents.staying
-    limited = _hard_limits(spec)
+    limited = bool(_hard_limits(spec)) or spec.counts_terms
     if limited and allocation.missing:
         # The domain of a missing cluster is unknown, and would look empty.
         allocation.passed_over.append((Cause.SPREAD, allocation.newcomers))
@@ -178,7 +229,7 @@ def _choose_all(allocation: Allocation, *, afresh: bool) -> None:
         allocation.add(allocation.newcomers)
     if limited:
         rebalance(allocation)
-    allocation.passed_over.append((Cause.SPREAD, allocation.newcomers | staying))
+    allocation.passed_over.append((Cause.SPREAD if spec.spread else Cause.SURPLUS, allocation.newcomers | staying))
 
 
 def _choose_afresh(allocation: Allocation, staying: Mask) -> None:

@@ -44,6 +44,10 @@ class Allocation:
     shares: Integers = field(default_factory=lambda: np.zeros(0, dtype=np.int64))
     """The replicas of each cluster, with demand."""
     missing_shares: dict[Ref, int] = field(default_factory=dict)
+    lacking: int | None = None
+    """Under allOrNothing, the replicas that do not fit. More than these are unplaced."""
+    is_partial: bool = False
+    """Under allOrNothing, some of the replicas that ran have nowhere to go."""
 
     @property
     def fit(self) -> Fit | None:
@@ -71,7 +75,21 @@ class Allocation:
 
     @property
     def falls_short(self) -> bool:
-        return self.size < self.wanted or self.unplaced > 0
+        return self.size < self.wanted or self.unplaced > 0 or bool(self.short_terms)
+
+    @property
+    def short_terms(self) -> list[tuple[int, int, int]]:
+        """Each term that has fewer clusters than its count: its index, what it has, and its count."""
+        terms = self.picker.terms
+        if terms is None or self.missing or not self.wanted or (self.divides and self.slots <= 0):
+            return []
+        filled = zip(terms.filled(self.chosen), terms.counts, strict=True)
+        return [(at, has, count) for at, (has, count) in enumerate(filled) if has < count]
+
+    @property
+    def short_of(self) -> int:
+        """How many more replicas would have to fit."""
+        return self.unplaced if self.lacking is None else self.lacking
 
     @property
     def size(self) -> int:
@@ -80,6 +98,8 @@ class Allocation:
     @property
     def has_a_home(self) -> bool:
         """Whether the workload would run on some cluster that exists, and is not kept only for want of a failover."""
+        if self.is_partial:
+            return False
         homes = self.chosen & ~self.incumbents.failing & ~self.columns.mask_of(self.incumbents.waits)
         return bool((self.shares[homes] if self.fit and self.fit.demand.replicas else homes).any())
 

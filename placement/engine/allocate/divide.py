@@ -9,31 +9,22 @@ from collections.abc import Iterator
 import numpy as np
 
 from placement.engine.allocate.allocation import Allocation
-from placement.engine.allocate.webster import apportion
+from placement.engine.allocate.weights import Weights
 from placement.engine.causes import Cause
 from placement.engine.filters.fit import Fit
 from placement.engine.fleet.columns import Integers, Mask, Positions
-from placement.engine.fleet.match import match_term
 
 _MAX_COVERING_SLOTS = 200
 
 
-def weights_of(allocation: Allocation, fit: Fit) -> Integers:
-    weights = np.ones(allocation.columns.size, dtype=np.int64)
-    for each in reversed(fit.demand.weights):
-        match = match_term(each.match, allocation.columns)
-        weights[match.surely | (match.possibly & allocation.incumbents.selected)] = each.weight
-    return weights
-
-
 class Division:
-    """Fills an allocation's clusters and shares. `limit` is the most clusters that it may have."""
+    """Fills an allocation's clusters and shares. `limit` is its most clusters, and `total` its replicas."""
 
-    def __init__(self, allocation: Allocation, fit: Fit, limit: int | None) -> None:
+    def __init__(self, allocation: Allocation, fit: Fit, limit: int | None, total: int) -> None:
         spec, demand = allocation.request.spec, fit.demand
         self._allocation, self._fit, self._limit = allocation, fit, limit
         self._packs = demand.distribution == "Pack"
-        self._weights = weights_of(allocation, fit)
+        self._weights = Weights(fit, allocation.columns, allocation.incumbents.selected)
         # A cluster that is chosen to meet a count or a spread would not meet it with a share of 0.
         counted = limit is not None or bool(spec.spread) or spec.min_count > 1
         self._floor = min(max(demand.min_per_cluster, int(counted or self._packs)), demand.replicas)
@@ -42,13 +33,15 @@ class Division:
         for ref, loss in allocation.demoted.items():
             position = allocation.columns.position_of[ref]
             self._current[position] = min(self._current[position], loss.replicas or 0)
-        self._total = demand.replicas
+        self._total = total
         self._shares = np.zeros(allocation.columns.size, dtype=np.int64)
 
     def allocate(self, *, afresh: bool) -> None:
         allocation, incumbents = self._allocation, self._allocation.incumbents
         self._set_aside_for_missing(afresh=afresh)
-        if not afresh:
+        if afresh:
+            self._room = np.where(self._room > self._fit.current, self._room, self._fit.backed)
+        else:
             self._keep_shares()
         # Selected clusters without a share, as after scaling to zero, go before newcomers.
         idle = incumbents.staying & (self._current == 0) & (self._room > 0)
@@ -61,6 +54,8 @@ class Division:
             (self._pack if self._packs else self._fill_slots)(pool)
         if not afresh:
             self._keep_beyond_count()
+        else:
+            self._keep_unbacked()
         self._keep_failing()
         allocation.chosen &= self._shares > 0
         allocation.shares = self._shares
@@ -98,7 +93,7 @@ class Division:
                 left, self._total = left - share, self._total - share
 
     def _keep_shares(self) -> None:
-        """Keeps previous shares. Cuts fall on stand-ins, then unhealthy clusters and later tiers.
+        """Cuts previous shares if it must: replicas without room, then stand-ins, unhealthy clusters and later tiers.
 
         A cluster whose held loss has lost its cause is cut last, so that what replaced it goes instead.
         """
@@ -116,10 +111,12 @@ class Division:
             self._shares[allocation.chosen] = current[allocation.chosen]
             return
         if not self._packs:
-            self._give_floors(allocation.chosen, current)
-        for pool in classes:
-            for tier in self._tiers(pool & allocation.chosen):
-                self._fill(tier, current)
+            self._give_floors(allocation.chosen, np.minimum(current, self._fit.backed))
+        backed = np.minimum(current, self._fit.backed)
+        for most in [backed] * bool((backed < current).any()) + [current]:
+            for pool in classes:
+                for tier in self._tiers(pool & allocation.chosen):
+                    self._fill(tier, most)
         allocation.chosen &= self._shares > 0
 
     def _fill_slots(self, pool: Mask) -> None:
@@ -156,10 +153,10 @@ class Division:
         """
         allocation, start = self._allocation, self._allocation.chosen.copy()
         order = allocation.ranking.best((pool | start & tier).nonzero()[0])
-        if self._floor != 1 or self._fit.demand.min_per_cluster or len(np.unique(self._weights[order])) < 2:
+        if self._floor != 1 or self._fit.demand.min_per_cluster or not self._weights.differ(order):
             return False
         low, most = self._shares[order], allocation.size + slots
-        shares = apportion(replicas + int(low.sum()), self._weights[order], low, self._room[order])
+        shares = self._weights.apportion(replicas + int(low.sum()), order, low, self._room[order])
         weighty = pool & allocation.columns.mask(order[shares > 0])
         needed, was_short = start, False
         for _ in range(_MAX_COVERING_SLOTS):
@@ -207,7 +204,7 @@ class Division:
         added = allocation.chosen & ~before
         if self._room[added].sum() >= replicas or not (pool & ~allocation.chosen).any() or slots > _MAX_COVERING_SLOTS:
             return
-        allocation.chosen = before
+        allocation.chosen = before.copy()
         for later in reversed(range(slots)):
             rooms, size = np.sort(self._room[pool & ~allocation.chosen]), allocation.size
             enough = min(replicas - rooms[len(rooms) - min(later, len(rooms)) :].sum(), rooms.max(initial=0))
@@ -215,6 +212,21 @@ class Division:
             allocation.add(pool & (self._room >= enough))
             allocation.add(pool)
             replicas -= int(self._room[allocation.chosen & ~earlier].sum())
+        if replicas > 0 and allocation.picker.has_limits:
+            self._add_largest(pool, before, slots)
+
+    def _add_largest(self, pool: Mask, before: Mask, slots: int) -> None:
+        """A spread may allow fewer clusters than there are slots. Then room counts for more than merit."""
+        allocation, largest = self._allocation, before.copy()
+        order = allocation.ranking.best((pool & ~before).nonzero()[0])
+        order = order[np.argsort(-self._room[order], kind="stable")]
+        for _ in range(slots):
+            allowed = order[(allocation.picker.strain(order, largest)[0] == 0) & ~largest[order]]
+            if not len(allowed):
+                break
+            largest[allowed[0]] = True
+        if self._room[largest].sum() > self._room[allocation.chosen].sum():
+            allocation.chosen = largest
 
     def _keep_beyond_count(self) -> None:
         """A count takes no replica away that has nowhere else to go."""
@@ -224,6 +236,14 @@ class Division:
             left_out = allocation.incumbents.staying & ~allocation.chosen & ~allocation.columns.mask_of(outvoted)
             order = allocation.ranking.best(left_out.nonzero()[0])
             self._pour(order, held[order])
+            allocation.chosen |= self._shares > 0
+
+    def _keep_unbacked(self) -> None:
+        """Replicas without room stay promised where they are, if there is none elsewhere either."""
+        allocation, fit = self._allocation, self._fit
+        if self._spare > 0 and (unbacked := allocation.incumbents.staying & (fit.backed < fit.current)).any():
+            order = allocation.ranking.best(unbacked.nonzero()[0])
+            self._pour(order, fit.current[order])
             allocation.chosen |= self._shares > 0
 
     def _keep_failing(self) -> None:
@@ -273,7 +293,7 @@ class Division:
             self._pour(order, most[order])
         else:
             low = self._shares[order]
-            self._shares[order] = apportion(self._spare + int(low.sum()), self._weights[order], low, most[order])
+            self._shares[order] = self._weights.apportion(self._spare + int(low.sum()), order, low, most[order])
 
     def _pour(self, order: Positions, most: Integers) -> None:
         """Gives the unplaced replicas to the clusters in `order`, filling each up to `most` before the next."""

@@ -44,7 +44,7 @@ def _gain(allocation: Allocation, before: Integers, after: Integers, *, lasting:
 def _values(
     allocation: Allocation, preference: Preference, clusters: Positions, *, lasting: bool
 ) -> NDArray[np.float64] | None:
-    if preference.property:
+    if preference.property and not preference.range:
         return allocation.columns.quantities(preference.property).floats[clusters]
     if not preference.strategy:
         return None

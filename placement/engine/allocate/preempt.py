@@ -17,6 +17,7 @@ from placement.engine.capacity.ledger import UsageTable
 from placement.engine.causes import Cause
 from placement.engine.filters.fit import Fit, reserved_against
 from placement.engine.index import Reservation
+from placement.engine.request import Tenure
 
 VACATE_SECONDS = 600
 """How long pods that belong to no decision are expected to end by themselves."""
@@ -85,7 +86,8 @@ class _Finder:
     def option(self, position: int) -> _Option | None:
         """What displacing others here would gain, and at what cost."""
         fit, has = self._fit, int(self._fit.room[position])
-        wanted = max(has + self._allocation.unplaced, fit.least) if fit.demand.divided else fit.least
+        wanted = max(has + self._allocation.short_of, fit.least) if fit.demand.divided else fit.least
+        wanted = min(wanted, int(fit.ceiling[position]))
         if has >= wanted:
             return None
         room = min(wanted, self._room(position, list(self._candidates(position))))
@@ -96,7 +98,7 @@ class _Finder:
 
     def reservations(self, supposed: Allocation, options: Sequence[_Option]) -> dict[Ref, Reservation]:
         request, fit, reservations = self._request, self._fit, {}
-        key, needed = shorten(request.spec.placement_key or request.ref.name), self._allocation.unplaced
+        key, needed = shorten(request.spec.placement_key or request.ref.name), self._allocation.short_of
         for _, position, room in options:
             if not supposed.chosen[position]:
                 continue
@@ -123,13 +125,20 @@ class _Finder:
         candidates: dict[Ref, int | None] = {}
         for ref in sorted({claim.placement for claim in account.claims()} - {self._request.ref, *self._peers}):
             spec = self._index.spec(ref)
-            if spec is None or spec.suspend or spec.disruption.needs_approval or ref in self._index.frozen:
+            is_stuck = spec is None or spec.suspend or spec.disruption.needs_approval or ref in self._index.frozen
+            if is_stuck and not self._can_be_evicted(ref, position):
                 continue
             if (priority := self._priority(position, ref)) < own:
                 going = not self._index.selection(ref).leaving.isdisjoint(self._usage.same_as(position))
                 named = not self._index.displaced_from(ref).isdisjoint(self._usage.same_as(position))
                 candidates[ref] = None if going or named else priority
         return candidates
+
+    def _can_be_evicted(self, victim: Ref, position: int) -> bool:
+        held = set(self._index.ledger.clusters_of(victim)).intersection(self._usage.same_as(position))
+        limits = self._index.tenures.get(victim, Tenure()).limits
+        by_grant = (self._fleet.hold_limit(at, victim.namespace) for at in self._fleet.columns.positions(held))
+        return any(ref.namespace in limits for ref in held) or any(limit is not None for limit in by_grant)
 
     def _victims(self, position: int, replicas: int) -> tuple[list[Ref], tuple[int, ...]]:
         """The fewest that make room, and of those the least important. Younger ones go before older."""

@@ -101,20 +101,24 @@ class Ranking:
             return lambda clusters: self._matches(term, clusters) * np.int64(_FULL)
         if name := preference.property:
             values = columns.quantities(name).floats
-            scale = self._scale(values.__getitem__, lowest=preference.order == "Lowest")
+            bounds = (preference.range.min, preference.range.max) if preference.range else None
+            read = (lambda clusters: np.nan_to_num(values[clusters])) if bounds else values.__getitem__
+            scale = self._scale(read, lowest=preference.order == "Lowest", bounds=bounds)
             unjudged = self._selected & (columns.unreadable | (columns.without_status & ~columns.prop(name).present))
             return lambda clusters: np.where(unjudged[clusters], _FULL, scale(clusters))
         if (fit := self._fit) and preference.strategy != "FewestPlacements":
             lowest = preference.strategy == "LeastFree"
-            return self._scale(lambda clusters: fit.room[clusters].astype(np.float64), lowest=lowest)
+            return self._scale(lambda clusters: fit.uncapped[clusters].astype(np.float64), lowest=lowest)
         counts = self._index.counts(columns)
         own = columns.mask_of(self._index.selection(self._request.ref).clusters)
         return self._scale(lambda clusters: (counts[clusters] - own[clusters]).astype(np.float64), lowest=True)
 
-    def _scale(self, read: Callable[[Positions], NDArray[np.float64]], *, lowest: bool) -> _Scorer:
+    def _scale(
+        self, read: Callable[[Positions], NDArray[np.float64]], *, lowest: bool, bounds: tuple[int, int] | None = None
+    ) -> _Scorer:
         """From 0 for the worst candidate to 100 for the best. All equal is 100, and NaN is 0."""
         values = read(self._candidates.nonzero()[0])
-        low, high = np.fmin.reduce(values, initial=np.inf), np.fmax.reduce(values, initial=-np.inf)
+        low, high = bounds or (np.fmin.reduce(values, initial=np.inf), np.fmax.reduce(values, initial=-np.inf))
 
         def score(clusters: Positions) -> Integers:
             found = read(clusters)

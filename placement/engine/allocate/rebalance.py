@@ -44,7 +44,7 @@ def _outranked(allocation: Allocation, chosen: Mask, among: Mask, margin: int | 
         return
     # A stand-in is deployed already, so it goes before any newcomer that would also do.
     pools = [(allocation.stand_ins & ~columns.unhealthy), allocation.newcomers]
-    limit = None if spreads else len(incumbents)
+    limit = None if allocation.picker.has_limits else len(incumbents)
     rivals = [_Rivals(allocation, ranking.best((pool & ~chosen).nonzero()[0], limit)) for pool in pools]
     merits = zip(incumbents.tolist(), ranking.levels(incumbents), ranking.scores(incumbents), strict=True)
     for incumbent, level, score in merits:
@@ -54,7 +54,7 @@ def _outranked(allocation: Allocation, chosen: Mask, among: Mask, margin: int | 
         chosen[winner] = True
         if winner != incumbent:
             yield incumbent
-        elif not spreads:
+        elif not allocation.picker.has_limits:
             return
 
 

@@ -5,11 +5,13 @@ from collections.abc import Callable
 import numpy as np
 
 from placement.engine.allocate.allocation import Allocation
-from placement.engine.allocate.divide import weights_of
 from placement.engine.allocate.gain import is_worth_moving
 from placement.engine.allocate.rank import POINT
+from placement.engine.allocate.weights import Weights
 from placement.engine.causes import Cause
 from placement.engine.filters.fit import Fit
+
+_LEAST_PERCENT = 10
 
 
 def steady_or_fresh(
@@ -47,26 +49,34 @@ def _division_edited(allocation: Allocation) -> bool:
         return True
     if before is None or spec.demand is None:
         return False
+    if [term.count for term in before.select if term.count is not None] != [
+        term.count for term in spec.select if term.count is not None
+    ]:
+        return True
     return before.count != spec.count or (before.demand and before.demand.division) != spec.demand.division
 
 
 def _is_better(fresh: Allocation, steady: Allocation, fit: Fit, margin: int | None) -> bool:
-    """By replicas placed, then tiers, then fewer clusters or a fairer division, then the mean score."""
+    """By replicas placed, those with room, tiers, fewer clusters or a fairer division, and last the mean score."""
     if (fresh.shares < steady.shares)[steady.columns.unhealthy].any():
         return False  # that is failover's business, and it has its own timer
-    weights = weights_of(steady, fit)
+    weights = Weights(fit, steady.columns, steady.incumbents.selected)
 
     def cost(allocation: Allocation, handicap: int) -> tuple[float, ...]:
         used = allocation.shares.nonzero()[0]
         shares = allocation.shares[used]
-        # Webster's division is the one with the least sum of share² / weight.
-        shape = len(used) if fit.demand.distribution == "Pack" else round(np.sum(shares**2 / weights[used]), 6)
+        shape = (len(used), 0) if fit.demand.distribution == "Pack" else weights.unevenness(allocation.shares)
+        unbacked = np.maximum(np.minimum(allocation.shares, fit.current) - fit.backed, 0).sum()
         score = (
             int(np.dot(shares.astype(object), allocation.ranking.scores(used).astype(object))) - handicap * shares.sum()
         )
-        return allocation.unplaced, int(shares @ allocation.ranking.levels(used, provisioning=False)), shape, -score
+        levels = int(shares @ allocation.ranking.levels(used, provisioning=False))
+        return allocation.unplaced, int(unbacked), levels, *shape, -score
 
     new, old = cost(fresh, max(0, (margin or 0) * POINT - 1)), cost(steady, 0)
+    if margin is not None and fit.demand.weight_by == "FreeRoom" and new[:3] == old[:3]:
+        # Free room changes with every pod, and with each move of a Placement that weighs by it too.
+        return new[3] * 100 < old[3] * (100 - max(margin, _LEAST_PERCENT))
     if margin is None or new[:-1] != old[:-1]:  # a request has no margin: any gain will do
         return new < old
     return new < old and is_worth_moving(steady, steady.shares, fresh.shares, margin)

@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from dataclasses import replace
 
+import numpy as np
+
 from placement.api.demand import Demand, Replica
 from placement.api.names import Ref
 from placement.engine.allocate.allocation import Allocation
@@ -19,6 +21,11 @@ def too_tight(allocation: Allocation) -> list[Ref]:
         return ungranted
     if not fit.resized:
         return []
+
+    # A share that stays is not measured against a quota, unless its replicas grow.
+    at_least = allocation.shares if previous.replicas else np.maximum(allocation.shares, fit.least * allocation.chosen)
+    if over := [it.clusters for it in fit.quotas if it.excess(at_least) > 0]:
+        return allocation.columns.refs_in(np.logical_or.reduce(over) & allocation.incumbents.selected)
 
     def lacks_room(ref: Ref) -> bool:
         position = allocation.columns.position_of.get(ref)

@@ -14,6 +14,7 @@ from placement.api.base import MAX_CLUSTERS
 from placement.api.placement import Spread
 from placement.engine.allocate.rank import Ranking
 from placement.engine.allocate.search import Limit, search
+from placement.engine.allocate.terms import Terms
 from placement.engine.fleet.columns import ABSENT, NOBODY, Columns, Integers, Mask, Positions
 
 _SORTED_WHOLE = 4000
@@ -44,10 +45,17 @@ class Axis:
 
 
 class Picker:
-    """Takes the best clusters of a pool that the spreads allow."""
+    """Takes the best clusters of a pool that the spreads and the counts of terms allow."""
 
-    def __init__(self, spreads: Sequence[Spread], columns: Columns, usable: Mask, ranking: Ranking) -> None:
+    def __init__(
+        self, spreads: Sequence[Spread], columns: Columns, usable: Mask, ranking: Ranking, terms: Terms | None
+    ) -> None:
         self._spreads, self._columns, self._usable, self._ranking = spreads, columns, usable, ranking
+        self.terms = terms
+
+    @property
+    def has_limits(self) -> bool:
+        return bool(self._spreads or self.terms)
 
     @cached_property
     def axes(self) -> list[Axis]:
@@ -60,6 +68,12 @@ class Picker:
             return self.keep(pool, chosen, slots)
         order = self._in_order(pool.nonzero()[0], slots)
         picked = self._greedy(order, chosen, slots, strict=True)
+        if self.terms:
+            return (
+                max(picked, self._scarcest_first(self.terms, pool, chosen, slots), key=len)
+                if len(picked) < slots
+                else picked
+            )
         # Under one hard limit the greedy choice is as large as any.
         if hard > 1 and len(picked) < min(slots, len(order)):
             limits = [_limit(axis, order, chosen) for axis in self.axes if axis.spread.hard]
@@ -68,30 +82,45 @@ class Picker:
         return picked
 
     def keep(self, pool: Mask, chosen: Mask, slots: int) -> Positions:
-        """`slots` of the pool, or all of it, breaking the limits as little as can be."""
+        """`slots` of the pool, or all of it, breaking the spreads as little as can be. No term gets too many."""
         if slots <= 0:
             return NOBODY
         clusters = pool.nonzero()[0]
-        if slots >= len(clusters):
+        if slots >= len(clusters) and not self.terms:
             return clusters
-        if not self._spreads:
+        if not self.has_limits:
             return self._ranking.best(clusters, slots)
         return self._greedy(self._in_order(clusters, slots), chosen, slots, strict=False)
 
     def strain(self, clusters: Positions, chosen: Mask) -> tuple[Integers, Integers]:
         """By how much each cluster, if it alone joined the chosen ones, would break the hard and the soft spreads."""
-        return self._strain(clusters, [axis.tally(chosen) for axis in self.axes])
+        hard, soft = self._strain(clusters, [axis.tally(chosen) for axis in self.axes])
+        return hard + self.terms.barred(clusters, chosen) if self.terms else hard, soft
+
+    def _scarcest_first(self, terms: Terms, pool: Mask, chosen: Mask, slots: int) -> Positions:
+        """The best clusters may fill the only domains that some term has. So that term chooses first."""
+        taken = chosen.copy()
+        for term, among in [*terms.scarcest_first(pool), (None, pool)]:
+            left = slots - int(np.count_nonzero(taken & ~chosen))
+            wanted = left if term is None else min(left, terms.counts[term] - terms.filled(taken)[term])
+            taken[self._greedy(self._ranking.best((among & ~taken).nonzero()[0]), taken, wanted, strict=True)] = True
+        return (taken & ~chosen).nonzero()[0]
 
     def _in_order(self, clusters: Positions, slots: int) -> Positions:
         """Best first. No cell can give more than all the slots, so a large pool need not be sorted whole."""
         if len(clusters) > _SORTED_WHOLE and math.prod(axis.width for axis in self.axes) <= len(clusters):
-            cells = np.zeros(len(clusters), dtype=np.intp)
+            cells = self._term_cells(clusters)
             for axis in self.axes:
                 cells = cells * axis.width + axis.codes[clusters] % axis.width
             occupied = np.bincount(cells).nonzero()[0]
             if len(occupied) * max(slots, _SORTED_WHOLE // 8) < len(clusters):
                 clusters = np.concatenate([self._ranking.best(clusters[cells == cell], slots) for cell in occupied])
         return self._ranking.best(clusters)
+
+    def _term_cells(self, clusters: Positions) -> Positions:
+        if not self.terms:
+            return np.zeros(len(clusters), dtype=np.intp)
+        return np.unique(self.terms.codes[clusters], return_inverse=True)[1]
 
     def _strain(self, clusters: Positions, tallies: list[Integers]) -> tuple[Integers, Integers]:
         hard, soft = np.zeros((2, len(clusters)), dtype=np.int64)
@@ -102,7 +131,7 @@ class Picker:
 
     def _greedy(self, order: Positions, chosen: Mask, slots: int, *, strict: bool) -> Positions:
         """Clusters in the same domains on every axis form a cell. Each step compares only the best left of each."""
-        cells = np.zeros(len(order), dtype=np.intp)
+        cells, seating = self._term_cells(order), self.terms and self.terms.seating(chosen)
         for axis in self.axes:
             cells = np.unique(cells * axis.width + axis.codes[order] % axis.width, return_inverse=True)[1]
         by_cell = np.argsort(cells, kind="stable")
@@ -117,6 +146,9 @@ class Picker:
             cell = np.argmin((hard << 45) | (levels[ranks] << 38) | (soft << 20) | ranks)
             if strict and hard[cell]:
                 break
+            if self.terms and seating and not seating.seat(int(self.terms.codes[order[ranks[cell]]])):
+                heads, ends = np.delete(heads, cell), np.delete(ends, cell)
+                continue
             picked.append(order[ranks[cell]])
             for axis, tally in zip(self.axes, tallies, strict=True):
                 tally[axis.codes[picked[-1]]] += 1

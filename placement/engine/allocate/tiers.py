@@ -29,7 +29,13 @@ def settle_tier(allocation: Allocation, *, afresh: bool) -> Mask:
     kept = staying & (tiers <= tier)
     allocation.passed_over.append((Cause.TIER, (allocation.newcomers | staying) & (tiers != tier)))
     allocation.newcomers = allocation.newcomers & (tiers == tier)
-    allocation.picker = Picker(request.spec.spread, allocation.columns, allocation.newcomers | kept, allocation.ranking)
+    allocation.picker = Picker(
+        request.spec.spread,
+        allocation.columns,
+        allocation.newcomers | kept,
+        allocation.ranking,
+        allocation.picker.terms,
+    )
     return kept
 
 

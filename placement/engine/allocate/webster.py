@@ -5,8 +5,10 @@ So no share falls as the total rises.
 
 import numpy as np
 
-from placement.api.demand import MAX_WEIGHT
 from placement.engine.fleet.columns import Integers
+
+MAX_WEIGHT = 1_000_000
+"""With a million replicas, a larger one would overflow."""
 
 
 def apportion(total: int, weights: Integers, low: Integers, high: Integers) -> Integers:
@@ -16,13 +18,14 @@ def apportion(total: int, weights: Integers, low: Integers, high: Integers) -> I
     high = np.maximum(low, np.minimum(high, total))
     if total >= high.sum():
         return high
+    top = int(weights.max())
 
     def shares_up_to(bound: int) -> Integers:
-        """With every replica that costs at most bound / MAX_WEIGHT. One step of the bound adds at most one each."""
-        shares: Integers = np.minimum(np.maximum((bound * weights + MAX_WEIGHT) // (2 * MAX_WEIGHT), low), high)
+        """With every replica that costs at most bound / top. One step of the bound adds at most one each."""
+        shares: Integers = np.minimum(np.maximum((bound * weights + top) // (2 * top), low), high)
         return shares
 
-    under, over = 0, 2 * MAX_WEIGHT * total
+    under, over = 0, 2 * top * total
     while over - under > 1:
         middle = (under + over) // 2
         under, over = (middle, over) if shares_up_to(middle).sum() <= total else (under, middle)

@@ -158,7 +158,11 @@ class Account:
         if not self.known or self.capacity is None:
             return []
         capped = {name for name, cap in self.capacity.stated.items() if self.promised.get(name, 0) > cap}
-        short = [name for name, _ in claim.shape.requests if self.free.get(name, 0) < 0 or name in capped]
+        short = [
+            name
+            for name, _ in claim.shape.takes
+            if name in capped or (name in claim.shape.needs and self.free.get(name, 0) < 0)
+        ]
         if short or self._nodes is None:
             return short
         unseated = claim.replicas - self.landed_pods(claim.placement)
@@ -218,13 +222,13 @@ class Account:
 
     def under_caps(self, shape: Shape, promised: Amounts) -> Iterator[int]:
         stated = self.capacity.stated if self.capacity else {}
-        return ((stated[name] - promised.get(name, 0)) // amount for name, amount in shape.requests if name in stated)
+        return ((stated[name] - promised.get(name, 0)) // amount for name, amount in shape.takes if name in stated)
 
 
 def _total(replicas: Mapping[Shape, int]) -> Counter[str]:
     total: Counter[str] = Counter()
     for shape, count in replicas.items():
-        for name, amount in shape.requests:
+        for name, amount in shape.takes:
             total[name] += amount * count
     return total
 

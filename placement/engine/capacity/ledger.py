@@ -14,10 +14,11 @@ from placement.api.decision import Decision
 from placement.api.names import Ref
 from placement.engine.capacity.account import PLENTY, Account, Book, Claim
 from placement.engine.fleet.cluster import CAPACITY, Cluster
-from placement.engine.fleet.columns import Columns, Integers, Mask, Positions
-from placement.engine.fleet.resources import Capacity, Shape, shape_of
+from placement.engine.fleet.columns import ABSENT, Columns, Integers, Mask, Positions
+from placement.engine.fleet.resources import ONE, PODS, Capacity, Shape, shape_of
 
 _LARGEST = 2**62
+_MOST_TAKEN = 2**58
 _CACHED_SHAPES = 128
 _ACCOUNTS_A_PIECE = 100
 
@@ -36,6 +37,40 @@ class Ledger:
         self._clusters: dict[Ref, frozenset[Ref]] = {}
         self._freed: dict[Ref, set[str]] = {}
         self._usage = UsageTable(Columns(()), self._books, {})
+        self._in_namespace: dict[str, set[Ref]] = {}
+        self._totals: dict[str, dict[str, Integers]] = {}  # for quotas: by namespace and resource
+        self._totalled = Columns(())
+        self.changed_namespaces: set[str] = set()
+        """Those with a quota whose promises have changed. The hub empties it."""
+
+    def taken_by(self, placement: Ref, cluster: Ref) -> dict[str, int]:
+        """Of a claim and the one that it is about to replace, the larger counts."""
+        taken: dict[str, int] = {}
+        for claim in self._books[cluster].claims.get(placement, ()) if cluster in self._books else ():
+            taken |= {
+                name: max(taken.get(name, 0), min(each * claim.replicas, _MOST_TAKEN))
+                for name, each in claim.shape.takes
+            }
+        return taken
+
+    def promised_to(self, namespace: str, resource: str, columns: Columns) -> Integers:
+        """On each cluster, and last on those without a profile. Once asked for, it is kept up to date."""
+        if columns.refs is not self._totalled.refs:
+            self._totalled, self._totals = columns, {name: {} for name in self._totals}
+        if resource not in (totals := self._totals.setdefault(namespace, {})):
+            totals[resource] = np.zeros(columns.size + 1, dtype=np.int64)
+            for placement in self._in_namespace.get(namespace, ()):
+                for cluster in self._clusters[placement]:
+                    taken = self.taken_by(placement, cluster).get(resource, 0)
+                    totals[resource][columns.position_of.get(cluster, ABSENT)] += taken
+        return totals[resource]
+
+    def _count(self, placement: Ref, cluster: Ref, sign: int) -> None:
+        if placement.namespace in self._totals:
+            self.changed_namespaces.add(placement.namespace)
+            position, taken = self._totalled.position_of.get(cluster, ABSENT), self.taken_by(placement, cluster)
+            for resource, totals in self._totals[placement.namespace].items():
+                totals[position] += sign * taken.get(resource, 0)
 
     def recall_ids(self, member_ids: Mapping[Ref, str]) -> None:
         """Takes member ids from a status, for profiles that may have been deleted before this process started."""
@@ -60,8 +95,10 @@ class Ledger:
             if new and not any(_covers(claim, new) for claim in after):
                 after += (new,)
             if after != before:
+                self._count(placement, cluster, -1)
                 book.enter(placement, after)
                 self._books[cluster] = book
+                self._count(placement, cluster, 1)
                 self._usage.touch(cluster)
                 for old in before:
                     if not any(claim.shape == old.shape and _covers(claim, old) for claim in after):
@@ -72,6 +109,11 @@ class Ledger:
                 self._books.pop(cluster, None)
         if held:
             self._clusters[placement] = frozenset(held)
+            self._in_namespace.setdefault(placement.namespace, set()).add(placement)
+        elif (neighbours := self._in_namespace.get(placement.namespace)) is not None:
+            neighbours.discard(placement)
+            if not neighbours:
+                del self._in_namespace[placement.namespace]
 
     def note_freed(self, cluster: Ref, shape: Shape) -> None:
         self._freed.setdefault(cluster, set()).update(shape.needs)
@@ -165,6 +207,8 @@ class UsageTable:
         rooms = np.zeros((2, self._columns.size), dtype=np.int64)
         if stated := _stated_requests(shape):
             fits = [self._free_of(name).values // amount for name, amount in stated]
+            if self._stating_pods.any() and PODS not in shape.needs:
+                fits.append(np.where(self._stating_pods, self._free_of(PODS).values // ONE, PLENTY))
             rooms[:] = np.minimum(np.minimum.reduce(fits), PLENTY)
         if len(self._reporting):
             rooms[:, self._reporting] = self._reported_rooms(shape).values[:, self._reporting]
@@ -193,6 +237,7 @@ class UsageTable:
         self.reporting: Mask = np.array(
             [it is not None and it.nodes is not None for it in self._capacities], dtype=bool
         )
+        self._stating_pods = np.array([it is not None and PODS in it.stated for it in self._capacities], dtype=bool)
         self._reporting, self._stating = self.reporting.nonzero()[0], (self.known & ~self.reporting).nonzero()[0]
         for free, _ in self._free.values():
             free[~self.known] = 0

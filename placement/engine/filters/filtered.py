@@ -15,6 +15,7 @@ from placement.engine.fleet.fleet import Fleet
 from placement.engine.fleet.match import Match, Test, tests
 from placement.engine.fleet.taints import Taints
 from placement.engine.index import PlacementIndex
+from placement.engine.pressure import Pressure, pressure_on
 from placement.engine.request import InventoryMemory, Request
 from placement.engine.workload import Workload
 
@@ -50,6 +51,10 @@ class Filtered:
     rejections: list[tuple[Cause, Mask]] = field(init=False)
     """What keeps newcomers out. The first that holds for a cluster is its cause."""
     eligible: Mask = field(init=False)
+
+    @cached_property
+    def pressure(self) -> Pressure:
+        return pressure_on(self.request, self.fleet, self.index, self.now)
 
     @cached_property
     def workload(self) -> Workload:

@@ -1,7 +1,7 @@
 """How many replicas of one Placement each cluster can take."""
 
-from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -9,14 +9,17 @@ from placement.api.demand import Demand
 from placement.api.names import Ref
 from placement.engine.capacity.account import PLENTY, Claim
 from placement.engine.capacity.ledger import UsageTable
+from placement.engine.capacity.quota import Quota, quotas_of
 from placement.engine.causes import Cause
 from placement.engine.filters.bookings import avoidances
-from placement.engine.fleet.columns import Integers, Mask
+from placement.engine.fleet.columns import Columns, Integers, Mask
 from placement.engine.fleet.fleet import Fleet
+from placement.engine.fleet.match import match_term
 from placement.engine.fleet.resources import Shape, shape_of
 from placement.engine.fleet.twins import Twins
 from placement.engine.index import PlacementIndex
 from placement.engine.request import Avoidance, Request
+from placement.engine.workload import usage_key
 
 
 @dataclass(frozen=True)
@@ -41,6 +44,15 @@ class Fit:
     avoided: Mapping[Ref, Avoidance]
     resized: bool
     """A replica needs more than the previous decision promised."""
+    backed: Integers
+    """The part of `current` that has pods or room, and a weight."""
+    uncapped: Integers
+    """`room`, whatever the spec and the quotas allow."""
+    free: Integers
+    """What `weightBy: FreeRoom` weighs by: the room on the nodes that exist, if any cluster has some."""
+    ceiling: Integers
+    """The most that the spec and the quotas allow."""
+    quotas: Sequence[Quota] = ()
 
     @property
     def least(self) -> int:
@@ -54,16 +66,47 @@ class Fit:
 
 
 def measure(request: Request, fleet: Fleet, index: PlacementIndex, now: float) -> Fit | None:
-    demand, columns, previous = request.spec.demand, fleet.columns, request.previous
+    demand = request.spec.demand
     if demand is None:
         return None
+    fit = _within_the_spec(_on_the_clusters(request, demand, fleet, index, now), fleet.columns)
+    for quota in (quotas := list(quotas_of(request.ref, fit.shape, fleet, index.ledger))):
+        fit = limited(fit, np.where(quota.clusters, quota.replicas, PLENTY), Cause.QUOTA)
+    return replace(fit, quotas=quotas) if quotas else fit
+
+
+def limited(fit: Fit, most: Integers, cause: Cause) -> Fit:
+    """With no room to grow past `most`. A share that is promised stays."""
+    room = np.maximum(np.minimum(fit.room, most), fit.current)
+    refusals = [*fit.refusals, (cause, (room < fit.least) & (fit.room >= fit.least))]
+    ceiling, at_hand = np.minimum(fit.ceiling, most), np.minimum(fit.at_hand, room)
+    return replace(fit, room=room, at_hand=at_hand, ceiling=ceiling, refusals=refusals)
+
+
+def _within_the_spec(fit: Fit, columns: Columns) -> Fit:
+    if cap := fit.demand.max_per_cluster:
+        cuts = [*fit.cuts, (Cause.CAPPED, fit.current > cap)]
+        fit = replace(fit, current=np.minimum(fit.current, cap), backed=np.minimum(fit.backed, cap), cuts=cuts)
+        fit = limited(fit, np.full(columns.size, cap), Cause.CAPPED)
+    if any(not each.weight for each in fit.demand.weights):
+        maybe, surely = columns.nobody.copy(), columns.nobody.copy()
+        for each in reversed(fit.demand.weights):
+            match = match_term(each.match, columns)
+            maybe[match.surely if each.weight else match.possibly] = not each.weight
+            surely[match.possibly if each.weight else match.surely] = not each.weight
+        fit = limited(replace(fit, backed=fit.backed * ~surely), np.where(maybe, 0, PLENTY), Cause.NO_WEIGHT)
+    return fit
+
+
+def _on_the_clusters(request: Request, demand: Demand, fleet: Fleet, index: PlacementIndex, now: float) -> Fit:
+    columns, previous = fleet.columns, request.previous
     shape = shape_of(demand.per_replica)
     held = columns.positions(previous.clusters)
     current = np.zeros(columns.size, dtype=np.int64)
     current[held] = [previous.replicas.get(columns.refs[position], 0) for position in held]
+    plenty = np.full(columns.size, PLENTY)
     if not shape.requests:
-        plenty = np.full(columns.size, PLENTY)
-        return Fit(demand, shape, None, current, plenty, plenty, [], [], [], {}, resized=False)
+        return Fit(demand, shape, None, current, plenty, plenty, [], [], [], {}, False, current, plenty, plenty, plenty)
 
     usage = index.ledger.over(columns)
     at_hand, room = rooms = usage.rooms(shape)
@@ -75,6 +118,7 @@ def measure(request: Request, fleet: Fleet, index: PlacementIndex, now: float) -
         if any(not claim.shape.provision for claim in reserved):
             room[position] = at_hand[position]
 
+    backed = _backed(request, current, room, usage, fleet, index)
     refusals = [(Cause.NO_CAPACITY, ~usage.known)]
     displaced = columns.nobody
     cuts: list[tuple[Cause, Mask]] = []
@@ -107,19 +151,40 @@ def measure(request: Request, fleet: Fleet, index: PlacementIndex, now: float) -
     if request.pending_demand:
         room[~usage.suiting(shape_of(request.pending_demand.per_replica))] = 0
     room = np.maximum(room, current)
+    at_hand = np.minimum(np.maximum(at_hand, current), room)
+    offered = fleet.offered(request.ref.namespace, request.spec.inventories).surely
     return Fit(
         demand,
         shape,
         usage,
         current,
         room,
-        np.minimum(np.maximum(at_hand, current), room),
+        at_hand,
         refusals,
         evictions,
         cuts,
         avoided,
         resized,
+        backed=np.minimum(current, backed),
+        uncapped=room,
+        free=(at_hand if (at_hand * offered).any() else room) * offered if demand.weight_by == "FreeRoom" else room,
+        ceiling=plenty,
     )
+
+
+def _backed(
+    request: Request, current: Integers, room: Integers, usage: UsageTable, fleet: Fleet, index: PlacementIndex
+) -> Integers:
+    """How much of each share has pods or room. Pods without the key's label would look like somebody else's."""
+    short = (room < current) & usage.known
+    if not short.any():
+        return current
+    key, columns = usage_key(request.ref, request.spec), fleet.columns
+    seen = (it for it in map(columns.get, request.previous.clusters) if it and it.capacity)
+    if not any(key in it.readiness or (it.capacity and key in it.capacity.landed) for it in seen):
+        short &= ~usage.reporting
+    short &= columns.mask_of(index.ledger.clusters_of(request.ref)) & ~columns.mask_of(index.reserved_clusters())
+    return np.where(short, room, current)
 
 
 def reserved_against(request: Request, position: int, fleet: Fleet, index: PlacementIndex) -> Collection[Claim]:

@@ -8,7 +8,7 @@ from placement.api.names import Ref
 from placement.engine.causes import GONE, Hold, Wait
 from placement.engine.filters.filtered import Filtered, OutageState
 from placement.engine.filters.stripped import Stripped
-from placement.engine.fleet.columns import Mask
+from placement.engine.fleet.columns import Mask, Positions
 from placement.engine.fleet.fleet import Departures
 from placement.engine.fleet.match import match_any
 from placement.engine.request import InventoryMemory, Request
@@ -31,22 +31,59 @@ def watch_inventories(
     if isinstance(request.spec.count, str):
         names.update(fleet.inventories_of(request.ref.namespace, request.spec.inventories))
     own_deleted = {name: [ref for ref in deleted if ref.namespace == name] for name in sorted(names)}
-    return {name: _watch(name, filtered, selected, refs, stripped) for name, refs in own_deleted.items()}
+    states = {name: _watch(name, filtered, selected, refs, stripped) for name, refs in own_deleted.items()}
+    partial = (name for name in states if not fleet.sees_all_of(request.ref.namespace, name))
+    return states | {it: states[it]._replace(memory=states[it].memory._replace(granted=True)) for it in partial}
+
+
+def first_count(filtered: Filtered, name: str, clusters: Collection[Ref]) -> InventoryMemory:
+    """Of an inventory that a decision has just entered."""
+    columns, span = filtered.columns, filtered.columns.inventory(name)
+    if filtered.fleet.sees_all_of(filtered.request.ref.namespace, name):
+        return InventoryMemory(span.stop - span.start)
+    granted = filtered.fleet.offered(filtered.request.ref.namespace, ()).possibly
+    return InventoryMemory(_count((granted | columns.mask_of(clusters))[span]), granted=True)
+
+
+def _in_sight(filtered: Filtered, name: str, selected: Mask, stripped: Stripped) -> Positions:
+    """To a tenant, an inventory is the clusters that it is granted, or just was. It must learn nothing of others."""
+    columns, namespace, former = filtered.columns, filtered.request.ref.namespace, filtered.fleet.former
+    known = filtered.fleet.offered(namespace, ()).possibly | selected
+    if stripped.seen.any():
+        known = known | (
+            stripped.seen & columns.mask_of(former.columns.refs_in(former.offered(namespace, ()).possibly))
+        )
+    return (known & columns.mask(columns.inventory(name))).nonzero()[0]
+
+
+def _departures_in_sight(filtered: Filtered, name: str) -> Departures:
+    request, history, former = filtered.request, filtered.fleet.history, filtered.fleet.former
+    known = request.previous.clusters.union(former.columns.refs_in(former.offered(request.ref.namespace, ()).possibly))
+    deleted, bare = (
+        [past.until for ref, past in pasts.items() if ref.namespace == name and ref in known]
+        for pasts in (history.deleted, history.without_member)
+    )
+    granted, columns = filtered.fleet.offered(request.ref.namespace, ()).possibly, filtered.columns
+    leaving = columns.refs_in(columns.terminating & (granted | columns.mask_of(request.previous.clusters)))
+    going = [history.terminating_at[ref] for ref in leaving if ref.namespace == name and ref in history.terminating_at]
+    return Departures(len(deleted), max([*deleted, *bare, *going], default=None))
 
 
 def _watch(name: str, filtered: Filtered, selected: Mask, own_deleted: list[Ref], stripped: Stripped) -> OutageState:
     request, fleet, columns, now = filtered.request, filtered.fleet, filtered.columns, filtered.now
-    span, by_percent = columns.inventory(name), isinstance(request.spec.count, str)
-    present, terminating = span.stop - span.start, columns.terminating[span]
+    by_percent, granted = isinstance(request.spec.count, str), not fleet.sees_all_of(request.ref.namespace, name)
+    span = _in_sight(filtered, name, selected, stripped) if granted else columns.inventory(name)
+    terminating = columns.terminating[span]
+    present = len(terminating)
     own_lost = len(own_deleted) + _count(terminating & selected[span] | stripped.own[span])
     if not (own_lost or by_percent or (columns.unhealthy[span] & selected[span]).any()):
         return OutageState(InventoryMemory(present))
 
     # 1. Count what is missing. The recorded size is only as fresh as the status, so it counts where nothing is better.
-    departures, before = (
-        fleet.departures.get(name, Departures()),
-        request.memory.inventories.get(name, InventoryMemory(present)),
-    )
+    departures = _departures_in_sight(filtered, name) if granted else fleet.departures.get(name, Departures())
+    before = request.memory.inventories.get(name, InventoryMemory(present))
+    if before.granted != granted or (granted and name in fleet.history.regranted and not before.outage):
+        before = before._replace(size=present + max(departures.deleted, len(own_deleted)))  # it counted other clusters
     deleted = max(departures.deleted, len(own_deleted))
     unwitnessed = not departures.deleted and (by_percent or (own_deleted and not departures.counted))
     if before.outage or before.outage_ended is not None or unwitnessed:

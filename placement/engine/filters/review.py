@@ -37,6 +37,9 @@ def review(filtered: Filtered) -> Incumbents:
     for each in FILTERS:
         for cause, mask in each.evictions(filtered, incumbents):
             evict(cause, mask)
+    if overdue := filtered.pressure.overdue:
+        evict(Cause.TAINTED, columns.mask_of(ref for ref, cause in overdue.items() if cause == Cause.TAINTED))
+    incumbents.deadlines += filtered.pressure.due.values()
 
     stripped = find_stripped(filtered, incumbents)
     incumbents.stripped = set(columns.refs_in(stripped.own))

@@ -32,7 +32,7 @@ def run_filters(request: Request, fleet: Fleet, index: PlacementIndex, now: floa
     """Applies every filter. Preemption passes a `fit` with the room that there would be without its victims."""
     spec, columns = request.spec, fleet.columns
     offered, matching = fleet.offered(request.ref.namespace, spec.inventories), match_any(spec.select, columns)
-    taints = taints_with_twins(spec, offered.surely, columns)
+    taints = taints_with_twins(request, offered.surely, fleet)
     deadlines: list[float] = []
 
     def filter_for(follower: Request) -> Filtered:

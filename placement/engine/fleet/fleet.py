@@ -6,9 +6,11 @@ from functools import cached_property
 from typing import Any, NamedTuple, TypeVar, cast
 
 from placement.api.inventory import GrantSpec
+from placement.api.taints import Toleration
 from placement.engine.fleet.columns import Columns, Mask
 from placement.engine.fleet.history import History
 from placement.engine.fleet.match import Match, match_any
+from placement.engine.fleet.taints import tolerable, untolerated
 
 T = TypeVar("T")
 
@@ -70,12 +72,49 @@ class Fleet:
 
     def priority_on(self, position: int, namespace: str, priority: int) -> int:
         """What a priority counts as on one cluster: at most the highest maxPriority of the grants that cover it."""
-        inventory = self.columns.refs[position].namespace
-        if inventory == namespace:
+        if self.columns.refs[position].namespace == namespace:
             return priority
-        grants = self.grants_to(namespace, inventory)
-        bounds = [grant.max_priority for grant in grants if match_any(grant.select, self.columns).possibly[position]]
-        return min(priority, max(bounds, default=0))
+        return min(priority, max((grant.max_priority for grant in self.grants_on(position, namespace)), default=0))
+
+    def limiting_grants(self, namespace: str) -> list[tuple[str, GrantSpec]]:
+        """The grants to a namespace that set a quota, a longest hold or tolerable taints, each with its inventory."""
+
+        def build() -> list[tuple[str, GrantSpec]]:
+            grants = (
+                (name, it)
+                for name in sorted(self.grants.keys() - {namespace})
+                for it in self.grants_to(namespace, name)
+            )
+            return [
+                (name, it)
+                for name, it in grants
+                if it.quota or (it.max_hold_seconds, it.tolerable_taints) != (None, None)
+            ]
+
+        return self.cached(("limiting", namespace), build)
+
+    def covered_by(self, inventory: str, grant: GrantSpec) -> Match:
+        within, match = self.columns.mask(self.columns.inventory(inventory)), match_any(grant.select, self.columns)
+        return Match(match.surely & within, match.possibly & within)
+
+    def grants_on(self, position: int, namespace: str) -> list[GrantSpec]:
+        """Those that cover a cluster. None does in the namespace's own inventory."""
+        inventory = self.columns.refs[position].namespace
+        grants = self.grants_to(namespace, inventory) if inventory != namespace else ()
+        return [grant for grant in grants if match_any(grant.select, self.columns).possibly[position]]
+
+    def hold_limit(self, position: int, namespace: str) -> int | None:
+        limits = (grant.max_hold_seconds for grant in self.grants_on(position, namespace))
+        return min((limit for limit in limits if limit is not None), default=None)
+
+    def tolerations_on(self, position: int, namespace: str, asked: Sequence[Toleration]) -> Sequence[Toleration]:
+        """Those that count on one cluster, under the grant that lets the Placement past the most of its taints."""
+        taints = self.columns.clusters[position].taints
+        allowed = (tolerable(asked, grant.tolerable_taints) for grant in self.grants_on(position, namespace) if asked)
+        return min(allowed, key=lambda it: sum(1 for _ in untolerated(taints, it)), default=asked)
+
+    def sees_all_of(self, namespace: str, inventory: str) -> bool:
+        return namespace == inventory or any(not grant.select for grant in self.grants_to(namespace, inventory))
 
     def may_provision(self, namespace: str) -> Mask:
         allowed = self.columns.mask(self.columns.inventory(namespace))

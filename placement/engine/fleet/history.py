@@ -27,6 +27,7 @@ class History:
         """The Members that each inventory has now."""
         self.reported_at: dict[Ref, float | None] = {}
         """When each agent last reported. It is no part of a Cluster, as every heartbeat changes it."""
+        self.terminating_at: dict[Ref, float] = {}
         self.regranted: set[str] = set()
         """The inventories whose grants have changed."""
         self.without_member: dict[Ref, Past] = {}

@@ -101,6 +101,11 @@ class Shape(NamedTuple):
     def needs(self) -> Amounts:
         return dict(self.requests)
 
+    @property
+    def takes(self) -> tuple[tuple[str, int], ...]:
+        """Its requests, and a pod unless they name a number of them."""
+        return self.requests if not self.requests or PODS in self.needs else (*self.requests, (PODS, ONE))
+
     def may_use(self, pool: Pool) -> bool:
         selected = all(pool.labels.get(key) == value for key, value in self.node_selector)
         return selected and all(any(each.matches(*taint) for each in self.tolerations) for taint in pool.taints)

@@ -39,6 +39,13 @@ def judge_taints(tolerations: Sequence[Toleration], columns: Columns) -> Taints:
     return columns.cached(("taints", *tolerations), [TAINTS], build)
 
 
+def tolerable(tolerations: Sequence[Toleration], keys: Sequence[str] | None) -> Sequence[Toleration]:
+    """Narrowed to these keys. None allows all."""
+    if keys is None:
+        return tolerations
+    return [it.model_copy(update={"key": key}) for it in tolerations for key in keys if it.key in (None, key)]
+
+
 def untolerated(taints: Sequence[Taint], tolerations: Sequence[Toleration]) -> Iterator[tuple[Taint, float]]:
     """Each taint that is not tolerated for ever, with the seconds for which it is. The longest toleration counts."""
     for taint in taints:

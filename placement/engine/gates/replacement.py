@@ -6,13 +6,16 @@ from placement.api.names import Ref
 from placement.engine.causes import Cause, Hold, Wait
 from placement.engine.gates.last_clusters import REVOKED_SECONDS
 from placement.engine.gates.losses import GateContext, Loss
+from placement.engine.gates.quota import lacks_quota_for_both
 
 
 def replacement(context: GateContext, losses: Sequence[Loss]) -> dict[Ref, Wait]:
     workload = context.allocation.filtered.workload
     if not (losses and workload.is_waited_for):
         return {}
-    move, waits = context.move, {}
+    move, waits, columns = context.move, {}, context.allocation.columns
+    if lacks_quota_for_both(context.allocation):  # a dead copy is not worth the quota that its replacement needs
+        losses = [it for it in losses if (cluster := columns.get(it.cluster)) and not cluster.unhealthy_reason]
     lacking = move.lacking
     # The copies that work are the last to go, and of those the ones that have waited the least.
     for loss in sorted(

@@ -13,6 +13,7 @@ from placement.engine.gates.free import gated_losses
 from placement.engine.gates.last_clusters import last_clusters
 from placement.engine.gates.losses import Gate, GateContext, Loss, without_twins_of
 from placement.engine.gates.outage import outage
+from placement.engine.gates.quota import without_gains_past_quotas
 from placement.engine.gates.replacement import replacement
 from placement.engine.gates.rollout import blockers, rollout
 from placement.engine.gates.suspect_edit import suspect_edit
@@ -35,6 +36,8 @@ class Gated:
     """The held losses, and the clusters that the outage guard keeps in their slots."""
     gains: dict[Ref, Gain] = field(default_factory=dict)
     copies: int = 0
+    lacks_quota: bool = False
+    """A gain waits, as the held losses leave no quota for it."""
     blockers: Sequence[Ref] = ()
     """They keep their waves, whatever has happened to their labels."""
 
@@ -48,8 +51,10 @@ def run_gates(context: GateContext) -> Gated:
         return gated
     gated.causes = {loss.cluster: loss.cause for loss in context.losses}
     passing = list(gated_losses(context))
+    _, overdue, due = allocation.filtered.pressure
     for gate in GATES:
-        waits = gate(context, passing)
+        waits = gate(context, [loss for loss in passing if gate is outage or loss.cluster not in overdue])
+        waits = {ref: _no_later_than(due.get(ref), wait) if gate is not outage else wait for ref, wait in waits.items()}
         for loss in passing:
             if wait := waits.get(loss.cluster):
                 _hold(gated, loss, wait, allocation)
@@ -59,10 +64,16 @@ def run_gates(context: GateContext) -> Gated:
     if gated.held:
         leaving = {ref for ref, held in gated.held.items() if held.replicas is None}
         gated.shares = without_twins_of(leaving, gated.shares, allocation)
+        wanted, gated.shares = gated.shares, without_gains_past_quotas(gated.shares, allocation)
+        gated.lacks_quota = wanted != gated.shares
         gated.blockers = blockers(context, context.losses)
         gated.gains = {ref: gain for ref, gain in context.move.gains.items() if ref in gated.shares}
         gated.copies = context.move.kept if gated.gains else 0
     return gated
+
+
+def _no_later_than(due: float | None, wait: Wait) -> Wait:
+    return wait if due is None else wait._replace(until=min(due, wait.until or due))
 
 
 def _hold(gated: Gated, loss: Loss, wait: Wait, allocation: Allocation) -> None:

@@ -1,0 +1,52 @@
+"""Keeps an allocation within its quotas. A quota spans clusters, so it is dealt out to them as room."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from placement.engine.allocate.allocation import Allocation
+from placement.engine.allocate.webster import apportion
+from placement.engine.capacity.quota import Quota, trimmed
+from placement.engine.causes import Cause
+from placement.engine.filters.fit import Fit, limited
+from placement.engine.fleet.columns import Integers
+
+
+def within_quotas(allocation: Allocation, allocate_with: Callable[[Fit], Allocation]) -> Allocation:
+    """Each round settles one quota for good, and lets the replicas that it turns away go to other clusters."""
+    for _ in allocation.fit.quotas if allocation.fit else ():
+        fit, shares = allocation.fit, allocation.shares
+        assert fit is not None
+        quotas = (it.beside(allocation.missing_shares, allocation.columns) for it in fit.quotas)
+        passed = (it for it in quotas if it.excess(shares) > 0 and (shares > fit.current)[it.clusters].any())
+        if (quota := min(passed, key=lambda it: it.replicas, default=None)) is None:
+            break
+        allocation = allocate_with(
+            limited(fit, np.where(quota.clusters, _dealt(allocation, fit, quota), fit.ceiling), Cause.QUOTA)
+        )
+        _drop_replaced(allocation, fit, quota)
+    return allocation
+
+
+def _drop_replaced(allocation: Allocation, fit: Fit, quota: Quota) -> None:
+    """A failing cluster is kept wherever replicas are unplaced. Here its quota has gone to what replaces it."""
+    shares = allocation.shares
+    excess = min(quota.excess(shares), int(np.maximum(shares - fit.current, 0)[quota.clusters].sum()))
+    for position in (allocation.incumbents.failing & allocation.chosen & quota.clusters).nonzero()[0].tolist():
+        if excess > 0:
+            cut = min(excess, int(shares[position])) if allocation.divides else int(shares[position])
+            shares[position], excess = shares[position] - cut, excess - cut
+            allocation.chosen[position] = shares[position] > 0
+
+
+def _dealt(allocation: Allocation, fit: Fit, quota: Quota) -> Integers:
+    shares, ranking = allocation.shares, allocation.ranking
+    kept, order = np.minimum(shares, fit.current), ranking.best((quota.clusters & (shares > 0)).nonzero()[0])
+    if fit.demand.distribution != "Divide" or fit.demand.min_per_cluster > 1:
+        order = order[np.argsort(kept[order] == 0, kind="stable")]
+        return trimmed(shares, kept, quota, order[::-1], whole=not fit.demand.divided)
+    dealt, levels = kept.copy(), ranking.levels(order, provisioning=False)
+    for tier in (order[levels == level] for level in np.unique(levels)):
+        total = int(dealt[tier].sum()) - quota.excess(dealt)
+        dealt[tier] = apportion(total, shares[tier], dealt[tier], shares[tier])
+    return dealt
