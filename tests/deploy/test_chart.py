@@ -71,6 +71,7 @@ def test_the_built_in_roles_gain_no_write_but_on_what_teams_own():
     assert {resource for rule in writes for resource in rule["resources"]} <= {
         "placements",
         "placementtemplates",
+        "placements/scale",
         "workloadreports",
     }
     assert writes
