@@ -133,9 +133,8 @@ class _Builder:
     def _follow(self, alias: Any) -> _Anchored:
         anchored = self.anchors.get(alias.anchor)
         if anchored is None:
-            raise self._error(
-                alias, f"*{alias.anchor} has no &{alias.anchor} that ends before it; quote it if it is text"
-            )
+            # The name is not shown, as it may be a password that begins with a star.
+            raise self._error(alias, "this *alias has no &anchor that ends before it; quote it if it is text")
         self.aliased += anchored.size
         if self.aliased > limits.MAX_ALIASED_VALUES:
             raise error_at(self.source.name, _start(alias).line, limits.TOO_MANY_ALIASED)

@@ -183,7 +183,7 @@ MISTAKES = {
         HEAD + "  annotations: &a {count: x}\nspec: *a",
         f"6: {WEB}: spec.count: must be a number",
     ),
-    "an alias inside its anchor": ("a: &a [*a]", "1: a[0]: *a has no &a that ends before it"),
+    "an alias inside its anchor": ("a: &a [*a]", "1: a[0]: this *alias has no &anchor that ends before it"),
     "a merge of no mapping": ("a:\n  <<: 1", "2: a.<<: must be a mapping"),
     "a template": (
         HEAD + "spec:\n  count: {{ .Values.n }}",
