@@ -16,14 +16,15 @@ from placement.engine.request import Request
 from placement.hub import offline
 from tests.support import oracle, oracle_filters
 
-KINDS = (workloads.plain, workloads.spread, workloads.cel, workloads.fewest, workloads.affinity, workloads.demand)
+KINDS = (workloads.plain, workloads.spread, workloads.cel, workloads.fewest, workloads.affinity, *workloads.DEMANDS)
 CLUSTERS = (500, 5_000, 50_000)
 ROUNDS = 3
 
 
 def fleet_of(clusters, kind=workloads.plain):
-    capacity = workloads.members(clusters) if kind is workloads.demand else []
-    return [workloads.grant(), *workloads.profiles(clusters), *capacity]
+    capacity = workloads.members(clusters) if kind in workloads.DEMANDS else []
+    limits = {"quota": {"cpu": 10**7}} if kind is workloads.quota else {}
+    return [workloads.grant(**limits), *workloads.profiles(clusters), *capacity]
 
 
 def milliseconds_each(clusters, placements, kind):
@@ -62,7 +63,8 @@ def main(chart=None):
     for kind in KINDS:
         rounds = [[milliseconds_each(*size, kind) for size in sizes] for _ in range(ROUNDS)]
         row = [statistics.median(samples) for samples in zip(*rounds, strict=True)]
-        lines[kind.__name__] = row[: len(CLUSTERS)]
+        if kind not in workloads.DEMANDS[1:]:  # their lines would hide the plain demand's
+            lines[kind.__name__] = row[: len(CLUSTERS)]
         print(f"| {kind.__name__} | {' | '.join(f'{each:.2f}' for each in row)} |", flush=True)
     if chart:
         Path(chart).write_text(line_chart(CLUSTERS, lines, "clusters", "ms of CPU a Placement"))

@@ -32,8 +32,8 @@ def members(count):
     return [objects.member(f"cluster-{number:05}", INVENTORY, capacity={"cpu": 4000}) for number in range(count)]
 
 
-def grant():
-    return objects.grant("everyone", INVENTORY, namespaceSelector={})
+def grant(**limits):
+    return objects.grant("everyone", INVENTORY, namespaceSelector={}, **limits)
 
 
 def plain(dice, number=0):
@@ -69,6 +69,44 @@ def cel(dice, number=0):
 def demand(dice, number=0):
     needs = {"replicas": 20, "requests": {"cpu": dice.choice([1, 2, 4])}, "distribution": "Divide"}
     return plain(dice) | {"demand": needs, "prefer": [{"strategy": "MostFree"}]}
+
+
+def _demand_with(dice, **fields):
+    spec = demand(dice)
+    return spec | {"demand": spec["demand"] | fields}
+
+
+def term_counts(dice, number=0):
+    """A demand on five, three and two production clusters of three regions."""
+    counts = zip(dice.sample(REGIONS, 3), (5, 3, 2), strict=True)
+    return demand(dice) | {"select": [objects.labelled(env="prod", region=it) | {"count": n} for it, n in counts]}
+
+
+def free_room(dice, number=0):
+    return _demand_with(dice, weightBy="FreeRoom")
+
+
+def term_weights(dice, number=0):
+    weights = enumerate(("aws", "gcp", "azure"), 1)
+    return _demand_with(
+        dice, weights=[{"weight": n, "per": "Term", "match": objects.labelled(provider=it)} for n, it in weights]
+    )
+
+
+def capped(dice, number=0):
+    return _demand_with(dice, maxPerCluster=2)
+
+
+def all_or_nothing(dice, number=0):
+    return _demand_with(dice, allOrNothing=True)
+
+
+def quota(dice, number=0):
+    """A plain demand. Its grant has a quota, which all of them together stay within."""
+    return demand(dice)
+
+
+DEMANDS = (demand, term_counts, free_room, term_weights, capped, all_or_nothing, quota)
 
 
 def fewest(dice, number=0):

@@ -31,10 +31,30 @@ class Outcome(StrEnum):
 class Fate(NamedTuple):
     outcome: Outcome
     detail: str
+    forced: bool = False
+    """Its grant's maxHoldSeconds will end whatever holds it meanwhile."""
+    silent: bool = False
+    """Only its slices will show that it has left, as the Placement is terminating or gone."""
 
 
 def fate_of(step: Step, cluster: Ref) -> Fate:
-    """`step` is decided with the drain's taint in place."""
+    """`step` is decided with the drain's taint in place since long ago."""
+    result = step.result
+    if not isinstance(result, Decided):
+        if step.layout and cluster not in step.layout.decision.clusters:
+            why = "it is deleted" if step.record.terminating else result.message
+            detail = f"nothing replaces it when its grant's maxHoldSeconds have passed, as {why}"
+            return Fate(Outcome.SHRINKS, detail, forced=True, silent=step.record.terminating)
+        return _unforced_fate(step, cluster)
+    fate, fleet = _unforced_fate(step, cluster), result.allocation.filtered.fleet
+    position = fleet.columns.position_of.get(cluster)
+    limit = None if position is None else fleet.hold_limit(position, step.record.ref.namespace)
+    if limit is None or cluster in result.decision.clusters:
+        return fate
+    return Fate(fate.outcome, f"{fate.detail}; within its grant's maxHoldSeconds, {limit} s", forced=True)
+
+
+def _unforced_fate(step: Step, cluster: Ref) -> Fate:
     result = step.result
     leaves = isinstance(result, Decided) and cluster in result.causes
     if step.record.spec and _is_add_on(step.record.spec) and not leaves:

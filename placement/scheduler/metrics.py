@@ -1,4 +1,4 @@
-"""The scheduler's own metrics. No label names an object, so their number is fixed."""
+"""The scheduler's own metrics. Only those of quotas name objects, so no number of Placements adds a series."""
 
 from collections.abc import Iterator
 
@@ -6,6 +6,8 @@ from prometheus_client import REGISTRY, Counter, Histogram
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
+from placement.engine.fleet.resources import ONE
+from placement.hub.quotas import quotas_in
 from placement.hub.state import HubState
 from placement.hub.tally import GATES
 
@@ -44,6 +46,14 @@ class _HubCollector(Collector):
             "When time next opens a gate. Absent if no held loss waits for a time.",
             self.hub.tally.next_due,
         )
+        labels = ["tenant", "grant", "resource"]
+        hard = GaugeMetricFamily("placement_quota_hard", "What a grant's quota allows a namespace.", labels=labels)
+        used = GaugeMetricFamily("placement_quota_used", "What a namespace is promised under it.", labels=labels)
+        for each in quotas_in(self.hub):
+            for resource, allowance in each.resources.items():
+                hard.add_metric([each.namespace, str(each.grant), resource], allowance.hard / ONE)
+                used.add_metric([each.namespace, str(each.grant), resource], allowance.used / ONE)
+        yield from (hard, used)
 
 
 _COLLECTOR = _HubCollector()

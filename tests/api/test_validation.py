@@ -51,6 +51,7 @@ def compared(*values):
     return f"select: [{{properties: [{{name: p, operator: Gt, values: {list(values)}}}]}}]"
 
 
+DIVIDED = "replicas: 4, distribution: Divide"
 GOOD = {
     names.PLACEMENT: [
         EVERYTHING,
@@ -61,6 +62,16 @@ GOOD = {
         "{count: 10%, minCount: 50}",
         "tolerations: [{operator: Exists}]",
         "select: [{kubernetesVersion: v1.33.2-gke.1}, {labelSelector: {matchLabels: {a: ''}}}]",
+        "select: [{count: 2}, {count: 0}]",
+        "select: [{count: 2}, {}]",
+        *(f"{{count: {count}, select: [{{count: 2}}, {{count: 1}}]}}" for count in (0, 3)),
+        *(f"{{count: {count}, select: [{{count: 2}}, {{}}], demand: {{{DIVIDED}}}}}" for count in (2, 5)),
+        f"{{select: [{{count: 2}}], demand: {{{DIVIDED}}}}}",
+        "{select: [{count: 2}, {}], demand: {replicas: 1, allOrNothing: true}}",
+        f"demand: {{{DIVIDED}, weightBy: FreeRoom, requests: {{cpu: 1}}, weights: []}}",
+        f"demand: {{{DIVIDED}, weights: [{{weight: 0, match: {{}}, per: Term}}], minPerCluster: 2, maxPerCluster: 2}}",
+        "demand: {replicas: 1, distribution: Pack, maxPerCluster: 1, weightBy: Weights}",
+        "prefer: [{property: p, order: Lowest, range: {min: -1, max: 0}}]",
         *(compared(value) for value in ("16Gi", "-.5", "1e3", "500m")),
     ],
     names.MEMBER: [
@@ -68,7 +79,12 @@ GOOD = {
         "{labels: {a.b/c: d}, properties: {any name: any value}}",
         "taints: [{key: k, effect: NoExecute, timeAdded: '2026-01-31T12:00:00.5+01:00'}]",
     ],
-    names.GRANT: ["namespaces: []", "namespaceSelector: {}", "{namespaces: [shop], select: [{names: [a]}]}"],
+    names.GRANT: [
+        "namespaces: []",
+        "namespaceSelector: {}",
+        "{namespaces: [shop], select: [{names: [a]}]}",
+        "{namespaces: [], quota: {requests.cpu: 500m, pods: 0}, maxHoldSeconds: 0, tolerableTaints: []}",
+    ],
 }
 BAD = {
     names.PLACEMENT: [
@@ -101,6 +117,18 @@ BAD = {
         "demand: {minPerCluster: 1}",
         "demand: {distribution: Pack, weights: [{weight: 1, match: {}}]}",
         "demand: {provision: true}",
+        "select: [{count: -1}]",
+        *(f"{{count: {count}, select: [{{count: 2}}, {{count: 1}}]}}" for count in (2, 4, "50%")),
+        "{count: 1, select: [{count: 2}, {}]}",
+        f"{{select: [{{count: 2}}, {{}}], demand: {{{DIVIDED}}}}}",
+        f"demand: {{{DIVIDED}, weightBy: FreeRoom}}",
+        f"demand: {{{DIVIDED}, weightBy: FreeRoom, requests: {{cpu: 1}}, weights: [{{weight: 1, match: {{}}}}]}}",
+        "demand: {distribution: Pack, weightBy: FreeRoom, requests: {cpu: 1}}",
+        "demand: {maxPerCluster: 1}",
+        f"demand: {{{DIVIDED}, maxPerCluster: 0}}",
+        f"demand: {{{DIVIDED}, minPerCluster: 2, maxPerCluster: 1}}",
+        "prefer: [{match: {}, range: {min: 0, max: 1}}]",
+        *(f"prefer: [{{property: p, order: Lowest, range: {it}}}]" for it in ("{min: 1, max: 1}", "{min: 1}")),
         *(f"demand: {{requests: {{cpu: {value}}}}}" for value in ("-1", "'-1'", "0.5", "lots", "true")),
         "prefer: [{match: {}, strategy: FewestPlacements}]",
         "prefer: [{property: cost}]",
@@ -122,7 +150,13 @@ BAD = {
         "taints: [{key: 'a b', effect: NoSchedule}]",
         *(f"taints: [{{key: k, effect: NoExecute, timeAdded: '{time}'}}]" for time in ("noon", "2026-01-31")),
     ],
-    names.GRANT: ["{}", "namespaces: ['*']"],
+    names.GRANT: [
+        "{}",
+        "namespaces: ['*']",
+        *(f"{{namespaces: [], quota: {{{it}}}}}" for it in ("limits.cpu: 1", "count/pods: 1", "cpu: -1", "cpu: lots")),
+        "{namespaces: [], maxHoldSeconds: -1}",
+        "{namespaces: [], tolerableTaints: ['a b']}",
+    ],
 }
 
 

@@ -6,6 +6,7 @@ import sys
 import pytest
 import yaml
 
+from placement.api.status import READY, condition_of
 from tests.support import objects
 from tests.support.commands import EXAMPLES, run, write
 
@@ -71,3 +72,18 @@ def test_the_demo_shows_decisions_a_failover_an_explanation_and_a_move_that_wait
     waiting, moved = demo.stdout.partition("is drained")[2].split("The workload comes up on fleet/tokyo-1")
     assert ("held by Replacement" in waiting, "Progressing" in waiting) == (True, True)
     assert "osaka-1" not in moved.partition("\n")[2]
+
+
+def test_each_of_three_regions_gets_a_third_of_the_replicas():
+    shares = {entry["clusterName"]: int(entry["replicas"]) for entry in planned("inference/three-regions.yaml")}
+    assert shares == {"oslo-1": 8, "dublin-1": 8, "virginia-1": 4, "virginia-2": 4}
+
+
+def test_the_team_that_asks_for_too_much_leaves_room_for_the_other(tmp_path):
+    grant, sweep, transcriber = yaml.safe_load_all((EXAMPLES / "sharing/two-teams.yaml").read_text())
+    sweep["spec"]["demand"]["replicas"] = 30
+    teams = write(tmp_path / "teams.yaml", grant, sweep, transcriber)
+    found = run("plan", "-f", EXAMPLES / "fleet.yaml", "-f", teams, "-o", "json")
+    statuses = {name: each["status"] for name, each in found.placements().items()}
+    placed = {name: (it["replicas"], condition_of(it, READY)["reason"]) for name, it in statuses.items()}
+    assert placed == {"sweep": (7, "QuotaExceeded"), "transcriber": (24, "Satisfied")}

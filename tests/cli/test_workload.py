@@ -75,7 +75,7 @@ def test_drain_waits_for_a_replacement_until_it_is_overdue_which_the_gauge_count
     world.advance(599)
     assert state() == (None, 0)
     world.advance(1)
-    (outcome, detail), overdue = state()
+    (outcome, detail, *_), overdue = state()
     assert (outcome, "has not come up on fleet/b" in detail, "placement release" in detail) == ("held", True, True)
     assert overdue == 1
     world.apply(report(a="Healthy", b="Healthy"))

@@ -10,8 +10,11 @@ import pytest
 import yaml
 from prometheus_client import REGISTRY
 
+from placement.hub.offline import hub_of
+from placement.scheduler.metrics import expose
 from tests.support.chart import CHART, EVERY_COMPONENT, rendered
 from tests.support.commands import ROOT
+from tests.support.objects import grant
 
 NAMESPACE = "team"
 DASHBOARD = json.loads((CHART / "dashboard.json").read_text())
@@ -29,6 +32,7 @@ CASES = {
     "PlacementQueueIsSlow": ("placement_queue_oldest_seconds{}", "100+0", "130+0", {}),
     "PlacementRequestsFail": ('placement_api_requests_total{code="403",}', "0+1", "0+60", {}),
     "PlacementsAreUnsatisfied": ("placement_unsatisfied_placements{}", "0+0", "1+0", {}),
+    "PlacementQuotaIsOverdrawn": ('placement_quota_used{tenant="t",}', "8+0", "9+0", {"tenant": "t"}),
     "PlacementRemovalsAreHeld": ('placement_held_losses{gate="Budget",}', "0+0", "1+0", {}),
     "PlacementDispatcherHasNoLeader": ("placement_leader{}", "1+0", "0+0", {}),
     "PlacementWorkloadsWait": ('placement_multikueue_waiting_workloads{reason="r",}', "0+0", "1+0", {"reason": "r"}),
@@ -83,7 +87,8 @@ def promtool(tmp_path):
 def scenario(rule, job, series, values, kept):
     """A promtool test that expects the alert with the labels `kept`, or with None expects silence."""
     own = f'namespace="{NAMESPACE}",job="{job}",pod="p"}}'
-    inputs = {"placement_leader{" + own: "1+0x150"} | {series.replace("}", own): values}
+    inputs = {"placement_leader{" + own: "1+0x150", 'placement_quota_hard{tenant="t",' + own: "8+0x150"}
+    inputs[series.replace("}", own)] = values
     labels = {"namespace": NAMESPACE, "release": "placement", "job": job, "severity": rule["labels"]["severity"]}
     alerts = [] if kept is None else [{"exp_labels": labels | kept, "exp_annotations": rule["annotations"]}]
     return {
@@ -115,6 +120,7 @@ def exported():
     """The labels of each series, by its name. A metric with labels has no sample before its first use."""
     for command in ("scheduler", "argocd", "multikueue", "inventory", "agent"):
         importlib.import_module(f"placement.cli.commands.{command}")
+    expose(hub_of([grant("g", namespaces=["shop"], quota={"cpu": 1})]))
     labels = {name: set(getattr(each, "_labelnames", ())) for name, each in REGISTRY._names_to_collectors.items()}
     for family in REGISTRY.collect():
         for sample in family.samples:

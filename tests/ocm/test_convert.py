@@ -30,6 +30,7 @@ FLEET = [
     *bound_set(),
 ]
 ALL = ["a", "b", "c"]
+ADD_ON = {"scoreCoordinate": {"type": "AddOn", "addOn": {"resourceName": "usage", "scoreName": "free"}}}
 
 
 @pytest.fixture
@@ -109,13 +110,44 @@ def test_incumbents_stay_whatever_the_scores_and_negative_weights_turn_the_order
 
 
 def test_add_on_weights_add_up_and_expired_scores_are_not_copied(convert):
-    add_on = {"scoreCoordinate": {"type": "AddOn", "addOn": {"resourceName": "usage", "scoreName": "free"}}}
-    policy = {"mode": "Exact", "configurations": [add_on, add_on]}
+    policy = {"mode": "Exact", "configurations": [ADD_ON, ADD_ON]}
     scores = [add_on_score("a", -40), add_on_score("b", 90, A_MINUTE_AGO)]
     result = convert(*FLEET, *scores, *placed(["a"], numberOfClusters=1, prioritizerPolicy=policy))
     (preference,), members = spec_of(result)["web"]["prefer"], spec_of(result, "Member")
     assert (preference["weight"], members["a"]["properties"]) == (2, {preference["property"]: "-40"})
     assert "properties" not in members["b"]
+
+
+@pytest.mark.parametrize(
+    ("scores", "weight", "count", "chosen"),
+    [
+        ({"a": (30, A_MINUTE_AGO), "b": (40,), "c": (50,)}, 1, 2, ["b", "c"]),
+        ({"a": (30, A_MINUTE_AGO), "b": (40,), "c": (50,)}, -1, 1, ["a"]),
+        ({"a": (-10,), "c": (-50,)}, 1, 1, ["b"]),
+        ({"a": (-10,), "c": (50,)}, -1, 2, ["a", "b"]),
+    ],
+)
+def test_a_missing_or_expired_add_on_score_counts_as_zero(convert, scores, weight, count, chosen):
+    given = [add_on_score(name, *score) for name, score in scores.items()]
+    assert chosen_afresh(convert, given, count, ADD_ON | {"weight": weight}) == chosen
+
+
+def test_add_on_scores_are_not_stretched_between_the_best_and_the_worst(convert):
+    scores = [add_on_score("a", 10), add_on_score("b", 4), add_on_score("c", 0)]
+    by_cpu = {"scoreCoordinate": {"type": "BuiltIn", "builtIn": "ResourceAllocatableCPU"}}
+    # In OCM a has 3 * 10 - 100 points, and c has 100.
+    assert chosen_afresh(convert, scores, 1, ADD_ON | {"weight": 3}, by_cpu) == ["c"]
+
+
+def chosen_afresh(convert, scores, count, *configurations):
+    policy = {"mode": "Exact", "configurations": list(configurations)}
+    web = placed([], numberOfClusters=count, prioritizerPolicy=policy)[0]
+    del web["status"]
+    output = convert(*FLEET, *scores, web).json()["items"]
+    wanted = [each for each in output if each["kind"] != "PlacementDecision"]
+    hub = hub_of([*wanted, *(objects.profile(name, "shop") for name in ALL)])
+    (step,) = settle(hub, parse_time(NOW)).values()
+    return sorted(ref.name for ref in step.result.decision.clusters)
 
 
 def test_noselect_evicts_and_noselectifnew_spares_and_health_taints_are_not_copied(convert):
@@ -294,8 +326,7 @@ def test_the_order_of_the_input_does_not_matter(convert):
 def test_what_is_not_carried_over_of_a_cluster_is_named(convert):
     refused = cluster("d")
     refused["spec"]["hubAcceptsClient"] = False
-    score = {"scoreCoordinate": {"type": "AddOn", "addOn": {"resourceName": "usage", "scoreName": "free"}}}
-    web = placed(["a"], numberOfClusters=1, prioritizerPolicy={"configurations": [score]})
+    web = placed(["a"], numberOfClusters=1, prioritizerPolicy={"configurations": [ADD_ON]})
     result = convert(*FLEET, refused, *web, add_on_score("a", 5, A_MINUTE_AGO), objects.profile("a", "shop"))
     assert result.status == 0
     for words in ("d: spec.hubAcceptsClient: left out", "a/usage: status.validUntil", "no ClusterProfile shop/b"):

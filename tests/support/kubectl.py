@@ -11,6 +11,11 @@ async def kubectl_apply(hub, cache, text, *flags):
 
 
 async def kubectl(hub, cache, verb, text, *flags):
-    command = [find("kubectl")["kubectl"], "--kubeconfig", hub.kubeconfig, "--cache-dir", cache, verb, "-f", "-"]
-    done = await asyncio.to_thread(subprocess.run, [*command, *flags], input=text, text=True, capture_output=True)
+    await run_kubectl(hub.kubeconfig, cache, verb, "-f", "-", *flags, text=text)
+
+
+async def run_kubectl(kubeconfig, cache, *arguments, text=None):
+    command = [find("kubectl")["kubectl"], "--kubeconfig", kubeconfig, "--cache-dir", cache, *arguments]
+    done = await asyncio.to_thread(subprocess.run, command, input=text, text=True, capture_output=True)
     assert done.returncode == 0, done.stderr
+    return done.stdout

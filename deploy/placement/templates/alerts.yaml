@@ -46,6 +46,11 @@
   for: 30m
   labels: {severity: warning}
   annotations: {summary: "Some Placements are not Ready. Run placement status -A."}
+- alert: PlacementQuotaIsOverdrawn
+  expr: 'max by (tenant, grant, resource) ((placement_quota_used{ {{- . -}} } > placement_quota_hard{ {{- . -}} }) and on (pod) placement_leader{ {{- . -}} } == 1)'
+  for: 1h
+  labels: {severity: info}
+  annotations: {summary: "A namespace holds more than its quota, as lowering one evicts nobody. Run placement status quota -A."}
 - alert: PlacementRemovalsAreHeld
   expr: 'max(placement_held_losses{ {{- . }}, gate!~"Outage|SuspectEdit|LastClusters"}) > 0'
   for: 2h

@@ -21,6 +21,7 @@ from placement.cli.session import on_hub
 from placement.cli.snapshot import read_hub
 from placement.cli.summary import decided_clusters
 from placement.cli.tainting import amend, asked_now, cordoned, find_cluster, read_member, uncordoned
+from placement.decisions.slices import Slice
 from placement.hub.offline import hub_of, settle
 from placement.kube.client import Client
 from placement.kube.informer import Change, Informer
@@ -42,9 +43,9 @@ def drain(
     kubeconfig: options.Kubeconfig = None,
     context: options.Context = None,
 ) -> None:
-    """Puts a NoExecute taint on its Member, until `uncordon`. Each Placement leaves at its own pace, and no gate is
-    overridden. Exits 1 if one that is no add-on would stay, and at once if only `placement release` would let it go,
-    or its replacement has not become Healthy in ten minutes."""
+    """Puts a NoExecute taint on its Member, until `uncordon`. Each Placement leaves at its own pace, and only a grant's
+    maxHoldSeconds overrides a gate. Exits 1 if one that is no add-on would stay, and at once if only
+    `placement release` would let it go, or its replacement has not become Healthy in ten minutes."""
 
     async def run(client: Client) -> None:
         ref = await find_cluster(client, cluster, namespace)
@@ -88,7 +89,7 @@ def _with(fates: Mapping[Ref, Fate], *outcomes: Outcome) -> list[Ref]:
 
 def _show(cluster: Ref, fates: Mapping[Ref, Fate]) -> None:
     if fates:
-        table(["PLACEMENT", "OUTCOME", "DETAIL"], [(ref, *fates[ref]) for ref in _with(fates, *Outcome)])
+        table(["PLACEMENT", "OUTCOME", "DETAIL"], [(ref, *fates[ref][:2]) for ref in _with(fates, *Outcome)])
     else:
         say(f"No decision has {cluster}.")
 
@@ -114,6 +115,8 @@ def _check_empty(cluster: Ref, fates: Mapping[Ref, Fate]) -> None:
 async def _follow(client: Client, cluster: Ref, fates: Mapping[Ref, Fate], timeout: int) -> dict[Ref, Fate]:
     """Until all that can leave have left, or one meets an obstacle that was not foreseen, which is returned."""
     staying, left = set(_with(fates, Outcome.STAYS, Outcome.ADD_ON)), set(_with(fates, Outcome.MOVES, Outcome.SHRINKS))
+    forced, silent = {ref for ref in fates if fates[ref].forced}, {ref for ref in fates if fates[ref].silent}
+    slices_on: dict[Ref, str | None] = {}  # those that have the cluster, with their Placement's name
     seen: set[Ref] = set()
     gone: set[Ref] = set()
     stuck: dict[Ref, Fate] = {}
@@ -127,29 +130,41 @@ async def _follow(client: Client, cluster: Ref, fates: Mapping[Ref, Fate], timeo
 
     def on_change(change: Change[Kind]) -> None:
         seen.add(ref := Ref(*change.key))
+        if ref in silent:
+            return
         if change.obj is None or (status_of(change.obj) and cluster not in decided_clusters(change.obj)):
             has_left(ref)
         elif (status := status_of(change.obj)) and ref not in staying:
             left.add(ref)  # it may have taken the cluster between the preview and the taint
             is_current = status.get("observedGeneration") == change.obj["metadata"]["generation"]
-            if is_current and (obstacle := obstacle_in(ref, status, cluster)):
+            if is_current and ref not in forced and (obstacle := obstacle_in(ref, status, cluster)):
                 stuck[ref] = obstacle
         check()
 
+    def on_slice(change: Change[Kind]) -> None:
+        slices_on.pop(ref := Ref(*change.key), None)
+        if change.obj and cluster in (found := Slice.read(change.obj)).clusters:
+            slices_on[ref] = found.placement
+        check()
+
     def check() -> None:
-        if informer.synced:
-            for deleted in left - seen:
-                has_left(deleted)
+        if all(each.synced for each in informers):
+            there = {Ref(ref.namespace, name) for ref, name in slices_on.items() if name}
+            for ref in (left - seen - silent) | (silent - there):
+                has_left(ref)
             if stuck or not left:
                 done.set()
 
-    informer = Informer(client, names.PLACEMENT, on_change, on_sync=check)
-    following = asyncio.create_task(informer.run())
+    informers = [Informer(client, names.PLACEMENT, on_change, on_sync=check)]
+    for namespace in {ref.namespace for ref in silent}:
+        informers.append(Informer(client, names.DECISION, on_slice, on_sync=check, namespace=namespace))
+    following = [asyncio.create_task(each.run()) for each in informers]
     try:
         await asyncio.wait_for(done.wait(), timeout)
     except TimeoutError:
         message = f"still on {cluster} after {timeout} s: {some(sorted(left), 10)}"
         raise FailedError(f"{message}; the drain goes on, and `placement status -A` shows what holds them") from None
     finally:
-        following.cancel()
+        for task in following:
+            task.cancel()
     return stuck

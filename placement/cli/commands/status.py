@@ -10,6 +10,7 @@ from placement.cli.errors import BadInputError
 from placement.cli.ledger import show_ledger
 from placement.cli.options import Format
 from placement.cli.output import GrowingTable, as_list, dump, say, warn
+from placement.cli.quotas import show_quotas
 from placement.cli.session import on_hub, stop_on_signals
 from placement.cli.summary import HEADER, show_details, show_summary, summary_row
 from placement.cli.words import read_words
@@ -20,7 +21,8 @@ from placement.kube.resource import without_managed_fields
 
 def status(
     name: Annotated[
-        str | None, typer.Argument(help="One Placement, with each of its clusters; or `clusters`, for the ledger.")
+        str | None,
+        typer.Argument(help="One Placement, with each of its clusters; `clusters`, for the ledger; or `quota`."),
     ] = None,
     watch: Annotated[bool, typer.Option("--watch", "-w", help="Go on, and print each change.")] = False,
     namespace: options.Namespace = None,
@@ -29,11 +31,16 @@ def status(
     kubeconfig: options.Kubeconfig = None,
     context: options.Context = None,
 ) -> None:
+    if watch and name in ("clusters", "quota"):
+        raise BadInputError(f"`status {name}` cannot be watched; for a Placement of that name, write NAMESPACE/{name}")
+    if name == "quota":
+        on_hub(
+            kubeconfig,
+            context,
+            lambda it: show_quotas(it, None if all_namespaces else namespace or it.namespace, output),
+        )
+        return
     if name == "clusters":
-        if watch:
-            raise BadInputError(
-                "`status clusters` cannot be watched; for a Placement of that name, write NAMESPACE/clusters"
-            )
         on_hub(kubeconfig, context, lambda client: show_ledger(client, namespace, output))
         return
     if name and "/" in name:

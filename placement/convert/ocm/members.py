@@ -30,7 +30,7 @@ class Members:
                 self._scores.setdefault(each.ref.namespace, {}).update(scores)
             elif any(name in ranked_by for name in scores):
                 self.notes.append(notes := Notes(each.document))
-                notes.warn("status.validUntil", "left out: it has expired, and a cluster without the score ranks last")
+                notes.warn("status.validUntil", "left out: it has expired, so it counts as 0, as in OCM")
 
     def of(self, cluster: Read[models.ManagedCluster], profile: Json, notes: Notes) -> Json:
         """Laid over the Member in the input, if there is one, so that applying it ends no drain."""

@@ -8,6 +8,8 @@ from placement.convert.ocm import models
 
 _FIELD = "spec.prioritizerPolicy"
 _RESOURCES = {"ResourceAllocatableCPU": "cpu", "ResourceAllocatableMemory": "memory"}
+_SCORES = "score.open-cluster-management.io/"
+_SCORE_RANGE = {"min": -100, "max": 100}
 
 
 def allocatable_property(resource: str) -> str:
@@ -15,7 +17,7 @@ def allocatable_property(resource: str) -> str:
 
 
 def score_property(resource_name: str, score_name: str) -> str:
-    return f"score.open-cluster-management.io/{resource_name}.{score_name}"
+    return f"{_SCORES}{resource_name}.{score_name}"
 
 
 def prefer(spec: models.PlacementSpec, notes: Notes) -> list[Json]:
@@ -36,9 +38,9 @@ def prefer(spec: models.PlacementSpec, notes: Notes) -> list[Json]:
     for name, weight in weights.items():
         if weight:
             notes.warn(fields[name], f"ranks by the property {name}: Members get the input's values, and no updates")
-            preferences.append(
-                {"weight": abs(weight), "property": name, "order": "Highest" if weight > 0 else "Lowest"}
-            )
+            preference = {"weight": abs(weight), "property": name, "order": "Highest" if weight > 0 else "Lowest"}
+            # OCM stretches allocatable amounts between the worst and the best, and takes an add-on's score as it is.
+            preferences.append(preference | ({"range": dict(_SCORE_RANGE)} if name.startswith(_SCORES) else {}))
     return preferences
 
 
