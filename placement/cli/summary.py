@@ -7,6 +7,7 @@ from placement.api.status import READY, REMOVALS_HELD, condition_of
 from placement.bridges.multikueue.kueue import owning_workload
 from placement.cli.output import cluster_list, say, table
 from placement.engine.reports import Word
+from placement.hub.explanation import TERMINATING
 from placement.hub.holds import describe_stored, frozen_by, holds_in
 
 HEADER = ("NAMESPACE", "NAME", "READY", "CLUSTERS", "MESSAGE")
@@ -16,7 +17,9 @@ def summary_row(placement: Json) -> tuple[object, ...]:
     status = placement.get("status") or {}
     ready, held = condition_of(status, READY), condition_of(status, REMOVALS_HELD)
     state, message = ready.get("status"), ready.get("message")
-    if not ready or status.get("observedGeneration", 0) < placement["metadata"].get("generation", 0):
+    if placement["metadata"].get("deletionTimestamp"):
+        state, message = "Unknown", TERMINATING
+    elif not ready or status.get("observedGeneration", 0) < placement["metadata"].get("generation", 0):
         state, message = "Unknown", "waits for the scheduler"
     elif ready.get("reason") == "Suspended" and (workload := owning_workload(placement)):
         message = f"Kueue's Workload {workload} was admitted and runs there"

@@ -9,6 +9,8 @@ from placement.engine.explain import Verdict, explain, preference_name
 from placement.engine.result import Decided
 from placement.hub.step import Step
 
+TERMINATING = "terminating: a finalizer holds it, and its decision is left as it is"
+
 
 class Explanation(NamedTuple):
     """A Placement's Ready condition, with a verdict for each cluster."""
@@ -49,10 +51,14 @@ def explanation_of(step: Step, cluster: Ref | None = None) -> Explanation:
 
     ref, result, ready = step.record.ref, step.result, condition_of(step.status, READY)
     if not isinstance(result, Decided):
+        if step.record.terminating:  # it gets no more statuses
+            ready = {"status": "Unknown", "reason": "Terminating", "message": TERMINATING}
+        elif not ready:
+            ready = {"status": "Unknown", "reason": result.reason, "message": result.message}
         kept = [each for each in sorted(step.before.clusters) if is_asked(each)]
         verdicts = [Verdict(each, "Selected", None, "the decision is left as it is") for each in kept]
         return Explanation(ref, ready, decided=False, verdicts=verdicts, preferences=[], tiered=False)
-    known = {*result.allocation.columns.refs, *step.before.clusters}
+    known = {*result.allocation.columns.refs, *step.before.clusters, *result.decision.clusters, *result.removed}
     verdicts = explain(result, None if cluster is None else set(filter(is_asked, known)))
     spec = result.allocation.request.spec
     return Explanation(ref, ready, decided=True, verdicts=verdicts, preferences=spec.prefer, tiered=bool(spec.tiers))

@@ -1,44 +1,77 @@
 """What the page asks the engine: why a cell is as it is, and what would move."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Iterator, Mapping
 
 from placement.api.names import Json, Ref
 from placement.api.status import READY, condition_of
 from placement.engine.result import Decided
 from placement.hub.explanation import explanation_of
-from placement.hub.moves import is_unsatisfied, moves_of
-from placement.hub.state import HubState
+from placement.hub.holds import holds_in
+from placement.hub.moves import Move, is_unsatisfied, moves_of
+from placement.hub.records import Record
 from placement.hub.step import Step
-from placement.hub.what_if import suppose_gone
+from placement.hub.what_if import Trouble, in_trouble, suppose
+from placement.ui.copy import Copy
 from placement.ui.rows import runs
 
+_STAYS = {
+    "outage": "an unhealthy cluster leaves only for a replacement",
+    "drain": "it tolerates the drain",
+    "deletion": "",
+}
 
-def why(hub: HubState, placement: Ref, cluster: Ref, now: float) -> Json:
+
+def why(copy: Copy, placement: Ref, cluster: Ref, now: float) -> Json:
     """As `explain --cluster -o json` prints it."""
-    explanation = explanation_of(hub.preview(placement, now), cluster)
+    explanation = explanation_of(copy.step(placement, now), cluster)
     return explanation.as_json() | {"decided": explanation.decided}
 
 
-def what_if(hub: HubState, gone: Collection[Ref], numbers: Mapping[Ref, int], now: float) -> Json:
-    """Changes `hub`. Lists the Placements that would move, or be satisfied no longer."""
-    was_ready = {ref for ref, record in hub.placements.items() if record.ready}
-    steps = suppose_gone(hub, gone, now)
-    outcomes = {ref: _outcome(step, numbers) for ref, step in steps.items()}
-    news = {str(ref): it for ref, it in outcomes.items() if it["moves"] or (it["unsatisfied"] and ref in was_ready)}
-    return {"decided": len(steps), "placements": news}
+def what_if(copy: Copy, trouble: Trouble, clusters: set[Ref], numbers: Mapping[Ref, int], now: float) -> Json:
+    """Changes `copy`. Lists the Placements that are on those clusters, would move, or would be unsatisfied."""
+    clusters, records = clusters & copy.hub.inventory.clusters.keys(), dict(copy.hub.placements)
+    steps = suppose(copy.hub, in_trouble(trouble, clusters, copy.objects_of(clusters)), now)
+    outcomes = {}
+    for ref, step in steps.items():
+        moves = _grouped([*_news(step, records[ref]), *_stays(step, trouble, clusters)], step, numbers)
+        if (unsatisfied := is_unsatisfied(step)) or moves:
+            outcomes[str(ref)] = {
+                "unsatisfied": unsatisfied,
+                "already": unsatisfied and not records[ref].ready,
+                "message": condition_of(step.status, READY).get("message", ""),
+                "moves": moves,
+            }
+    return {"decided": len(steps), "placements": outcomes}
 
 
-def _outcome(step: Step, numbers: Mapping[Ref, int]) -> Json:
+def _news(step: Step, before: Record) -> Iterator[Move]:
+    """A loss that is held already, for the same cause, is none."""
+    waiting = step.result.waiting if isinstance(step.result, Decided) else {}
+    holds = holds_in(before.status) if before.held else {}
+    for move in moves_of(step, grouped=True):
+        old, new = holds.get(move.cluster), waiting.get(move.cluster)
+        if not (move.change == "held" and old and new and (old.cause, old.replicas) == (new.cause, new.replicas)):
+            yield move
+
+
+def _stays(step: Step, trouble: Trouble, clusters: set[Ref]) -> Iterator[Move]:
+    """On the troubled clusters that no loss is under way for. Silence would read as all being well there."""
+    result, spec = step.result, step.record.spec
+    if not isinstance(result, Decided):
+        kept, reason = clusters & step.before.clusters, f"nothing is decided: {result.message}"
+    else:
+        kept = (clusters & result.decision.clusters) - result.waiting.keys()
+        reason = "failover is off" if trouble == "outage" and spec and not spec.failover.enabled else _STAYS[trouble]
+    return (Move(step.record.ref, "stay", cluster, reason) for cluster in kept)
+
+
+def _grouped(moves: list[Move], step: Step, numbers: Mapping[Ref, int]) -> list[Json]:
     alike: dict[tuple[str, str, int | None], list[int]] = {}
     shares = step.result.decision.replicas if isinstance(step.result, Decided) else {}
-    for move in moves_of(step, grouped=True):
+    for move in moves:
         if move.cluster in numbers:
             alike.setdefault((move.change, move.why, shares.get(move.cluster)), []).append(numbers[move.cluster])
-    return {
-        "unsatisfied": is_unsatisfied(step),
-        "message": condition_of(step.status, READY).get("message", ""),
-        "moves": [
-            {"change": change, "why": reason, "replicas": replicas, "clusters": runs(clusters)}
-            for (change, reason, replicas), clusters in alike.items()
-        ],
-    }
+    return [
+        {"change": change, "why": reason, "replicas": replicas, "clusters": runs(clusters)}
+        for (change, reason, replicas), clusters in alike.items()
+    ]

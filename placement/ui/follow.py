@@ -11,7 +11,7 @@ from placement.ui.state import PageState
 
 async def follow(client: Client, page: PageState) -> None:
     def on_change(change: Change[Kind]) -> None:
-        page.hub.take(change.kind, Ref(*change.key), change.obj)
+        page.copy.take(change.kind, Ref(*change.key), change.obj)
         page.note_change()
 
     def on_state(_: object) -> None:

@@ -10,6 +10,7 @@ from aiohttp import web
 from pydantic import BaseModel, ValidationError
 
 from placement.api.names import Ref
+from placement.hub.what_if import Trouble
 from placement.ui import answers
 from placement.ui.forked import NoAnswerError, in_a_copy
 from placement.ui.state import PageState
@@ -19,6 +20,7 @@ _TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript", ".
 
 
 class _WhatIf(BaseModel):
+    trouble: Trouble = "deletion"
     without: list[str]
 
 
@@ -53,21 +55,25 @@ class Routes:
         if not all((*placement, *cluster)):
             raise web.HTTPBadRequest(text="give placement and cluster, each as NAMESPACE/NAME")
         self._require_current()
-        hub, now = self._page.hub, self._page.now()
+        hub, now = self._page.copy.hub, self._page.copy.now()
         await self._page.turns.run(hub.prepare(placement, now))
         if placement not in hub.placements:
             raise web.HTTPNotFound(text=f"there is no Placement {placement}")
-        return _json(orjson.dumps(answers.why(hub, placement, cluster, now)))
+        return _json(orjson.dumps(answers.why(self._page.copy, placement, cluster, now)))
 
     async def _what_if(self, request: web.Request) -> web.Response:
         try:
-            gone = set(map(Ref.parse, _WhatIf.model_validate_json(await request.read()).without))
+            asked = _WhatIf.model_validate_json(await request.read())
         except ValidationError:
             raise web.HTTPBadRequest(text='send {"without": ["NAMESPACE/NAME", ...]}') from None
         page = self._page
 
         def work() -> bytes:
-            return orjson.dumps(answers.what_if(page.hub, gone, page.rows.numbers, page.now()))
+            return orjson.dumps(
+                answers.what_if(
+                    page.copy, asked.trouble, set(map(Ref.parse, asked.without)), page.rows.numbers, page.copy.now()
+                )
+            )
 
         async with self._one_copy:
             self._require_current()

@@ -7,10 +7,10 @@ from contextlib import asynccontextmanager
 
 from aiohttp import web
 
-from placement.hub.state import HubState
 from placement.kube.client import Client
 from placement.kube.serving import METRICS, listening
 from placement.ui import guard
+from placement.ui.copy import Copy
 from placement.ui.follow import follow
 from placement.ui.routes import Routes
 from placement.ui.state import PageState
@@ -21,7 +21,7 @@ _MAX_BODY = 8 * 2**20
 @asynccontextmanager
 async def live_page(client: Client, listen: str) -> AsyncIterator[str]:
     """Yields the page's URL."""
-    page = PageState(HubState(), client.server)
+    page = PageState(Copy(), client.server)
     async with page_of(page, listen) as url, asyncio.TaskGroup() as tasks:
         following = tasks.create_task(follow(client, page))
         yield url

@@ -9,8 +9,8 @@ from typing import Literal, NoReturn
 
 import orjson
 
-from placement.hub.state import HubState
 from placement.kube.turns import Turns
+from placement.ui.copy import Copy
 from placement.ui.rows import Key, Rows
 
 State = Literal["loading", "live", "lost", "files"]
@@ -26,12 +26,11 @@ class _Viewer:
 
 
 class PageState:
-    def __init__(self, hub: HubState, source: str, *, frozen_at: float | None = None) -> None:
-        """`frozen_at` is the time at which a hub from files was decided."""
-        self.hub, self.rows, self.turns = hub, Rows(hub), Turns()
-        self.state: State = "loading" if frozen_at is None else "files"
+    def __init__(self, copy: Copy, source: str) -> None:
+        self.copy, self.rows, self.turns = copy, Rows(copy.hub), Turns()
+        self.state: State = "loading" if copy.frozen_at is None else "files"
         self.problem = ""
-        self._source, self._frozen_at = source, frozen_at
+        self._source = source
         self._shown = self._status("loading")
         self._viewers: set[_Viewer] = set()
         self._stale = asyncio.Event()
@@ -39,9 +38,6 @@ class PageState:
     @property
     def is_current(self) -> bool:
         return self.state in ("live", "files")
-
-    def now(self) -> float:
-        return round(time.time(), 3) if self._frozen_at is None else self._frozen_at
 
     def note_change(self) -> None:
         if self._viewers:
@@ -59,7 +55,7 @@ class PageState:
             changed: set[Key] = set()
             # Half a list would look like a smaller fleet, so the last complete rows stay.
             if self.is_current:
-                await self.turns.run(self.rows.refresh(self.now(), changed))
+                await self.turns.run(self.rows.refresh(self.copy.now(), changed))
             if changed or status != self._shown:
                 self._shown = status
                 for viewer in self._viewers:

@@ -6,8 +6,9 @@ import orjson
 
 from placement.api import names
 from placement.cli.inputs import from_files
-from placement.hub.offline import hub_of, settle
+from placement.hub.applying import key_of
 from placement.sandbox.fake_clusters import fake_profile
+from placement.ui.copy import Copy
 from placement.ui.server import page_of
 from placement.ui.state import PageState
 from tests.support import objects
@@ -43,14 +44,12 @@ def with_held_losses():
     return list(world.objects.values())
 
 
-def state_of(stored):
-    hub, now = hub_of(stored), time.time()
-    settle(hub, now)
-    return PageState(hub, "examples", frozen_at=now)
+def state_of(stored, now=None):
+    return PageState(Copy.decided({key_of(obj): obj for obj in stored}, now or time.time()), "examples")
 
 
-def served(stored):
-    return page_of(state_of(stored), ANY_PORT)
+def served(stored, now=None):
+    return page_of(state_of(stored, now), ANY_PORT)
 
 
 async def launch(playwright, program):
@@ -67,3 +66,7 @@ async def updates(http, url):
         async for line in answer.content:
             if line.startswith(b"data: "):
                 yield orjson.loads(line[6:])
+
+
+def members(runs):
+    return [number for start, end in zip(runs[::2], runs[1::2], strict=True) for number in range(start, end)]

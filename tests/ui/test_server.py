@@ -91,7 +91,7 @@ async def test_only_what_changed_is_sent_again_and_a_burst_comes_as_one(http):
     async with page_of(page, ANY_PORT) as url, aclosing(updates(http, url)) as stream:
         await complete(stream)
         for name in "ab":
-            page.hub.take(names.PROFILE, Ref("fleet", name), None)
+            page.copy.take(names.PROFILE, Ref("fleet", name), None)
             page.note_change()
         update = await anext(stream)
     # A deleted cluster stays in sight for as long as a decision holds it.
@@ -169,8 +169,8 @@ def test_a_row_follows_its_reports_and_its_agents_though_the_placement_does_not_
     page, web = state_of([objects.profile("a"), objects.placement("web")]), Key("placements", Ref("fleet", "web"))
 
     def shown_after(obj):
-        page.hub.take(names.kind_of(obj), Ref.of(obj), obj)
-        list(page.rows.refresh(page.now(), set()))
+        page.copy.take(names.kind_of(obj), Ref.of(obj), obj)
+        list(page.rows.refresh(page.copy.now(), set()))
         return orjson.loads(orjson.dumps(page.rows.encode([web])))["placements"]["fleet/web"].get("workload")
 
     def agent(**counts):

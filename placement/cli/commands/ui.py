@@ -10,8 +10,8 @@ from placement.cli.errors import BadInputError
 from placement.cli.inputs import from_files
 from placement.cli.output import say, warn
 from placement.cli.session import on_hub, stop_on_signals
-from placement.hub.offline import hub_of, settle
 from placement.kube.client import Client
+from placement.ui.copy import Copy
 from placement.ui.guard import loopback_address
 from placement.ui.server import live_page, page_of
 from placement.ui.state import PageState
@@ -50,9 +50,7 @@ def _state_of(files: list[str], namespace: str | None, now: float) -> PageState:
     inputs = from_files(files, namespace)
     for mistake in inputs.mistakes():
         warn(mistake)
-    hub = hub_of(inputs.objects.values())
-    settle(hub, now)
-    return PageState(hub, ", ".join(files), frozen_at=now)
+    return PageState(Copy.decided(inputs.objects, now), ", ".join(files))
 
 
 async def _show(page: AbstractAsyncContextManager[str]) -> None:

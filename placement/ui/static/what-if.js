@@ -49,4 +49,5 @@ export const CHANGES = {
   held: { look: "held", sign: "‖", phrase: "would be held" },
   scale: { look: "scale", sign: "→", phrase: "would change its share" },
   regroup: { look: "scale", sign: "→", phrase: "would change its wave" },
+  stay: { look: "ill", sign: "!", phrase: "would stay" },
 };
