@@ -29,6 +29,8 @@ class ArgoCluster(BaseModel):
     project: str = ""
     labels: dict[str, str] = {}
     annotations: dict[str, str] = {}
+    emptied: bool = False
+    """The Secret has annotations, and all are withheld. A template's `index` fails on a map that is missing."""
 
     @property
     def address(self) -> str:
@@ -43,8 +45,8 @@ class ArgoCluster(BaseModel):
             "server": self.server,
             "project": self.project,
         }
-        maps = {"labels": self.labels, "annotations": self.annotations}
-        return row | {"metadata": {key: dict(it) for key, it in maps.items() if it}} if self.secret else row
+        maps = {key: dict(it) for key, it in (("labels", self.labels), ("annotations", self.annotations)) if it}
+        return row | {"metadata": maps | ({"annotations": {}} if self.emptied else {})} if self.secret else row
 
     def annotation(self) -> str:
         fields = self.model_dump(exclude_defaults=True)

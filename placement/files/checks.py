@@ -11,14 +11,12 @@ from placement.api import kinds, names
 from placement.api.errors import FieldPath, Problem, problems, unknown_field
 from placement.api.names import Json, Kind, Ref
 from placement.api.pruned import nulls
-from placement.api.text import counted, some
+from placement.api.text import counted
 from placement.files import shapes
 from placement.files.errors import InputError
-from placement.files.kustomize import is_kustomization, refuse_unrendered
-from placement.files.mentions import declares_namespace, names_our_groups
+from placement.files.folders import read_tree
 from placement.files.namespaces import refuse_ambiguous, united
-from placement.files.reader import Document, read_documents
-from placement.files.sources import Source
+from placement.files.reader import Document
 
 MAX_PROBLEMS_SHOWN = 20
 
@@ -42,17 +40,7 @@ def load(
     may_be_empty: bool = False,
 ) -> list[Document]:
     """The objects of the hub's kinds, each once, as the API server would store them. Other kinds are passed over."""
-    unreadable: list[str] = []
-
-    def excuse(source: Source) -> bool:
-        unreadable.append(source.name)
-        return not (names_our_groups(source) or declares_namespace(source) or is_kustomization(source.name))
-
-    documents = read_documents(paths, excuse, may_be_empty=may_be_empty)
-    refuse_unrendered(documents)
-    if unreadable:
-        warn(f"passed over {counted(len(unreadable), 'unreadable file')} with none of our kinds: {some(unreadable)}")
-    return native(documents, namespace)
+    return native(read_tree(paths, warn, may_be_empty=may_be_empty), namespace)
 
 
 def native(documents: Iterable[Document], namespace: str) -> list[Document]:

@@ -63,13 +63,15 @@ def _read(secret: Json) -> tuple[ArgoCluster, Trust | None]:
         raise _Unusable("it has no server")
     if "@" in server or any(map(credentials.are_in, (name, server, project))):
         raise _Unusable("its name, server or project holds a credential, which belongs in config")
+    safe = credentials.safe_annotations(annotations)
     cluster = ArgoCluster(
         secret=secret["metadata"]["name"],
         name=name,
         server=server,
         project=project,
         labels=credentials.safe_labels(labels),
-        annotations=credentials.safe_annotations(annotations),
+        annotations=safe,
+        emptied=bool(annotations) and not safe,
     )
     if len(cluster.annotation().encode()) > _MAX_RECORD_BYTES:
         raise _Unusable(f"its name, labels and annotations are over {_MAX_RECORD_BYTES:,} bytes")

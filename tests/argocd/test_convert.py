@@ -18,9 +18,12 @@ from tests.support.commands import run, write
 from tests.support.waiting import eventually
 
 NOTES = {"owner": "team a", "api-token": TOKEN}
+APPLIED = {names.LAST_APPLIED_ANNOTATION: "{}"}
 SECRETS = [
     secret("eks", ARN, "https://127.0.0.1:1/eks", labels={"env": "prod", "a.b/zone": "1"}, annotations=NOTES),
-    secret("gke", "gke_p_z_One", "https://127.0.0.1:1/gke", labels={"env": "prod"}, project="default"),
+    secret(
+        "gke", "gke_p_z_One", "https://127.0.0.1:1/gke", labels={"env": "prod"}, annotations=APPLIED, project="default"
+    ),
     secret("dev", "dev", "https://127.0.0.1:1/dev", labels={"env": "dev"}),
 ]
 PROD = {"clusters": {"selector": {"matchLabels": {"env": "prod"}}}}
@@ -102,6 +105,7 @@ REFUSED = {
     "two plugins clash": [app_set(of("matrix", PROD, {"plugin": {"input": {}}}), go=False)],
     "reads metadata.annotations.api-token": [app_set(PROD, note='{{index .metadata.annotations "api-token"}}')],
     "reads all of metadata.annotations": [app_set(PROD, note="{{toJson .metadata.annotations}}")],
+    "for gke_p_z_One what may be": [app_set(PROD, note="{{if .metadata.annotations}}a{{else}}b{{end}}")],
     'gke_p_z_One would get "<no value>"': [app_set(PROD, note='{{index .metadata.labels "a.b/zone"}}')],
     "has the same name": [app_set(PROD), secret("twin", ARN, labels={"env": "prod"})],
     "dev would not be selected": [app_set({"clusters": {}}), CORDONED],
@@ -118,6 +122,45 @@ def test_a_set_whose_applications_could_change_is_left_out(convert, reason):
     assert reason in err
 
 
+ZONE = 'index .metadata.labels "a.b/zone"'
+# Each was rendered by Argo CD's controller, from both generators, for a cluster that lacks the label.
+DIFFERENT = [
+    '{{if ne (ZONE) ""}}y{{end}}',
+    '{{if ZONE | eq ""}}y{{end}}',
+    '{{if ZONE | contains "g"}}y{{end}}',
+    '{{- $l := .metadata.labels -}}{{index $l "a.b/zone"}}',
+    "{{$z := ZONE}}{{$z}}",
+    '{{with .metadata.labels}}{{index . "a.b/zone"}}{{end}}',
+    "{{with .project}}{{.}}{{else}}{{ZONE}}{{end}}",
+    '{{index .metadata "labels" "a.b/zone"}}',
+    '{{index .metadata.labels (print "a.b/" "zone")}}',
+    '{{ZONE | quote | default "x"}}',
+    "{{toJson .}}",
+]
+ALIKE = [
+    '{{if eq (ZONE) "1"}}y{{end}}',
+    '{{if and (ZONE) (ne "2" (ZONE))}}y{{else if not (ZONE)}}n{{end}}',
+    "{{with ZONE}}{{. | upper}}{{end}}",
+    '{{$z := ZONE}}{{default "none" $z}} {{or (ZONE) "none"}}',
+    '{{index .metadata.labels (print "a.b/" "zone") | default ""}}',
+    "{{range $k, $v := .metadata.labels}}{{$k}}={{$v}}{{.}}{{end}}",
+    "{{.metadata.labels.zone}} {{/* {{ZONE}} */}} {{`{{ZONE}}`}}",
+    '{{define "n"}}{{.name}}{{end}}{{template "n" .}} {{dig "project" "" .}}',
+]
+
+
+@pytest.mark.parametrize("note", DIFFERENT + ALIKE)
+def test_an_absent_label_is_followed_through_the_template(convert, note):
+    assert convert(app_set(PROD, note=note.replace("ZONE", ZONE))).status == (2 if note in DIFFERENT else 0)
+
+
+@pytest.mark.parametrize(
+    "note", ['{{index .metadata "annotations" | toJson}}', '{{index .metadata.annotations .name | default ""}}']
+)
+def test_a_template_that_may_read_any_annotation_is_refused_where_one_is_withheld(convert, note):
+    assert "reads all of metadata.annotations" in convert(app_set(PROD, note=note)).err
+
+
 def test_a_move_can_be_accepted_but_nothing_is_proved_without_secrets(convert):
     result = convert(app_set({"clusters": {}}), CORDONED, flags=["--allow-moves"])
     assert (len(result.json()["items"]), "dev would not be selected" in result.err) == (4, True)
@@ -131,12 +174,27 @@ def test_a_spoilt_secret_is_not_quoted(tmp_path, damage):
     assert (status, TOKEN in out + err) == (2, False)
 
 
+def test_a_folder_is_read_as_plan_reads_it(tmp_path):
+    write(tmp_path / "secrets.yaml", *SECRETS)
+    write(tmp_path / "web.yaml", app_set(PROD))
+    (tmp_path / "chart.yaml").write_text("kind: Deployment\n{{- if .Values.x }}\n")
+    result = run("convert", "-f", tmp_path)
+    assert (result.status, "passed over 1 unreadable file" in result.err) == (0, True)
+    for ours in ("kind: ApplicationSet", "argocd.argoproj.io/secret-type: cluster"):
+        (tmp_path / "chart.yaml").write_text(ours + "\n{{- if .Values.x }}\n")
+        assert run("convert", "-f", tmp_path).status == 2
+    (tmp_path / "chart.yaml").unlink()
+    (tmp_path / "kustomization.yaml").write_text("resources: [secrets.yaml, web.yaml]\nnamePrefix: prod-\n")
+    result = run("convert", "-f", tmp_path)
+    assert (result.status, result.out, "| placement convert -f -" in result.err) == (2, "", True)
+
+
 def real_sets():
     def valued(generator, value):
         return {"clusters": generator["clusters"] | {"values": {"v": value}}}
 
     not_dev = {"selector": {"matchExpressions": [{"key": "env", "operator": "NotIn", "values": ["dev"]}]}}
-    zone = '{{index .metadata.labels "a.b/zone" | default "none"}}'
+    zone = '{{index .metadata.labels "a.b/zone" | default "none"}}{{index .metadata.annotations "owner" | default ""}}'
     flat = "{{name}} {{project}} {{metadata.labels.a.b/zone}} {{metadata.annotations.owner}} {{values.v}}"
     overlay = selecting(**{"a.b/zone": "1"})
     return [

@@ -15,7 +15,9 @@ from placement.cli.output import as_list, dump, table, warn
 from placement.convert.argocd import migration as argocd
 from placement.convert.ocm import migration as ocm
 from placement.convert.ocm.dump import Dump
-from placement.files.reader import Document, read_documents
+from placement.files.folders import read_tree
+from placement.files.mentions import CONVERTED
+from placement.files.reader import Document
 
 
 def convert(
@@ -51,7 +53,7 @@ def convert(
         checked(NamespaceName, inventory, "--inventory", complaint)
     if not re.fullmatch(r"https?://[^\s@?#/]+(/[^\s?#]*)?", bridge_url):
         raise BadInputError("--bridge-url: must be an http or https URL with no user, query or fragment")
-    moment, documents = options.moment(now), read_documents(files)
+    moment, documents = options.moment(now), read_tree(files, warn, CONVERTED, "convert")
     hub, app_sets = Dump(documents, namespace or "default"), _of_kind(documents, APPLICATION_SET.kind)
     for rule in _of_kind(documents, "PlacementRule"):
         warn(str(rule.error((), "left out: a PlacementRule is not converted; rewrite it as an OCM Placement first")))

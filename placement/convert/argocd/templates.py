@@ -1,34 +1,27 @@
 """Where a template would read something else from the plugin than from the `clusters` generator."""
 
 import re
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 
 from placement.api.applicationset import dig
 from placement.api.text import clip, some
 from placement.convert.argocd.fleet import Registered, described
+from placement.convert.argocd.go_template import Reads, reads_of
 from placement.convert.notes import Notes
-
-_ACTION = re.compile(r"\{\{((?:(?!\{\{|\}\}).)*)", re.S)
-_LOOKUP = re.compile(
-    r"""\bindex\s+\$?\.metadata\.(labels|annotations)\s+["`]([^"`]*)["`]|\.metadata\.(labels|annotations)\.(\w+)"""
-)
-_TAKES_NIL = re.compile(r"""^[-\s]*(if|else if|with)\s+(not\s+|eq\s+|ne\s+)?\(?$|\bdefault\s+("[^"]*"|\S+)\s+\(?$""")
-_THEN_DEFAULT = re.compile(r"\s*\)?\s*\|\s*default\b")
-_WHOLE = re.compile(r"""\.metadata(?:\.(labels|annotations))?(?![\w.])(?!\s+["`])""")
 
 
 def check(spec: object, generated: Mapping[str, Registered], notes: Notes) -> None:
-    texts = list(_texts(spec))
-    actions = [action for text in texts for action in _ACTION.findall(text)]
-    _check_withheld("\n".join(texts), actions, generated, notes)
-    if dig(spec, "goTemplate"):
-        options = dig(spec, "goTemplateOptions")
-        _check_absent(actions, generated, notes, fields_too=isinstance(options, list) and "missingkey=zero" in options)
+    texts, options = list(_texts(spec)), dig(spec, "goTemplateOptions")
+    fields_too = isinstance(options, list) and "missingkey=zero" in options
+    reads = reads_of(texts if dig(spec, "goTemplate") else (), fields_too=fields_too)
+    if () in reads.whole:
+        notes.refuse("spec", "reads all parameters at once, and a plugin adds one, generator; name those that it needs")
+    _check_withheld("\n".join(texts), reads, generated, notes)
+    _check_absent(reads, generated, notes)
 
 
-def _check_withheld(text: str, actions: Collection[str], generated: Mapping[str, Registered], notes: Notes) -> None:
+def _check_withheld(text: str, reads: Reads, generated: Mapping[str, Registered], notes: Notes) -> None:
     """What may be a credential stays in the Secret."""
-    whole = {found[1] for action in actions for found in _WHOLE.finditer(action)}
     readers: dict[str, list[str]] = {}
     for name, each in generated.items():
         if not (cluster := each.secret.cluster):
@@ -37,8 +30,11 @@ def _check_withheld(text: str, actions: Collection[str], generated: Mapping[str,
             ("labels", each.labels.keys() - cluster.labels.keys()),
             ("annotations", each.annotations.keys() - cluster.annotations.keys()),
         ):
-            read = [f"metadata.{part}.{key}" for key in sorted(keys) if _names(text, part, key)]
-            for what in read or ([f"all of metadata.{part}"] if keys and whole & {None, part} else []):
+            named = [key for key in sorted(keys) if ("metadata", part, key) in reads.keys or _names(text, part, key)]
+            any_key = ("metadata", part, None) in reads.keys or reads.whole & {("metadata",), ("metadata", part)}
+            turns = ("metadata", part) in reads.tested and not getattr(cluster, part)
+            everything = [f"all of metadata.{part}"] if keys and (any_key or turns) else []
+            for what in [f"metadata.{part}.{key}" for key in named] or everything:
                 readers.setdefault(what, []).append(described(name, cluster))
     for what, clusters in readers.items():
         notes.refuse(
@@ -50,21 +46,14 @@ def _names(text: str, part: str, key: str) -> bool:
     return key in text and bool(re.search(rf"""({part}\.|["`]){re.escape(key)}(?![-\w./])""", text))
 
 
-def _check_absent(
-    actions: Collection[str], generated: Mapping[str, Registered], notes: Notes, *, fields_too: bool
-) -> None:
-    """A plugin's maps are untyped, so Go gives nil for an absent key where the generator's give an empty string."""
-    bare = {
-        (found[1] or found[3], found[2] or found[4])
-        for action in actions
-        for found in _LOOKUP.finditer(action)
-        if (found[1] or fields_too)
-        and not (_TAKES_NIL.search(action[: found.start()][-200:]) or _THEN_DEFAULT.match(action, found.end()))
-    }
-    for part, key in sorted(bare, key=str):
+def _check_absent(reads: Reads, generated: Mapping[str, Registered], notes: Notes) -> None:
+    for part, key in sorted({(str(path[1]), path[2]) for path in reads.bare}, key=str):
         lacking = [described(name, it.secret.cluster) for name, it in generated.items() if key not in getattr(it, part)]
-        advice = f'would get "<no value>" for metadata.{part}.{key}, in place of ""; first write | default "" after it'
-        if lacking:
+        what = f"a computed key of metadata.{part}" if key is None else f"metadata.{part}.{key}"
+        advice = f'would get "<no value>" for {what}, in place of ""; first write | default "" after it'
+        if key is None:
+            notes.refuse("spec", f"a cluster that lacks it {advice}")
+        elif lacking:
             notes.refuse("spec", f"{some(lacking)} {advice}")
         else:
             notes.warn("spec", f"a new cluster that lacks it {advice}")
