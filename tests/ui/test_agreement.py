@@ -10,7 +10,7 @@ from placement.api import names
 from placement.api.maintenance import Maintenance
 from placement.api.names import Ref
 from placement.api.times import format_time
-from placement.cli.inputs import Inputs
+from placement.cli.inputs import Inputs, from_files
 from placement.cli.preview import Suppositions, preview
 from placement.cli.tainting import cordoned, uncordoned
 from placement.hub.explanation import explanation_of
@@ -25,7 +25,7 @@ from tests.simulation.promises import Promises
 from tests.support import objects
 from tests.support.commands import EXAMPLES, run
 from tests.support.world import START
-from tests.ui.pages import examples, members, state_of
+from tests.ui.pages import members
 
 SEEDS = range(int(os.environ.get("SEEDS", "12")))
 
@@ -115,7 +115,7 @@ def test_from_files(seed):
 
 
 def test_every_cell_of_an_example_that_competes_for_room_reads_as_the_command_prints_it():
-    copy = state_of(examples(), START).copy
+    copy = Copy.decided(from_files([str(EXAMPLES)], None).objects, START)
     printed = run("explain", "research/gpu-training", "-f", EXAMPLES, "--now", format_time(START), "-o", "json").json()
     cells = [
         answers.why(copy, Ref.parse(printed["placement"]), Ref(it["namespace"], it["name"]), START)
