@@ -192,7 +192,7 @@ def _term_counts_add_up(spec: "PlacementSpec") -> bool:
     counts = [term.count for term in spec.select if term.count is not None]
     has_rest = len(counts) < len(spec.select)
     if not counts or spec.count is None:
-        return not (counts and has_rest and spec.demand and spec.demand.divided)
+        return not (counts and has_rest and (spec.tiers or (spec.demand and spec.demand.divided)))
     return isinstance(spec.count, int) and (spec.count in (0, sum(counts)) or (has_rest and spec.count > sum(counts)))
 
 
@@ -259,14 +259,14 @@ class PlacementSpec(Strict):
         ),
         Rule(
             "beside select[].count, count is a number: their sum, or more if some term has none."
-            " Divided demand then needs it",
+            " Tiers and divided demand then need it",
             "!has(self.select) || self.select.all(t, !has(t.count)) || (has(self.count) ? "
             "type(self.count) == int && (self.count == 0 || "
             "self.count == self.select.map(t, has(t.count) ? t.count : 0).sum() || "
             "(self.count > self.select.map(t, has(t.count) ? t.count : 0).sum() && "
             "self.select.exists(t, !has(t.count))))"
-            " : self.select.all(t, has(t.count)) || "
-            "!has(self.demand) || !has(self.demand.distribution) || self.demand.distribution == 'Duplicate')",
+            " : self.select.all(t, has(t.count)) || ((!has(self.tiers) || size(self.tiers) == 0) && "
+            "(!has(self.demand) || !has(self.demand.distribution) || self.demand.distribution == 'Duplicate')))",
             _term_counts_add_up,
         ),
         Rule(

@@ -14,32 +14,59 @@ from placement.engine.capacity.quota import Quota
 from placement.engine.causes import Cause
 from placement.engine.filters.fit import Fit
 from placement.engine.fleet.cluster import Cluster
-from placement.engine.fleet.columns import Integers
+from placement.engine.fleet.columns import Integers, Mask
 from placement.engine.fleet.resources import ONE, PODS, describe
 
 
-def shortage(allocation: Allocation, fit: Fit) -> str:
+def shortage(allocation: Allocation, fit: Fit) -> list[str]:
     """What is short, and by how much. It leaves out what is free, which changes with every other decision."""
     missing = allocation.short_of
     if not fit.demand.divided and allocation.lacking is None:
         missing += max(0, allocation.wanted - allocation.size) * fit.demand.replicas
     needs = f" ({clip(describe(fit.shape.needs, missing), 300)})" if fit.shape.requests else ""
-    cap = fit.demand.max_per_cluster
-    capped = allocation.columns.refs_in((allocation.shares >= cap) & (fit.uncapped > cap)) if cap else []
-    limits = [f"maxPerCluster is reached on {some(capped)}"] * bool(capped)
-    limits += ["allOrNothing places nothing new"] * (allocation.lacking is not None)
-    return ", ".join([f"short of {counted(missing, 'replica')}{needs}", *limits])
+    parts = [f"short of {counted(missing, 'replica')}{needs}"] * bool(missing) + binding_cap(allocation, fit)
+    return parts + ["allOrNothing places nothing new"] * (allocation.lacking is not None)
+
+
+def binding_cap(allocation: Allocation, fit: Fit) -> list[str]:
+    capped = allocation.columns.refs_in(_at_cap(allocation, fit) & (fit.uncapped > fit.room))
+    return [f"maxPerCluster is reached on {some(capped)}"] * bool(capped)
+
+
+def _at_cap(allocation: Allocation, fit: Fit) -> Mask:
+    """Under allOrNothing, also those that would be if the replicas that fit were placed."""
+    if not (cap := fit.demand.max_per_cluster):
+        return allocation.columns.nobody
+    would_be = allocation.filtered.eligible & (fit.room >= cap) & (allocation.lacking is not None)
+    return ((allocation.shares >= cap) | would_be) & ~allocation.incumbents.failing
 
 
 def exceeded_quota(allocation: Allocation, fit: Fit, shares: Integers) -> str | None:
     """A quota that has too little left for the next replica or cluster, where it could otherwise go."""
-    wanted = (
-        allocation.filtered.eligible_but_for(Cause.QUOTA, Cause.NO_ROOM) if fit.quotas else allocation.columns.nobody
-    )
-    missing = _missing(allocation, fit)
-    needed = missing if fit.demand.all_or_nothing else 1 if allocation.unplaced and allocation.size else fit.least
-    quota = next((it for it in fit.quotas if it.excess(shares) + needed > 0 and (wanted & it.clusters).any()), None)
-    return _describe_quota(quota, fit, shares, missing) if quota and missing else None
+    if not (missing := _missing(allocation, fit)):
+        return None
+    if fit.demand.all_or_nothing:  # what would fit is not placed either
+        missing += max(0, _unplaced(allocation, fit) - allocation.short_of)
+    quota = next((it for it in fit.quotas if _binds(it, allocation, fit, shares)), None)
+    return _describe_quota(quota, fit, shares, missing) if quota else None
+
+
+def _unplaced(allocation: Allocation, fit: Fit) -> int:
+    copies = 0 if fit.demand.divided else max(0, allocation.wanted - allocation.size)
+    return allocation.unplaced + copies * fit.demand.replicas
+
+
+def _binds(quota: Quota, allocation: Allocation, fit: Fit, shares: Integers) -> bool:
+    """Whether it has less left than the smallest gain that the spec allows."""
+    wanted = allocation.filtered.eligible_but_for(Cause.QUOTA, Cause.NO_ROOM) & quota.clusters
+    room = np.maximum(np.minimum(fit.uncapped, fit.demand.max_per_cluster or fit.demand.replicas) - shares, 0) * wanted
+    if fit.demand.all_or_nothing:
+        needed = min(max(_unplaced(allocation, fit), _missing(allocation, fit)), int(room.sum()))
+    elif allocation.unplaced and room[allocation.chosen].any():
+        needed = 1
+    else:
+        needed = fit.least * max(1, allocation.request.spec.min_count - allocation.size)
+    return bool(wanted.any()) and quota.excess(shares) + max(1, needed) > 0
 
 
 def quota_for_a_move(allocation: Allocation, fit: Fit, shares: Integers) -> str:
@@ -110,12 +137,12 @@ def _has_failed(cluster: Cluster, allocation: Allocation) -> bool:
 
 def describe_room(allocation: Allocation, fit: Fit, position: int) -> Iterator[str]:
     """What is needed, what is free, and who has the rest. Other namespaces' Placements are only a sum."""
-    if allocation.shares[position] == fit.demand.max_per_cluster:
+    if _at_cap(allocation, fit)[position]:
         yield Cause.CAPPED.phrase()
     if fit.usage is None:
         return
     request, account, cluster = allocation.request, fit.usage.account(position), allocation.columns.clusters[position]
-    for quota in (it for it in fit.quotas if it.clusters[position] and it.excess(allocation.shares) + fit.least > 0):
+    for quota in (it for it in fit.quotas if it.clusters[position] and _binds(it, allocation, fit, allocation.shares)):
         yield _describe_quota(quota, fit, allocation.shares, fit.least).rpartition(";")[0]
     if booking := cluster.bookings.get(request.ref):
         yield f"booking {booking.state}" + (f" ({booking.message})" if booking.message else "")

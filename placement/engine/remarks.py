@@ -31,12 +31,7 @@ def remarks(allocation: Allocation, typos: Sequence[Typo], decision: Decision) -
     divided = spec.demand is not None and spec.demand.divided
     if isinstance(spec.count, int) and divided and allocation.target and allocation.target < spec.count:
         yield f"the replicas are too few for a count of {spec.count}"
-    if (
-        allocation.unplaced
-        and allocation.target
-        and allocation.slots <= 0
-        and (allocation.newcomers & ~allocation.chosen).any()
-    ):
+    if allocation.unplaced and allocation.target and allocation.slots <= 0 and _others_have_more_room(allocation):
         yield "count is reached and scaling moves nothing; `placement rebalance` moves to clusters with more room"
     if (
         spec.count is None
@@ -58,6 +53,13 @@ def remarks(allocation: Allocation, typos: Sequence[Typo], decision: Decision) -
         yield f"no selected cluster is in the group {some(empty)}, so a rollout skips it"
     yield from _peers_without_key(allocation)
     yield from _twins_in_one_inventory(allocation)
+
+
+def _others_have_more_room(allocation: Allocation) -> bool:
+    fit, chosen = allocation.fit, allocation.chosen
+    if fit is None or not chosen.any():
+        return False
+    return bool((fit.room[allocation.newcomers & ~chosen] > fit.room[chosen].min()).any())
 
 
 def _peers_without_key(allocation: Allocation) -> Iterator[str]:

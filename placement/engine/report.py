@@ -16,6 +16,7 @@ from placement.api.text import clip, counted, some
 from placement.engine.allocate.allocation import Allocation
 from placement.engine.capacity.quota import as_column
 from placement.engine.capacity_report import (
+    binding_cap,
     exceeded_quota,
     failed_bookings,
     overdrafts,
@@ -110,13 +111,14 @@ def _faults(
         terms = [f"select[{at}] has {has} of {count}" for at, has, count in allocation.short_terms]
         causes = ", ".join([*terms, _shortfall(allocation)])
         if fit and (allocation.unplaced or _lacks_only_room(allocation, fit)):
-            yield "NotEnoughCapacity", f"{tally}, {shortage(allocation, fit)}: {causes}"
+            yield "NotEnoughCapacity", f"{', '.join([tally, *shortage(allocation, fit)])}: {causes}"
         yield "NotEnoughClusters", f"{tally}: {causes}"
     yield from workload_faults(allocation, gated, tally)
     if stuck := allocation.columns.refs_in(allocation.chosen & incumbents.failing):
         causes = f": {_shortfall(allocation)}" if allocation.target else ""
         state = "with a Degraded workload and" if incumbents.degraded.issuperset(stuck) else "unhealthy with"
-        yield "NoReplacement", f"{tally}, but {some(stuck)} {state} no replacement{causes}"
+        cap = "".join(f"; {each}" for each in binding_cap(allocation, fit)) if fit else ""
+        yield "NoReplacement", f"{tally}, but {some(stuck)} {state} no replacement{causes}{cap}"
     if isinstance(count := allocation.request.spec.count, int) and allocation.size > count:
         yield "NotEnoughCapacity", f"{tally}, as {counted(count, 'cluster')} would not have room for them all"
     columns, failed = allocation.columns, allocation.filtered.matching.failed

@@ -160,3 +160,24 @@ def test_a_range_scores_a_missing_value_as_zero_and_stretches_nothing():
     ranged = {"property": "score", "order": "Lowest", "range": {"min": -100, "max": 100}}
     world = World(*fleet, placement("p", count=2, prefer=[ranged]))
     assert {name: it.parts for name, it in world.verdicts().items()} == {"a": (50,), "b": (52.5,), "c": (49.5,)}
+
+
+def test_a_cap_is_named_where_it_keeps_all_or_nothing_from_placing():
+    world = World(*cluster("a", 8), *cluster("b", 8), shared(10, gpus=1, demand=WHOLE | {"maxPerCluster": 4}))
+    assert "maxPerCluster is reached on fleet/a, fleet/b" in world.ready()["message"]
+    assert (world.chosen(), "maxPerCluster" in world.verdicts()["a"].detail) == ([], True)
+
+
+def test_a_cap_is_named_where_it_keeps_replicas_from_failing_over():
+    world = World(*cluster("a", 8), *cluster("b", 8), shared(8, gpus=1, demand={"maxPerCluster": 4}))
+    world.apply(profile("a", healthy=False))
+    world.advance(300)
+    assert world.ready()["message"].endswith("no replacement; maxPerCluster is reached on fleet/b")
+
+
+def test_a_rebalance_is_advised_only_where_another_cluster_would_take_more():
+    world = World(*cluster("a", 8), shared(10, gpus=1, count=1, demand={"maxPerCluster": 8}))
+    world.apply(*cluster("b", 16))
+    assert "rebalance" not in world.ready()["message"]
+    change_demand(world, maxPerCluster=10)
+    assert "rebalance" in world.ready()["message"]

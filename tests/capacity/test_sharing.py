@@ -7,8 +7,8 @@ import pytest
 from placement.api import names
 from placement.api.names import Ref
 from placement.api.times import format_time
-from tests.support.demands import GPU, change_demand, cluster, job, named, shared, shares
-from tests.support.objects import LONG_AGO, grant, member, placement, profile, report, taint
+from tests.support.demands import GPU, change_demand, cluster, job, named, shared, shares, weights
+from tests.support.objects import LONG_AGO, grant, labelled, member, placement, profile, report, taint
 from tests.support.world import World
 
 P = "shop/p"
@@ -61,6 +61,56 @@ def test_whole_copies_are_placed_as_far_as_the_quota_goes():
     fleet = [it for name in "abc" for it in cluster(name, 20)]
     world = World(*fleet, granted(quota={GPU: 5}), job(replicas=2, namespace="shop", count=None))
     assert (list(shares(world, P).values()), world.ready(P)["reason"]) == ([2, 2], "QuotaExceeded")
+
+
+def two_sites(quota):
+    sites = (cluster(f"{site}{at}", 8, labels={"site": site}) for site in ("on", "sky") for at in range(3))
+    return [*(it for each in sites for it in each), granted(quota={GPU: quota})]
+
+
+@pytest.mark.parametrize(
+    ("quota", "wish"),
+    [
+        (2, team(12)),
+        (4, team(12, demand={"minPerCluster": 2})),
+        (16, team(48, distribution="Pack")),
+        (2, job(namespace="shop", count=4)),
+    ],
+)
+def test_what_a_quota_leaves_still_keeps_to_a_hard_spread(quota, wish):
+    spread = {"spread": [{"key": "site"}], "prefer": [{"match": labelled(site="on")}]}
+    world = World(*two_sites(quota), wish | {"spec": wish["spec"] | spread})
+    assert ([name[:-1] for name in world.chosen(P)], total(world)) == (["on", "sky"], quota)
+
+
+@pytest.mark.parametrize("enough", [{"count": 3}, {"minCount": 3}])
+def test_what_a_quota_leaves_still_meets_a_count_whatever_the_weights(enough):
+    three = [named("on0", "on1", "on2")]
+    world = World(*two_sites(4), team(20, select=three, demand=weights(on0=50), **enough))
+    assert shares(world, P) == {"on0": 2, "on1": 1, "on2": 1}
+
+
+def test_quota_that_is_too_little_for_one_more_cluster_goes_to_the_others():
+    assert sorted(shares(World(*two_sites(5), team(12, demand={"minPerCluster": 2})), P).values()) == [2, 3]
+
+
+@pytest.mark.parametrize(
+    ("wish", "wanted"),
+    [
+        (team(8, demand={"allOrNothing": True}), 8),
+        (job(namespace="shop", replicas=2, count=3, demand={"allOrNothing": True}), 6),
+        (job(namespace="shop", replicas=2, count=4, minCount=3), 8),
+    ],
+)
+def test_a_quota_is_named_where_it_allows_only_a_part_that_the_spec_will_not_take(wish, wanted):
+    world = World(*two_sites(5), wish)
+    assert (world.chosen(P), world.ready(P)["reason"]) == ([], "QuotaExceeded")
+    assert world.ready(P)["message"].endswith(f"allows {GPU} 5; used {GPU} 0; wanted {GPU} {wanted} more")
+    assert all("the quota of a grant" in each.detail for each in world.verdicts(P).values())
+
+
+def test_a_quota_is_not_blamed_where_the_room_ends_first():
+    assert World(*two_sites(50), team(60, demand={"allOrNothing": True})).ready(P)["reason"] == "NotEnoughCapacity"
 
 
 def test_a_lower_quota_evicts_nobody_and_lets_nothing_grow():

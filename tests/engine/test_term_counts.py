@@ -5,7 +5,7 @@ from itertools import permutations
 
 import pytest
 
-from tests.support.demands import named, shared, shares
+from tests.support.demands import cluster, named, shared, shares
 from tests.support.objects import labelled, placement, profile
 from tests.support.world import World
 
@@ -80,3 +80,30 @@ def test_overlapping_terms_get_as_many_clusters_as_any_assignment_would(seed):
 
     chosen = World(*map(profile, clusters), placement("p", select=terms)).chosen()
     assert len(chosen) == most_seated(chosen) == most_seated(clusters)
+
+
+def test_packed_replicas_need_not_use_every_cluster_that_the_terms_allow():
+    world = World(*FLEET, shared(9, distribution="Pack", select=SPLIT, prefer=CHEAP))
+    assert (list(shares(world).values()), world.ready()["reason"]) == ([9], "Satisfied")
+    capped = World(*FLEET, shared(9, distribution="Pack", select=SPLIT, prefer=CHEAP, demand={"maxPerCluster": 2}))
+    assert shares(capped) == {"on0": 2, "on1": 2, "sky0": 2}
+
+
+def test_tiers_order_the_clusters_within_each_term():
+    world = World(*FLEET, placement("p", select=SPLIT, prefer=CHEAP, tiers=[named("on3", "sky2", "sky3")]))
+    assert world.chosen() == ["on0", "on3", "sky2"]
+
+
+def test_a_follower_fills_its_terms_where_its_peer_is():
+    peer = placement("db", select=[named("on2", "on3", "sky2", "sky3")])
+    world = World(*FLEET, peer, placement("p", select=SPLIT, prefer=CHEAP, affinity=[{"with": "db"}]))
+    assert world.chosen() == ["on2", "on3", "sky2"]
+
+
+def test_a_full_term_is_named_without_a_shortage_of_replicas_and_a_preemptor_gets_into_it():
+    fleet = [*cluster("on0", 8, labels={"site": "on"}), *cluster("sky0", 4, labels={"site": "sky"})]
+    one_each = [term | {"count": 1} for term in SPLIT]
+    world = World(*fleet, shared(4, "low", gpus=1, select=[named("sky0")]), shared(6, gpus=1, select=one_each))
+    assert world.ready()["message"].startswith("6 of 6 replicas on 1 of 2 clusters: select[1] has 0 of 1")
+    world.edit(priority=1, preemption="LowerPriority")
+    assert (shares(world), shares(world, "low")) == ({"on0": 5, "sky0": 1}, {"sky0": 3})

@@ -1332,12 +1332,13 @@ spec:
               rule: (has(self.demand) && has(self.demand.requests) && size(self.demand.requests) > 0) || ((!has(self.preemption)
                 || self.preemption == 'Never') && (!has(self.prefer) || self.prefer.all(p, !has(p.strategy) || p.strategy
                 == 'FewestPlacements')))
-            - message: 'beside select[].count, count is a number: their sum, or more if some term has none. Divided demand
-                then needs it'
+            - message: 'beside select[].count, count is a number: their sum, or more if some term has none. Tiers and divided
+                demand then need it'
               rule: '!has(self.select) || self.select.all(t, !has(t.count)) || (has(self.count) ? type(self.count) == int
                 && (self.count == 0 || self.count == self.select.map(t, has(t.count) ? t.count : 0).sum() || (self.count >
                 self.select.map(t, has(t.count) ? t.count : 0).sum() && self.select.exists(t, !has(t.count)))) : self.select.all(t,
-                has(t.count)) || !has(self.demand) || !has(self.demand.distribution) || self.demand.distribution == ''Duplicate'')'
+                has(t.count)) || ((!has(self.tiers) || size(self.tiers) == 0) && (!has(self.demand) || !has(self.demand.distribution)
+                || self.demand.distribution == ''Duplicate'')))'
             - message: each group needs a name of its own
               rule: '!has(self.groups) || self.groups.all(a, self.groups.exists_one(b, a.name == b.name))'
           status:

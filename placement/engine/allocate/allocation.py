@@ -83,6 +83,8 @@ class Allocation:
         terms = self.picker.terms
         if terms is None or self.missing or not self.wanted or (self.divides and self.slots <= 0):
             return []
+        if self.fit and self.fit.demand.distribution == "Pack":  # its counts are the most clusters
+            return []
         filled = zip(terms.filled(self.chosen), terms.counts, strict=True)
         return [(at, has, count) for at, (has, count) in enumerate(filled) if has < count]
 

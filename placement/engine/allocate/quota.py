@@ -9,7 +9,7 @@ from placement.engine.allocate.webster import apportion
 from placement.engine.capacity.quota import Quota, trimmed
 from placement.engine.causes import Cause
 from placement.engine.filters.fit import Fit, limited
-from placement.engine.fleet.columns import Integers
+from placement.engine.fleet.columns import Integers, Positions
 
 
 def within_quotas(allocation: Allocation, allocate_with: Callable[[Fit], Allocation]) -> Allocation:
@@ -41,12 +41,28 @@ def _drop_replaced(allocation: Allocation, fit: Fit, quota: Quota) -> None:
 
 def _dealt(allocation: Allocation, fit: Fit, quota: Quota) -> Integers:
     shares, ranking = allocation.shares, allocation.ranking
-    kept, order = np.minimum(shares, fit.current), ranking.best((quota.clusters & (shares > 0)).nonzero()[0])
-    if fit.demand.distribution != "Divide" or fit.demand.min_per_cluster > 1:
-        order = order[np.argsort(kept[order] == 0, kind="stable")]
+    kept, spec = np.minimum(shares, fit.current), allocation.request.spec
+    joining = quota.clusters & (shares > 0) & (kept == 0)
+    turns = allocation.picker.in_turn(joining, (shares > 0) & ~joining)
+    if fit.demand.distribution != "Divide":
+        order = np.concatenate([ranking.best((quota.clusters & (kept > 0)).nonzero()[0]), turns])
         return trimmed(shares, kept, quota, order[::-1], whole=not fit.demand.divided)
-    dealt, levels = kept.copy(), ranking.levels(order, provisioning=False)
+    dealt, order = kept.copy(), ranking.best((quota.clusters & (shares > 0)).nonzero()[0])
+
+    def give_floors(among: Positions) -> None:
+        """By weight alone, a cluster that a count or a spread needs might get nothing."""
+        among = among[dealt[among] == 0]
+        dealt[among[: max(0, -quota.excess(dealt)) // fit.least]] = fit.least
+
+    give_floors(turns if spec.count is not None else turns[: max(0, spec.min_count - np.count_nonzero(kept))])
+    has_floors = bool(spec.spread or fit.demand.min_per_cluster)
+    levels = ranking.levels(order, provisioning=False)
     for tier in (order[levels == level] for level in np.unique(levels)):
-        total = int(dealt[tier].sum()) - quota.excess(dealt)
-        dealt[tier] = apportion(total, shares[tier], dealt[tier], shares[tier])
+        if has_floors:
+            give_floors(turns[np.isin(turns, tier)])
+        sharing = tier[dealt[tier] > 0] if has_floors else tier
+        total = int(dealt[sharing].sum()) - quota.excess(dealt)
+        # What is too little for one more cluster goes to those that have some.
+        most = np.where(allocation.filtered.eligible, fit.room, shares) if len(sharing) < len(tier) else shares
+        dealt[sharing] = apportion(total, shares[sharing], dealt[sharing], most[sharing])
     return dealt

@@ -86,11 +86,19 @@ class Picker:
         if slots <= 0:
             return NOBODY
         clusters = pool.nonzero()[0]
-        if slots >= len(clusters) and not self.terms:
+        if slots >= len(clusters) and not (self.terms and len(clusters) and self.terms.overfilled(clusters, chosen)):
             return clusters
         if not self.has_limits:
             return self._ranking.best(clusters, slots)
         return self._greedy(self._in_order(clusters, slots), chosen, slots, strict=False)
+
+    def in_turn(self, pool: Mask, chosen: Mask) -> Positions:
+        """The pool in an order in which any first few keep to the spreads as well as can be."""
+        order = self._ranking.best(pool.nonzero()[0])
+        if not self._spreads:
+            return order
+        first = self._greedy(order, chosen, len(order), strict=False)
+        return np.concatenate([first, order[~np.isin(order, first)]])
 
     def strain(self, clusters: Positions, chosen: Mask) -> tuple[Integers, Integers]:
         """By how much each cluster, if it alone joined the chosen ones, would break the hard and the soft spreads."""
@@ -131,6 +139,8 @@ class Picker:
 
     def _greedy(self, order: Positions, chosen: Mask, slots: int, *, strict: bool) -> Positions:
         """Clusters in the same domains on every axis form a cell. Each step compares only the best left of each."""
+        if self.terms and not self._spreads:
+            return self.terms.first_seated(order, chosen, slots)
         cells, seating = self._term_cells(order), self.terms and self.terms.seating(chosen)
         for axis in self.axes:
             cells = np.unique(cells * axis.width + axis.codes[order] % axis.width, return_inverse=True)[1]

@@ -30,6 +30,21 @@ class Terms:
     def seating(self, chosen: Mask) -> "Seating":
         return self._seat(chosen, [*self.counts, self._rest])
 
+    def overfilled(self, clusters: Positions, chosen: Mask) -> bool:
+        """Whether some of them would find no place beside the chosen ones."""
+        return not all(map(self.seating(chosen).seat, self.codes[clusters].tolist()))
+
+    def first_seated(self, order: Positions, chosen: Mask, slots: int) -> Positions:
+        """The first `slots` that find a place beside the chosen ones."""
+        seating, picked = self.seating(chosen), list[int]()
+        while len(picked) < slots and len(order):
+            if seating.seat(int(self.codes[order[0]])):
+                picked.append(order[0])
+                order = order[1:]
+            else:
+                order = order[(self.codes[order] & seating.open) != 0]
+        return np.array(picked, dtype=np.intp)
+
     def filled(self, chosen: Mask) -> list[int]:
         """How many each term has, when those with a count are served first."""
         return [seated.total() for seated in self._seat(chosen, [*self.counts, 0]).seated[:-1]]
