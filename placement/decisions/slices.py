@@ -27,10 +27,14 @@ _SUMMED_LABELS = (
 )
 _SUMMED_ANNOTATIONS = (names.SLICE_COUNT_ANNOTATION, names.DEMAND_ANNOTATION)
 _OUR_LABELS = {*_SUMMED_LABELS, names.DECISION_KEY_LABEL}
-_OUR_ANNOTATIONS = {*_SUMMED_ANNOTATIONS, names.OWNER_ANNOTATION, names.CHECKSUM_ANNOTATION}
+_OUR_ANNOTATIONS = {*_SUMMED_ANNOTATIONS, names.OWNER_ANNOTATION, names.CHECKSUM_ANNOTATION, names.MAX_HOLD_ANNOTATION}
 
 # Each cluster is named by many slices, which then share one Ref.
 _shared_ref = lru_cache(maxsize=2**17)(Ref)
+
+
+MaxHold = tuple[tuple[str, int], ...]
+"""The grants' `maxHoldSeconds`, by inventory and sorted. Slices carry it, as they can outlive a status and a grant."""
 
 
 class Owner(NamedTuple):
@@ -41,6 +45,7 @@ class Owner(NamedTuple):
     """Empty offline, where slices get no ownerReference."""
     key: str
     """spec.placementKey, or the name."""
+    max_hold: MaxHold = ()
 
 
 class Part(NamedTuple):
@@ -91,6 +96,7 @@ class Slice:
     """Metadata that others added, as JSON. Mostly empty."""
     written_at: str | None = None
     """When the API server last took a change to it."""
+    max_hold: MaxHold = ()
 
     @property
     def clusters(self) -> tuple[Ref, ...]:
@@ -144,6 +150,7 @@ class Slice:
             terminating=bool(metadata.get("deletionTimestamp")),
             written_at=max((each.get("time", "") for each in metadata.get("managedFields") or ()), default=None),
             additions=_additions(metadata, labels, annotations),
+            max_hold=_read_max_hold(annotations.get(names.MAX_HOLD_ANNOTATION)),
         )
 
     def matches(self, owner: Owner, part: Part, position: Position) -> bool:
@@ -153,6 +160,7 @@ class Slice:
             and self.position == position
             and self.part == part
             and self.key == shorten(owner.key)
+            and self.max_hold == owner.max_hold
             and owner.uid in ("", self.owner_uid)
         )
 
@@ -178,6 +186,8 @@ def render(owner: Owner, part: Part, position: Position, over: Slice | None = No
         replicas = {str(ref): share for ref, share in part.shares() if share is not None}
         demand = {"perReplica": orjson.loads(part.demand or "null"), "replicas": replicas}
         annotations[names.DEMAND_ANNOTATION] = orjson.dumps(demand).decode()
+    if owner.max_hold:
+        annotations[names.MAX_HOLD_ANNOTATION] = orjson.dumps(dict(owner.max_hold)).decode()
     annotations[names.CHECKSUM_ANNOTATION] = _checksum(labels, annotations, part.clusters)
 
     metadata: Json = {"name": slice_name(owner.ref.name, position.number), "namespace": owner.ref.namespace}
@@ -268,6 +278,15 @@ def _read_part(clusters: tuple[Ref, ...], labels: Json, annotations: Json) -> Pa
     except (ValueError, TypeError, KeyError, AttributeError):
         return part  # edited by hand, as the checksum shows
     return part._replace(demand=demand, replicas=shares_of(clusters, replicas))
+
+
+@lru_cache(maxsize=256)
+def _read_max_hold(text: str | None) -> MaxHold:
+    try:
+        limits = orjson.loads(text or "{}").items()
+    except (ValueError, AttributeError):
+        return ()
+    return tuple(sorted((name, it) for name, it in limits if type(it) is int and 0 <= it < 2**31))
 
 
 def _additions(metadata: Json, labels: Json, annotations: Json) -> bytes:

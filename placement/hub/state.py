@@ -236,7 +236,8 @@ class HubState:
         self._frozen.discard(ref)
         self._over_quota.get(ref.namespace, set()).discard(ref)
         if ref in self._others or (ref not in self.placements and not self._is_orphaned(ref)):
-            self.index.tenures.pop(ref, None)
+            if ref in self._others or not self.slices.of(ref):  # or a new Placement that adopts them gains time
+                self.index.tenures.pop(ref, None)
             self._waker.forget(ref)
             return None
         step = self.preview(ref, now)

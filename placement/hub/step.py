@@ -24,7 +24,7 @@ from placement.engine.evict import evict
 from placement.engine.fleet.fleet import Fleet
 from placement.engine.index import PlacementIndex, Selection
 from placement.engine.interest import Heed, heed_after
-from placement.engine.request import Request, Tenure
+from placement.engine.request import Memory, Request, Tenure
 from placement.engine.result import Decided, Undecided
 from placement.hub.census import Census, counts_in
 from placement.hub.events import Event, events_of
@@ -58,10 +58,7 @@ class Step:
 
     @property
     def tenure(self) -> Tenure | None:
-        result = self.result
-        return (
-            result.memory.tenure if isinstance(result, Decided) else result.eviction.tenure if result.eviction else None
-        )
+        return _tenure_of(self.result)
 
     @property
     def heed(self) -> Heed | None:
@@ -87,6 +84,9 @@ class Stored:
         self.layout = recover(slices, self.status)
         self.decision = self.layout.decision if self.layout else Decision()
         self.owner = record.owner(_key_label(slices))
+        if record.terminating and not all(each.owner_uid for each in slices):
+            self.owner = self.owner._replace(uid="")  # they are being orphaned, which a write must not undo
+        self._max_hold = min((each.max_hold for each in slices if each.max_hold), default=())
 
     @property
     def claims(self) -> dict[Ref, Claim]:
@@ -139,14 +139,23 @@ class Stored:
         if not self.decision.clusters:
             return why
         spec = self.record.spec or PlacementSpec()
-        memory = recall(self.status, spec, self.decision, now, now)
+        memory = self._recall(spec, now, now)
         # Where the spec cannot be read, the tolerations that were last decided on still count.
         request = Request(self.record.ref, self.record.spec or memory.spec or _TOLERANT, self.decision, memory)
         return why._replace(eviction=evict(request, fleet, index, now))
 
+    def _recall(self, spec: PlacementSpec, now: float, written_at: float) -> Memory:
+        memory = recall(self.status, spec, self.decision, now, written_at)
+        if not self._max_hold:
+            return memory
+        return replace(memory, tenure=memory.tenure._replace(limits=dict(self._max_hold)))
+
     def _without_a_status(self, step: Step) -> Step:
-        """A Placement that is going, or gone, is not told, and its slices are touched only to evict."""
-        writes = step.writes if step.changes and self.slices else []
+        """A Placement that is going, or gone, is not told. Its slices are touched only to evict, or to note a limit."""
+        limits = step.tenure.limits if step.tenure else dict(self._max_hold)
+        is_whole = self.layout is not None and all(each.revision == self.layout.revision for each in self.slices)
+        notes_a_limit = is_whole and limits != dict(self._max_hold) and all(it.verb == "update" for it in step.writes)
+        writes = step.writes if (step.changes or notes_a_limit) and self.slices else []
         layout = step.layout if writes else self.layout
         return replace(step, layout=layout, writes=writes, status=self.raw_status, status_changed=False, events=[])
 
@@ -158,7 +167,7 @@ class Stored:
         rebalance = status is not None and record.rebalance not in (None, "", status.rebalanced)
         release = status is not None and record.release not in (None, "", status.released)
         written_at = parse_time(max((each.written_at or "" for each in self.slices), default=None))
-        memory = recall(status, record.spec, self.decision, now, written_at or now)
+        memory = self._recall(record.spec, now, written_at or now)
         named = released_among(record.release or "", self.decision.clusters) if release else frozenset()
         request = Request(
             record.ref,
@@ -198,7 +207,9 @@ class Stored:
             else self.decision
         )
         layout = lay_out(decision, self.layout, self.slices, key=self.owner.key)
-        return self._finish(result, layout, write_order(self.owner, layout, self.slices), now)
+        max_hold = tuple(sorted(tenure.limits.items())) if (tenure := _tenure_of(result)) else self._max_hold
+        owner = self.owner._replace(max_hold=max_hold) if max_hold else self.owner
+        return self._finish(result, layout, write_order(owner, layout, self.slices), now)
 
     def _finish(self, result: Decided | Undecided, layout: Layout | None, writes: list[Write], now: float) -> Step:
         inventories = {ref.namespace for ref in layout.decision.clusters} if layout else ()
@@ -224,6 +235,10 @@ def orphaned_claims(placement: Ref, slices: Collection[Slice]) -> dict[Ref, Clai
     """Slices without a Placement still drive workloads."""
     layout = recover(slices, None)
     return claims_of(placement, _key_label(slices) or "", layout.decision) if layout else {}
+
+
+def _tenure_of(result: Decided | Undecided) -> Tenure | None:
+    return result.memory.tenure if isinstance(result, Decided) else result.eviction.tenure if result.eviction else None
 
 
 def _key_label(slices: Collection[Slice]) -> str | None:

@@ -155,11 +155,15 @@ def test_a_preemptor_displaces_nobody_for_what_its_quota_would_not_allow():
     assert total(world, "low") == 8
 
 
-def orphan(world):
+def disown(world):
     for (kind, _), obj in world.objects.items():
         if kind == names.DECISION and obj["metadata"]["namespace"] == "shop":
             obj["metadata"].pop("ownerReferences")
             world.hub.take(kind, Ref.of(obj), obj, world.now)
+
+
+def orphan(world):
+    disown(world)
     del world.objects[names.PLACEMENT, Ref.parse(P)]
     world.hub.take(names.PLACEMENT, Ref.parse(P), None, world.now)
     world.apply()
@@ -221,6 +225,50 @@ def test_orphans_leave_a_drained_cluster_in_time_across_a_restart_and_keep_the_o
     world.apply(drained("a", timeAdded=format_time(world.now)))
     world.restart(down_for=600)
     assert world.chosen(P) == ["b"]
+
+
+@pytest.mark.parametrize("trick", [orphan, recreate, finalize])
+@pytest.mark.parametrize("limited_later", [False, True])
+def test_a_revoked_grants_limit_outlives_the_placement_and_the_scheduler(trick, limited_later):
+    world = World(*cluster("a", 8), granted() if limited_later else granted(maxHoldSeconds=600), team(4))
+    trick(world)
+    world.apply(granted(maxHoldSeconds=600))
+    del world.objects[names.GRANT, Ref("fleet", "g")]
+    world.restart()
+    world.advance(599)
+    assert world.chosen(P) == ["a"]
+    world.advance(1)
+    assert world.chosen(P) == []
+
+
+def test_a_limit_that_was_lifted_is_not_remembered_for_orphans():
+    world = World(*cluster("a", 8), granted(maxHoldSeconds=600), team(4))
+    orphan(world)
+    world.apply(granted())
+    world.delete(granted())
+    world.restart()
+    world.advance(3600)
+    assert world.chosen(P) == ["a"]
+
+
+def test_a_placement_that_is_made_again_before_its_slices_are_collected_gains_no_time():
+    world = World(*cluster("a", 8), granted(maxHoldSeconds=600), team(4))
+    world.delete(granted())
+    world.advance(599)
+    del world.objects[names.PLACEMENT, Ref.parse(P)]
+    world.hub.take(names.PLACEMENT, Ref.parse(P), None, world.now)
+    world.apply()
+    world.apply(team(4, suspend=True))
+    world.advance(1)
+    assert world.chosen(P) == []
+
+
+def test_an_eviction_gives_slices_that_are_being_orphaned_no_owner_again():
+    world = World(*cluster("a", 8), *cluster("b", 8), granted(maxHoldSeconds=0), team(4))
+    finalize(world)
+    disown(world)
+    world.apply(drained("a"))
+    assert (world.chosen(P), [each.owner_uid for each in world.hub.slices.of(Ref.parse(P))]) == (["b"], [None])
 
 
 def test_a_suspended_victim_gives_up_only_the_replicas_that_are_needed():

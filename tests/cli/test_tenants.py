@@ -18,17 +18,22 @@ LIST = {"apiGroups": [names.GROUP, names.STANDARD_GROUP], "resources": ["*"], "v
 
 
 @pytest.fixture
-async def shop(hub, live, new_namespace):
-    """A tenant with four replicas on a and b, which it will not give up."""
+async def tenant(live, new_namespace):
+    """It asks for four replicas on a and b, and will not give them up."""
     shop = Live(live.client, await new_namespace({"team": live.namespace}))
     for obj in (*cluster("a", 8, live.namespace), *cluster("b", 8, live.namespace)):
         await live.create(obj)
     await live.create(grant("g", live.namespace, namespaces=[shop.namespace], quota={GPU: 6}, maxHoldSeconds=1))
     demand = {"replicas": 4, "requests": {GPU: 1}, "distribution": "Divide"}
     await shop.place("web", demand=demand, disruption={"maxRemovals": 0}, tolerations=[{"operator": "Exists"}])
-    async with scheduling(hub.kubeconfig, live.namespace, shop.namespace):
-        await shop.decided("web", "ab")
-        yield shop
+    return shop
+
+
+@pytest.fixture
+async def shop(hub, live, tenant):
+    async with scheduling(hub.kubeconfig, live.namespace, tenant.namespace):
+        await tenant.decided("web", "ab")
+        yield tenant
 
 
 async def test_the_quota_is_shown_to_either_side_in_every_format_and_exported(cli, hub, live, shop):
@@ -80,6 +85,15 @@ async def suspended(shop, kubectl):
     await shop.reported("web", "Suspended")
 
 
+async def invalid(shop, kubectl):
+    await shop.edit("web", select=[{"cel": "cluster.nmae"}])
+    await shop.reported("web", "InvalidSpec")
+
+
+async def delayed(shop, kubectl):
+    await shop.edit("web", disruption={"maxRemovals": None, "delaySeconds": 365 * 86400})
+
+
 async def finalized(shop, kubectl):
     await shop.patch(names.PLACEMENT, "web", {"metadata": {"finalizers": ["example.com/keep"]}})
     await shop.delete(names.PLACEMENT, "web")
@@ -95,12 +109,13 @@ async def orphaned(shop, kubectl):
 
 
 @pytest.fixture
-def kubectl(hub, shop, tmp_path):
-    return lambda *arguments: run_kubectl(hub.kubeconfig, tmp_path, *arguments, "-n", shop.namespace)
+def kubectl(hub, tenant, tmp_path):
+    return lambda *arguments: run_kubectl(hub.kubeconfig, tmp_path, *arguments, "-n", tenant.namespace)
 
 
 @pytest.mark.parametrize(
-    ("trick", "outcome"), [(stubborn, "moves"), (suspended, "shrinks"), (finalized, "shrinks"), (orphaned, "shrinks")]
+    ("trick", "outcome"),
+    [(stubborn, "moves"), (delayed, "moves"), *((it, "shrinks") for it in (suspended, invalid, finalized, orphaned))],
 )
 async def test_a_drain_foresees_the_longest_hold_and_waits_for_it(cli, shop, kubectl, trick, outcome):
     await trick(shop, kubectl)
@@ -110,12 +125,15 @@ async def test_a_drain_foresees_the_longest_hold_and_waits_for_it(cli, shop, kub
     assert await shop.decision("web") == ["b"]
 
 
-@pytest.mark.parametrize("trick", [finalized, orphaned])
-async def test_a_deleted_placement_keeps_nothing_of_a_revoked_grant(live, shop, kubectl, trick):
-    await trick(shop, kubectl)
+@pytest.mark.parametrize("trick", [invalid, finalized, orphaned])
+async def test_nothing_is_kept_of_a_grant_that_was_revoked_while_no_scheduler_ran(hub, live, tenant, kubectl, trick):
+    async with scheduling(hub.kubeconfig, live.namespace, tenant.namespace):
+        await tenant.decided("web", "ab")
+        await trick(tenant, kubectl)
     await live.delete(names.GRANT, "g")
 
     async def emptied():
-        return await shop.decision("web") == []
+        return await tenant.decision("web") == []
 
-    await eventually(emptied)
+    async with scheduling(hub.kubeconfig, live.namespace, tenant.namespace):
+        await eventually(emptied)
