@@ -246,3 +246,13 @@ def test_a_cluster_that_consumers_may_refuse_waits_for_its_replacement_only_for_
     assert world.chosen("shop/p") == ["a", "b"]
     world.advance(5)
     assert world.chosen("shop/p") == ["b"]
+
+
+def test_a_cluster_that_was_added_lately_does_not_stand_for_a_replacement_that_is_still_coming():
+    world = running()
+    world.edit(count=2)
+    world.apply(*drain("a"))
+    world.report(a=UP, b=UP, c=COMING)
+    assert world.chosen() == ["a", "b", "c"]
+    world.report(a=UP, b=COMING, c=UP)
+    assert world.chosen() == ["b", "c"]

@@ -30,11 +30,13 @@ class Move:
                 self.gains[ref] = gain._replace(at=now, stale=workload.is_healthy_without_a_time(ref, share))
             elif known and known.stale and not workload.is_healthy_without_a_time(ref, share):
                 self.gains[ref] = known._replace(stale=False)
-        just_added = set()
+        just_added, total = set(), sum(map(self._all, wanted.values()))
+        # Where every loss has a replacement of its own, a cluster that was added lately is not one.
+        shrinks = total < (memory.copies or sum(self._all(previous.replicas.get(ref, 0)) for ref in previous.clusters))
         for ref in (wanted.keys() & previous.clusters) - self.gains.keys() if workload.is_waited_for else ():
             if _is_in_doubt(ref, wanted[ref], allocation, now):
                 self.gains[ref] = Gain(now, None)
-            elif recent := _recent_gain(ref, wanted[ref], allocation, now):
+            elif shrinks and (recent := _recent_gain(ref, wanted[ref], allocation, now)):
                 self.gains[ref] = recent
                 just_added.add(ref)
         shares = {ref: wanted.get(ref, previous.replicas.get(ref, 0)) for ref in self.gains}
@@ -47,7 +49,7 @@ class Move:
         )
         """The clusters on which the workload has yet to become Healthy."""
 
-        proven, total = sum(self.copies(*each) for each in wanted.items()), sum(map(self._all, wanted.values()))
+        proven = sum(self.copies(*each) for each in wanted.items())
         before = memory.copies or sum(
             self._all(previous.replicas.get(ref, 0)) for ref in previous.clusters - just_added
         )
