@@ -1,11 +1,14 @@
 """The models and the API server must agree on every spec, or a file would mean one thing offline and another live."""
 
+import json
+
 import pytest
 import yaml
 from pydantic import ValidationError
 
 from placement.api import kinds, names
 from placement.kube.errors import Invalid
+from tests.support.commands import ROOT
 
 EVERYTHING = """
 placementKey: shop-web
@@ -184,3 +187,15 @@ async def test_both_refuse(client, kind, spec):
         getattr(kinds, kind.kind).model_validate({"spec": spec})
     with pytest.raises(Invalid):
         await client.create(kind, {"metadata": {"namespace": "default", "name": "a"}, "spec": spec}, dry_run=True)
+
+
+async def test_what_the_first_release_stored_is_taken_whole_and_can_be_edited(client, new_namespace):
+    for obj in json.loads((ROOT / "tests/hub/first_release_hub.json").read_text()):
+        if (kind := names.kind_of(obj)).group == names.GROUP:
+            metadata = {"namespace": await new_namespace(), "name": obj["metadata"]["name"]}
+            stored = await client.create(kind, {"metadata": metadata, "spec": obj["spec"]})
+            if "status" in obj:
+                stored = await client.replace(kind, stored | {"status": obj["status"]}, subresource="status")
+                assert stored["status"] == obj["status"]
+            edited = stored | {"spec": stored["spec"] | ({"priority": 1} if kind == names.PLACEMENT else {})}
+            assert (await client.replace(kind, edited))["spec"] == edited["spec"]

@@ -90,6 +90,13 @@ def test_what_a_quota_leaves_still_meets_a_count_whatever_the_weights(enough):
     assert shares(world, P) == {"on0": 2, "on1": 1, "on2": 1}
 
 
+def test_a_new_division_does_not_pass_the_quota_with_shares_that_were_to_fall():
+    world = World(*cluster("a", 8), granted(quota={GPU: 6}), team(12))
+    world.apply(*cluster("b", 8), *cluster("c", 8))
+    world.edit(P, count=3)
+    assert total(world) == 6
+
+
 def test_quota_that_is_too_little_for_one_more_cluster_goes_to_the_others():
     assert sorted(shares(World(*two_sites(5), team(12, demand={"minPerCluster": 2})), P).values()) == [2, 3]
 

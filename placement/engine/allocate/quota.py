@@ -13,10 +13,12 @@ from placement.engine.fleet.columns import Integers, Positions
 
 
 def within_quotas(allocation: Allocation, allocate_with: Callable[[Fit], Allocation]) -> Allocation:
-    """Each round settles one quota for good, and lets the replicas that it turns away go to other clusters."""
-    for _ in allocation.fit.quotas if allocation.fit else ():
-        fit, shares = allocation.fit, allocation.shares
-        assert fit is not None
+    """Each round takes some gain's room away for good, and lets the replicas that it turns away go to other clusters.
+
+    A quota may need several, as those replicas can stay on a cluster that was to give them up.
+    """
+    while (fit := allocation.fit) and fit.quotas:
+        shares = allocation.shares
         quotas = (it.beside(allocation.missing_shares, allocation.columns) for it in fit.quotas)
         passed = (it for it in quotas if it.excess(shares) > 0 and (shares > fit.current)[it.clusters].any())
         if (quota := min(passed, key=lambda it: it.replicas, default=None)) is None:
