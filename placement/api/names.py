@@ -90,6 +90,11 @@ def kind_of(obj: Json) -> Kind | None:
     return next((kind for kind in HUB_KINDS if (kind.group, kind.kind) == (group, obj.get("kind"))), None)
 
 
+def display_name_of(profile: Json) -> str | None:
+    """Such as the ARN by which Argo CD knows the cluster."""
+    return (profile.get("spec") or {}).get("displayName") or None
+
+
 def manager_of(profile: Json) -> str:
     return str(((profile.get("spec") or {}).get("clusterManager") or {}).get("name", ""))
 

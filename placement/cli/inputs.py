@@ -14,11 +14,13 @@ from placement.api.text import counted, some
 from placement.cli.errors import BadInputError, FailedError
 from placement.cli.output import warn
 from placement.engine.problems import expression_problems, spec_problems
+from placement.engine.result import Decided
 from placement.files.checks import load, validate
 from placement.files.namespaces import refuse_ambiguous
 from placement.files.reader import Document
 from placement.hub.applying import Key, Objects, apply_tree, as_manifest, content_of, key_of
 from placement.hub.offline import as_written, hub_of, settle
+from placement.hub.step import Step
 
 if TYPE_CHECKING:
     from placement.cli.snapshot import Snapshot
@@ -32,6 +34,7 @@ class Inputs:
     """For names that are given without one."""
     objects: Objects = field(default_factory=dict)
     documents: list[Document] = field(default_factory=list)
+    base: list[Document] = field(default_factory=list)
     before: Objects | None = None
     """What the files were applied to, if to anything."""
     supposed: set[Ref] = field(default_factory=set)
@@ -92,6 +95,7 @@ def from_trees(base: Sequence[str], files: Sequence[str], namespace: str | None,
     if not any(key[0] == names.PROFILE for key in (*old, *(key_of(each.obj) for each in inputs.documents))):
         raise BadInputError("neither tree has a ClusterProfile, so nothing could move; add --live, or give both a dump")
     steps = settle(hub_of(old.values()), now)
+    _refuse_unoffered(inputs, steps)
     inputs.before = before = as_written({key: as_manifest(obj) for key, obj in old.items()}, steps)
     inputs.supposed = {ref for ref, step in steps.items() if not step.before.clusters}
     # Slices in a dump are the scheduler's, and no part of the change.
@@ -127,6 +131,7 @@ def from_hub(
             if kind == names.PLACEMENT:
                 raise FailedError(f"cannot tell, because you may not list {kind.plural} in {name}")
         inputs.before = {key_of(obj): obj for obj in snapshot.objects}
+        _check_base_is_applied(inputs, inputs.before, is_namespace_given=bool(namespace))
         inputs.objects = apply_tree(inputs.before, old, _manifests(inputs), now)
         for obj in (*inputs.before.values(), *inputs.objects.values()):
             obj["metadata"].pop("managedFields", None)
@@ -139,11 +144,42 @@ def from_hub(
 
 def _load(inputs: Inputs, base: Sequence[str], files: Sequence[str]) -> Objects:
     """Reads both trees, and returns the base. A change may add a folder's first file, or delete its last."""
-    old = load(base, inputs.namespace, inputs.warn, may_be_empty=True)
+    inputs.base = old = load(base, inputs.namespace, inputs.warn, may_be_empty=True)
     inputs.documents = load(files, inputs.namespace, inputs.warn, may_be_empty=bool(base))
     if base and not old:
         inputs.warn("--base holds none of our kinds, so nothing counts as deleted")
     return {key_of(document.obj): document.obj for document in old}
+
+
+def _edited(inputs: Inputs) -> list[Document]:
+    """The base's objects that the change edits or deletes."""
+    new = {key_of(each.obj): each.obj for each in inputs.documents}
+    return [each for each in inputs.base if new.get(key_of(each.obj)) != each.obj]
+
+
+def _refuse_unoffered(inputs: Inputs, steps: Mapping[Ref, Step]) -> None:
+    """A Placement whose grant, inventory or namespace the trees lack gets no cluster here, and so could lose none."""
+    blind = {
+        ref
+        for ref, step in steps.items()
+        if isinstance(step.result, Decided)
+        and not (step.before.clusters or step.result.allocation.filtered.offered.possibly.any())
+    }
+    for document in _edited(inputs):
+        if (key := key_of(document.obj))[0] == names.PLACEMENT and key[1] in blind:
+            advice = "add --live, give both trees its grant and ClusterProfiles, or give its namespace with -n"
+            raise document.error((), f"the base offers it no cluster, so what it would lose is unknown; {advice}")
+
+
+def _check_base_is_applied(inputs: Inputs, stored: Objects, *, is_namespace_given: bool) -> None:
+    """An edit of what the hub lacks costs nothing, which is also how a wrong namespace or hub would look."""
+    absent = [each for each in _edited(inputs) if key_of(each.obj) not in stored]
+    for document in () if is_namespace_given else absent:
+        if Ref.of(document.obj).namespace and not (document.written or document.obj)["metadata"].get("namespace"):
+            raise document.error((), "names no namespace, and is not in the context's; give its own with -n")
+    if absent:
+        which = some([f"{each.obj['kind']} {str(Ref.of(each.obj)).lstrip('/')}" for each in absent])
+        inputs.warn(f"--base has what the hub lacks, so changing it costs nothing here; is this the right hub? {which}")
 
 
 def _manifests(inputs: Inputs) -> Mapping[Key, Json]:

@@ -4,8 +4,9 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from placement.api import names
-from placement.api.names import Ref
+from placement.api.names import Ref, display_name_of
 from placement.api.selectors import parse_selector
+from placement.api.text import some
 from placement.cli.errors import BadInputError, FailedError
 from placement.cli.inputs import Inputs
 from placement.cli.review import Review, Trial
@@ -48,7 +49,7 @@ def preview(inputs: Inputs, suppose: Suppositions, now: float, only: str | None)
     _refuse_guesses(inputs, hub, [steps[ref] for ref in sorted(wanted)], as_stored=not (changed or any(suppose)))
 
     if suppose.without or suppose.unhealthy:
-        objects = _in_trouble(as_written(objects, steps), hub, suppose)
+        objects = _in_trouble(inputs, as_written(objects, steps), hub, suppose)
         later = settle(hub := hub_of(objects.values()), now)
         # A Placement that was never decided is compared with what it gets from the whole fleet.
         steps = {ref: joined(step, later[ref]) if step.before.clusters else later[ref] for ref, step in steps.items()}
@@ -58,6 +59,9 @@ def preview(inputs: Inputs, suppose: Suppositions, now: float, only: str | None)
     review = Review({ref: steps[ref] for ref in sorted(wanted)}, dict(sorted(diffs.items())), changed)
     if suppose.without_each is not None:
         review.trials = list(_trials(as_written(objects, steps), hub, review.steps, suppose.without_each, now))
+        in_use = {it for step in review.steps.values() if step.layout for it in step.layout.decision.clusters}
+        if untried := sorted(in_use.difference(*(trial.clusters for trial in review.trials))):
+            inputs.warn(f"--without-each does not try {some(untried)}, in use but with no {suppose.without_each}")
     return review
 
 
@@ -74,18 +78,23 @@ def _refuse_guesses(inputs: Inputs, hub: HubState, steps: Iterable[Step], *, as_
     inputs.warn_of_partial_view()
 
 
-def _in_trouble(objects: Objects, hub: HubState, suppose: Suppositions) -> Objects:
-    for ref in _clusters(hub, "--unhealthy", suppose.unhealthy):
+def _in_trouble(inputs: Inputs, objects: Objects, hub: HubState, suppose: Suppositions) -> Objects:
+    unhealthy = _clusters(objects, hub, "--unhealthy", suppose.unhealthy)
+    for ref in unhealthy:
         objects[names.PROFILE, ref] = as_unhealthy(objects[names.PROFILE, ref])
-    for ref in _clusters(hub, "--without", suppose.without):
+    # A file has no status as a rule, so only a hub tells that nothing probes a cluster.
+    if inputs.snapshot and (unprobed := sorted(ref for ref in unhealthy if not hub.inventory.clusters[ref].probed)):
+        inputs.warn(f"in a real outage nothing fails over from {some(unprobed)}, with no health condition")
+    for ref in _clusters(objects, hub, "--without", suppose.without):
         del objects[names.PROFILE, ref]
     return objects
 
 
-def _clusters(hub: HubState, flag: str, selectors: Sequence[str]) -> set[Ref]:
+def _clusters(objects: Objects, hub: HubState, flag: str, selectors: Sequence[str]) -> set[Ref]:
     clusters, found = hub.inventory.clusters.values(), set[Ref]()
     for text in selectors:
-        if named := [each.ref for each in clusters if text in (each.ref.name, str(each.ref))]:
+        named = [each.ref for each in clusters if text in (each.ref.name, str(each.ref))]
+        if named := named or [it.ref for it in clusters if text == display_name_of(objects[names.PROFILE, it.ref])]:
             found.update(named)
             continue
         try:

@@ -1,11 +1,12 @@
 """What cordon, drain and uncordon share: a taint of ours on a cluster's Member, and the annotation that keeps it."""
 
+import re
 import time
 from collections.abc import Callable, Collection
 
 from placement.api import names
 from placement.api.maintenance import EFFECTS, MAX_REASON, Maintenance, maintenance_in
-from placement.api.names import Json, Ref
+from placement.api.names import Json, Kind, Ref
 from placement.api.times import format_time
 from placement.cli.errors import BadInputError, FailedError
 from placement.kube.client import Client
@@ -17,15 +18,24 @@ _ATTEMPTS = 5
 
 
 async def find_cluster(client: Client, text: str, namespace: str | None) -> Ref:
-    """A bare name is looked for in every inventory. A Member counts too, as it outlives its profile."""
-    asked = Ref.parse(text)
-    where, found = asked.namespace or namespace or "", set()
-    for kind in (names.PROFILE, names.MEMBER):
+    """A bare name is looked for in every inventory. A Member counts too, as it outlives its profile.
+
+    Failing that, the text may be a profile's display name.
+    """
+
+    async def listed(kind: Kind, where: str) -> list[Json]:
         try:
-            listed = await client.list(kind, where)
+            return await client.list(kind, where)
         except Forbidden:
-            listed = await client.list(kind, where or client.namespace)
-        found |= {ref for ref in map(Ref.of, listed) if ref.name == asked.name}
+            return await client.list(kind, where or client.namespace)
+
+    asked = Ref.parse(text)
+    if not re.fullmatch("[a-z0-9-]*", asked.namespace):  # as in an ARN
+        asked = Ref("", text)
+    where = asked.namespace or namespace or ""
+    profiles = await listed(names.PROFILE, where)
+    found = {ref for ref in map(Ref.of, [*profiles, *await listed(names.MEMBER, where)]) if ref.name == asked.name}
+    found = found or {Ref.of(each) for each in profiles if names.display_name_of(each) == asked.name}
     if not found:
         raise FailedError(f"there is no ClusterProfile {asked.name}" + (f" in namespace {where}" if where else ""))
     return only_one(found)

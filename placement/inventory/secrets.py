@@ -89,11 +89,12 @@ def _trust(config: Any) -> Trust | None:
 
 def _config(secret: Json) -> tuple[str, Any]:
     """The `clusters` generator does not read it, so a spoilt one must not take a cluster's Applications away."""
+    text = ""
     try:
         text = _value(secret, "config")
         return text, json.loads(text or "{}")
     except (_Unusable, ValueError, RecursionError):
-        return "", None
+        return text, None
 
 
 def _texts(parent: Json, key: str) -> dict[str, str]:

@@ -30,8 +30,7 @@ def test_the_guide_leads_to_a_failover_and_back(tmp_path):
         f"{sandbox.strip()} > sandbox.log &",
         "soon 'grep -q \"The hub is ready\" sandbox.log'",
         *(argocd, "soon '[ $(apps | wc -w) = 2 ]'", token, by_hand, status),
-        convert.replace("placement convert", "placement convert --bridge-url http://127.0.0.1:18080"),
-        *(apply, narrow, "soon '[ $(apps | wc -w) = 1 ]'; first=$(apps)", outage),
+        *(convert, apply, narrow, "soon '[ $(apps | wc -w) = 1 ]'; first=$(apps)", outage),
         "soon '[[ $(apps) != *$first* && -n $(apps) ]]'; second=$(apps)",
         *(look, back, "soon '[[ $(apps | wc -w) = 2 && $(apps) = *$second* ]]'"),
     ]

@@ -64,6 +64,19 @@ async def test_services_go_to_the_named_cluster_and_return_and_the_history_tells
     assert f"{placement}: added {c}: in place of {a} (tainted)" in caplog.messages
 
 
+async def test_a_cluster_answers_to_the_name_that_argo_cd_has_for_it(cli, web, live):
+    arn = f"arn:aws:eks:eu-north-1:1:cluster/{live.namespace}"
+    await live.patch(names.PROFILE, "a", {"spec": {"displayName": arn}})
+    assert f"leave {live.namespace}/a" in " ".join((await cli("plan", "--live", "--without", arn)).rows())
+    assert (await cli("drain", arn)).status == 0
+
+    async def told():
+        return f"Removed {live.namespace}/a" in " ".join((await cli("history", "--cluster", arn)).rows())
+
+    await eventually(told)
+    assert "there is no ClusterProfile olso" in (await cli("history", "--cluster", "olso")).err
+
+
 @pytest.mark.parametrize(
     ("command", "status", "message"),
     [

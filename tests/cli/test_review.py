@@ -110,6 +110,20 @@ def test_a_check_that_could_never_fail_is_refused(compare, tmp_path):
     assert (result.status, "add --base or --live" in result.err) == (2, True)
 
 
+def test_a_placement_that_the_trees_offer_nothing_is_not_said_to_lose_nothing(compare):
+    ungranted = [*FLEET, TENANT[-1]]
+    result = compare(ungranted, FLEET, "--max-removals", 0)
+    assert (result.status, "the base offers it no cluster" in result.err) == (2, True)
+    assert compare(ungranted, TENANT, "--max-removals", 0).status == 0
+
+
+def test_clusters_in_use_that_lack_the_key_are_named_as_untried(tmp_path):
+    tree = write(
+        tmp_path / "tree", *FLEET, profile("bare"), profile("idle"), placement("p", select=[{"names": ["bare"]}])
+    )
+    assert "does not try fleet/bare, in use" in run("plan", "-f", tree, "--without-each", "region").err
+
+
 def test_an_unhealthy_cluster_fails_over_unless_the_placement_forbids_it(tmp_path):
     for failover, expected in [({"afterSeconds": 86400}, ["join b", "leave a"]), ({"enabled": False}, [])]:
         tree = write(tmp_path / "tree", *FLEET, edited(CHEAPEST, failover=failover))

@@ -45,6 +45,17 @@ async def test_a_label_that_leaves_a_file_is_a_loss_and_a_deleted_file_needs_the
     assert (await cli(*check, "--base", write(tmp_path / "base", *tree))).status == 1
 
 
+async def test_a_base_that_is_not_on_the_hub_is_not_silently_green(tree, hub, cli, namespace, tmp_path):
+    base = write(tmp_path / "base", tree[-1] | {"metadata": {"name": "web"}})
+    (empty := tmp_path / "empty").mkdir()
+    check = ["plan", "--live", "--max-removals", 0, "--base", base, "-f", empty]
+    result = await run_on(hub.kubeconfig, *check)
+    assert (result.status, "give its own with -n" in result.err) == (2, True)
+    assert (await run_on(hub.kubeconfig, *check, "-n", namespace)).status == 1
+    assert "the hub lacks" in (await run_on(hub.kubeconfig, *check, "-n", "other")).err
+    assert "in a real outage nothing" in (await cli("plan", "--live", "--unhealthy", f"{namespace}/a")).err
+
+
 async def test_the_applications_that_would_be_deleted_are_named(tree, live, client, cli, namespace, tmp_path):
     await install_argocd_crds(client)
     spec = {"generators": [plugin(live, placement="web")], "template": {"spec": {"destination": {"name": "{{.x}}"}}}}

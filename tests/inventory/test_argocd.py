@@ -132,9 +132,15 @@ def test_a_config_that_is_not_json_loses_no_cluster():
     assert list(found(secret("a", config="{")).profiles) == ["a"]
 
 
+@pytest.mark.parametrize("config", ['{"bearerToken": "%s",}', "tlsClientConfig:\n  keyData: %s"])
+def test_a_config_that_is_not_json_still_tells_its_credentials(config):
+    profile = found(secret("a", config=config % TOKEN, annotations={"note": f"use {TOKEN}"})).profiles["a"]
+    assert TOKEN not in json.dumps(profile)
+
+
 def test_no_credential_reaches_a_profile():
     plugin = {"args": ["--cluster", "shop-in-europe", "--client-secret", "from-a-flag"], "env": {"API_KEY": "from-env"}}
-    config = {"bearerToken": TOKEN, "execProviderConfig": plugin}
+    config = {"bearerToken": TOKEN, "execProviderConfig": plugin, "proxyUrl": "http://me:of-the-proxy@x.invalid"}
     unsafe = {
         names.LAST_APPLIED_ANNOTATION: json.dumps(secret("a", config={"bearerToken": "an-older-one"})),
         "some.tool/backup": json.dumps(secret("a", config={"bearerToken": "an-older-one"})),
@@ -144,9 +150,14 @@ def test_no_credential_reaches_a_profile():
         "flag": "from-a-flag",
         "env": "from-env",
         "grafana_password": "x",
+        "db_pwd": "x",
+        "client-secret-b64": "x",
+        "proxy": "of-the-proxy",
+        "hook": "https://x.invalid/?a=b&access_token=12345678",
+        **{f"pem{at}": b64("x" * at + "-----BEGIN RSA PRIVATE KEY-----") for at in range(3)},
         "repo": "https://me:pw@git.invalid/x",
     }
-    safe = {"cluster": "shop-in-europe", "external_secrets_namespace": "eso"}
+    safe = {"cluster": "shop-in-europe", "external_secrets_namespace": "eso", "bypass": "true"}
     profile = found(secret("a", config=config, annotations=unsafe | safe, labels={"copy": TOKEN})).profiles["a"]
     assert argo_cluster_of(profile).annotations == safe
     assert TOKEN not in json.dumps(profile)

@@ -10,10 +10,11 @@ from placement.api.status import status_of
 from placement.api.text import some
 from placement.api.times import parse_time
 from placement.cli import options
-from placement.cli.errors import BadInputError
+from placement.cli.errors import BadInputError, FailedError
 from placement.cli.options import Format
 from placement.cli.output import dump, table, warn
 from placement.cli.session import on_hub
+from placement.cli.tainting import find_cluster
 from placement.hub.history import is_full
 from placement.kube.client import Client
 from placement.kube.errors import Forbidden
@@ -55,8 +56,14 @@ def history(
             warn(f"you may not read every namespace, so this is only {where}")
             return await client.list(names.PLACEMENT, where)
 
-    placements = on_hub(kubeconfig, context, read)
-    rows = sorted((row for each in placements for row in _rows(each, start, cluster)), key=lambda row: row["at"])
+    async def changes(client: Client) -> tuple[list[Json], list[Json]]:
+        placements, wanted = await read(client), cluster
+        if cluster and not any(row for each in placements for row in _rows(each, 0, cluster)):
+            wanted = await _profile_of(client, cluster)
+        return placements, [row for each in placements for row in _rows(each, start, wanted)]
+
+    placements, rows = on_hub(kubeconfig, context, changes)
+    rows.sort(key=lambda row: row["at"])
     if output != Format.TABLE:
         dump({"changes": rows}, output)
     elif rows:
@@ -66,6 +73,17 @@ def history(
         warn("no change is on record" + (f" for {cluster}" if cluster else ""))
     if partial := [Ref.of(each) for each in placements if _is_partial(each, start)]:
         warn(f"the history of {some(partial)} may lack some of that time's changes; the scheduler's log has all")
+
+
+async def _profile_of(client: Client, cluster: str) -> str:
+    """For a name that no history has. A slip in it must not read as a quiet night."""
+    try:
+        return str(await find_cluster(client, cluster, None))
+    except FailedError as error:
+        warn(str(error))
+    except (Forbidden, BadInputError):
+        pass
+    return cluster
 
 
 def _start(text: str) -> float:
