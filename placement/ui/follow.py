@@ -8,6 +8,8 @@ from placement.kube.informer import Change
 from placement.kube.informer_group import InformerGroup
 from placement.ui.state import PageState
 
+TENANT_KINDS = (names.REPORT, names.DECISION, names.PLACEMENT)
+
 
 async def follow(client: Client, page: PageState) -> None:
     def on_change(change: Change[Kind]) -> None:
@@ -20,7 +22,7 @@ async def follow(client: Client, page: PageState) -> None:
         else:
             page.set_state("live" if informers.synced else "loading")
 
-    informers = InformerGroup(client, on_change, on_state)
-    for kind in names.HUB_KINDS:
-        informers.add(kind)
+    informers, tenant = InformerGroup(client, on_change, on_state), page.copy.tenant
+    for kind in TENANT_KINDS if tenant else names.HUB_KINDS:
+        informers.add(kind, namespace=tenant or "")
     await informers.run()

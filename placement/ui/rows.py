@@ -1,4 +1,4 @@
-"""A hub as the page gets it: one row of JSON for each cluster and each Placement, encoded once per change."""
+"""A hub as the page gets it: one row of JSON for each cluster, Placement and quota, encoded once per change."""
 
 from collections.abc import Container, Iterable, Iterator
 from typing import Literal, NamedTuple
@@ -7,17 +7,19 @@ import numpy as np
 import orjson
 
 from placement.api.names import Json, Ref
-from placement.api.quantity import format_milli
-from placement.api.status import READY, REMOVALS_HELD, condition_of
-from placement.engine.fleet.resources import UsageKey
+from placement.api.status import READY, condition_of
+from placement.engine.fleet.resources import UsageKey, shape_of
 from placement.engine.workload import Workload, usage_key
-from placement.hub.holds import holds_in
+from placement.hub.explanation import TERMINATING
 from placement.hub.ledger import ClusterLedger, ledger_of
-from placement.hub.state import HubState
+from placement.hub.quotas import quotas_in
+from placement.hub.records import freeze
+from placement.ui.copy import Copy
+from placement.ui.waits import failovers_of, holds_of
 
 
 class Key(NamedTuple):
-    table: Literal["clusters", "placements"]
+    table: Literal["clusters", "placements", "quotas"]
     ref: Ref
 
 
@@ -28,10 +30,12 @@ class _Row(NamedTuple):
 
 
 class Rows:
-    def __init__(self, hub: HubState) -> None:
+    def __init__(self, copy: Copy) -> None:
         self.numbers: dict[Ref, int] = {}
         """Placements name clusters by these. A number is never given to another cluster."""
-        self._hub = hub
+        self.histories: dict[Ref, bytes] = {}
+        """Too much to send unasked."""
+        self._hub, self._is_tenants = copy.hub, copy.tenant is not None
         self._rows: dict[Key, _Row] = {}
 
     def keys(self) -> set[Key]:
@@ -39,7 +43,7 @@ class Rows:
 
     def encode(self, keys: Iterable[Key]) -> Json:
         """By table and name. A row that is gone is null."""
-        tables: Json = {"clusters": {}, "placements": {}}
+        tables: Json = {"clusters": {}, "placements": {}, "quotas": {}}
         for key in keys:
             row = self._rows.get(key)
             tables[key.table][str(key.ref)] = orjson.Fragment(row.encoded) if row else None
@@ -54,7 +58,7 @@ class Rows:
             return key not in self._rows or self._rows[key].source != source
 
         def store(key: Key, source: object, row: Json) -> None:
-            before, encoded = self._rows.get(key), bytes(memoryview(orjson.dumps(row)))
+            before, encoded = self._rows.get(key), freeze(row)
             self._rows[key] = _Row(source, encoded)
             if not before or before.encoded != encoded:
                 changed.add(key)
@@ -73,83 +77,90 @@ class Rows:
             health = self._health(ref, with_pods)
             inputs = hub.placements.get(ref), hub.index.selection(ref), hub.slices.of(ref), health
             if ref in hub.placements and is_stale(key := Key("placements", ref), inputs):
-                store(key, inputs, self._placement(ref) | ({"workload": health} if health else {}))
+                store(key, inputs, self._placement(ref, health))
             yield
+        for use in quotas_in(hub):
+            if is_stale(key := Key("quotas", Ref(use.namespace, str(use.grant))), use):
+                limits = [
+                    {"name": name, "hard": it.hard / 1000, "used": it.used / 1000} for name, it in use.resources.items()
+                ]
+                store(key, use, {"grant": str(use.grant), "resources": limits})
         for ref, number in self.numbers.items():
-            if (
-                ref not in hub.inventory.clusters
-                and hub.index.placements_on(ref)
-                and is_stale(Key("clusters", ref), None)
-            ):
-                store(Key("clusters", ref), None, {"number": number, "deleted": True})
+            is_missing = ref not in hub.inventory.clusters and hub.index.placements_on(ref)
+            if is_missing and is_stale(key := Key("clusters", ref), None):
+                store(key, None, {"number": number, "unseen" if self._is_tenants else "deleted": True})
         for key in unseen:
             del self._rows[key]
+            if key.table == "placements":
+                self.histories.pop(key.ref, None)
         changed |= unseen
 
     def _number(self, cluster: Ref) -> int:
         return self.numbers.setdefault(cluster, len(self.numbers))
 
+    def _runs(self, clusters: Iterable[Ref]) -> list[int]:
+        return runs(map(self._number, clusters))
+
     def _cluster(self, ledger: ClusterLedger) -> Json:
         cluster = ledger.cluster
-        resources = [
-            {
-                "name": name,
-                "promised": format_milli(promised),
-                "free": format_milli(free),
-                "share": round(promised / max(promised + free, 1), 3),
-            }
-            for name, (promised, free) in ledger.resources.items()
-        ]
+        notes = {key: f" ({each})" for key, each in cluster.maintenance.items() if str(each)}
         fields = {
             "labels": dict(cluster.labels),
             "properties": dict(cluster.properties),
             "version": cluster.version,
             "illness": cluster.unhealthy_reason,
+            "illSince": cluster.unhealthy_since,
             "unprobed": not cluster.probed,
             "terminating": cluster.terminating,
             "unreadable": cluster.unreadable,
-            "taints": [f"{taint}:{taint.effect}" for taint in cluster.taints],
+            "taints": [f"{taint}:{taint.effect}{notes.get(taint.key, '')}" for taint in cluster.taints],
             "capacity": ledger.source != "unknown" and ledger.source,
-            "resources": resources,
+            "grows": any(group.to_come for group in (cluster.capacity and cluster.capacity.nodes) or ()),
+            "resources": [
+                {"name": name, "promised": promised / 1000, "free": free / 1000}
+                for name, (promised, free) in ledger.resources.items()
+            ],
         }
         return {"number": self._number(cluster.ref)} | {name: value for name, value in fields.items() if value}
 
-    def _health(self, ref: Ref, with_pods: Container[UsageKey]) -> dict[str, list[int]]:
+    def _health(self, ref: Ref, with_pods: Container[UsageKey]) -> dict[str, list[Ref]]:
         """The selected clusters by their word. Each refresh runs this for all, so it parses no status."""
         hub, spec = self._hub, record.spec if (record := self._hub.placements.get(ref)) else None
         if not (spec and (hub.index.reports.name(ref) or usage_key(ref, spec) in with_pods)):
             return {}
-        workload, shares = (
-            Workload(ref, spec, hub.index.reports, hub.inventory.fleet_of(hub.inventory.columns())),
-            self._shares(ref),
-        )
-        alike: dict[str, list[int]] = {}
+        workload = Workload(ref, spec, hub.index.reports, hub.inventory.fleet_of(hub.inventory.columns()))
+        alike, shares = dict[str, list[Ref]](), self._shares(ref)
         for cluster in hub.index.selection(ref).clusters:
             if word := workload.word(cluster, shares.get(cluster, 0)):
-                alike.setdefault(word.health, []).append(self._number(cluster))
-        return {health: runs(numbers) for health, numbers in sorted(alike.items())}
+                alike.setdefault(word.health, []).append(cluster)
+        return alike
 
     def _shares(self, ref: Ref) -> dict[Ref, int]:
         shares = (share for each in self._hub.slices.of(ref) if each.part.replicas for share in each.part.shares())
         return {cluster: replicas for cluster, replicas in shares if replicas is not None}
 
-    def _placement(self, ref: Ref) -> Json:
-        record, selection = self._hub.placements[ref], self._hub.index.selection(ref)
+    def _placement(self, ref: Ref, health: dict[str, list[Ref]]) -> Json:
+        record, selected = self._hub.placements[ref], set(self._hub.index.selection(ref).clusters)
         status = record.status
-        ready, held = condition_of(status, READY), condition_of(status, REMOVALS_HELD)
-        holds = {cluster: hold for cluster, hold in holds_in(status).items() if cluster in selection.clusters}
+        ready = {"reason": "Terminating", "message": TERMINATING} if record.terminating else condition_of(status, READY)
+        demand = next((each.part.demand for each in self._hub.slices.of(ref) if each.part.demand), None)
+        self.histories.pop(ref, None)
+        if history := status.get("history"):
+            self.histories[ref] = bytes(memoryview(orjson.dumps(history)))
+        details = {
+            "holds": list(holds_of(record, status, selected, set(health.get("Healthy", ())), self._runs)),
+            "failovers": list(failovers_of(record, status, selected, self._runs)),
+            "replicas": {str(self._number(cluster)): replicas for cluster, replicas in self._shares(ref).items()},
+            "requests": {name: amount / 1000 for name, amount in shape_of(demand).requests},
+            "workload": {word: self._runs(clusters) for word, clusters in health.items()},
+        }
         return {
-            "ready": record.ready,
-            "suspended": ready.get("reason") == "Suspended",
-            "current": status.get("observedGeneration") == record.generation,
+            "ready": record.ready and not record.terminating,
+            "current": record.terminating or status.get("observedGeneration") == record.generation,
             "reason": ready.get("reason", ""),
             "message": ready.get("message", ""),
-            "held": held["message"] if held.get("status") == "True" else "",
-            "selected": runs(map(self._number, selection.clusters)),
-            "waiting": runs(map(self._number, holds)),
-            "falling": {str(self._number(ref)): it.replicas for ref, it in holds.items() if it.replicas is not None},
-            "replicas": {str(self._number(cluster)): replicas for cluster, replicas in self._shares(ref).items()},
-        }
+            "selected": self._runs(selected),
+        } | {name: value for name, value in details.items() if value}
 
 
 def runs(numbers: Iterable[int]) -> list[int]:

@@ -19,9 +19,9 @@ _MAX_BODY = 8 * 2**20
 
 
 @asynccontextmanager
-async def live_page(client: Client, listen: str) -> AsyncIterator[str]:
+async def live_page(client: Client, listen: str, *, tenant: str | None = None, flags: str = "") -> AsyncIterator[str]:
     """Yields the page's URL."""
-    page = PageState(Copy(), client.server)
+    page = PageState(Copy(tenant), client.server, flags)
     async with page_of(page, listen) as url, asyncio.TaskGroup() as tasks:
         following = tasks.create_task(follow(client, page))
         yield url

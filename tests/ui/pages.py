@@ -1,10 +1,13 @@
 """Pages to test, and the cells in them."""
 
+import asyncio
 import time
+from contextlib import aclosing
 
 import orjson
 
 from placement.api import names
+from placement.api.times import format_time
 from placement.cli.inputs import from_files
 from placement.hub.applying import key_of
 from placement.sandbox.fake_clusters import fake_profile
@@ -62,11 +65,68 @@ def cell(tab, label):
 
 
 async def updates(http, url):
-    async with http.get(f"{url}api/rows", read_bufsize=2**24) as answer:
-        async for line in answer.content:
-            if line.startswith(b"data: "):
-                yield orjson.loads(line[6:])
+    async with http.ws_connect(f"{url}api/rows", max_msg_size=0) as socket:
+        async for message in socket:
+            yield orjson.loads(message.data)
+
+
+async def first_rows(http, url):
+    async with aclosing(updates(http, url)) as stream:
+        return await until(stream, lambda update: update["known"])
+
+
+async def until(stream, wanted):
+    async with asyncio.timeout(30):
+        async for update in stream:
+            if wanted(update):
+                return update
+    raise AssertionError("the stream ended")
 
 
 def members(runs):
     return [number for start, end in zip(runs[::2], runs[1::2], strict=True) for number in range(start, end)]
+
+
+def in_an_incident():
+    """The examples' clusters, with one of each thing that needs attention. Returns the objects and the time."""
+    made = from_files([str(EXAMPLES / "fleet.yaml")], None).objects
+    clusters = {ref.name: obj for (kind, ref), obj in made.items() if kind == names.PROFILE}
+    prod, quota = [objects.labelled(env="prod")], {"nvidia.com/gpu": "16"}
+    world = World(
+        *clusters.values(),
+        *(
+            objects.member(name, capacity={"nvidia.com/gpu": "16", "memory": "512Gi"})
+            for name in ("oslo-1", "virginia-1")
+        ),
+        objects.grant("shop", namespaces=["shop"]),
+        objects.grant("research", namespaces=["research"], quota=quota),
+        objects.placement(
+            "basket",
+            "shop",
+            select=[{"names": ["dublin-1", "belgium-1", "oslo-2"]}],
+            count=2,
+            tiers=[{"names": ["dublin-1", "oslo-2"]}, {}],
+        ),
+        objects.placement("catalog", "shop", select=prod),
+        objects.placement(
+            "orders-db", "shop", count=1, tiers=[{"names": ["lyon-1"]}, {}], disruption={"maxRemovals": 0}
+        ),
+        objects.placement("search", "shop", count=1, tiers=[{"names": ["lyon-1"]}, {}]),
+        objects.placement("storefront", "shop", count=3, select=prod, spread=[{"key": "region"}]),
+        objects.placement(
+            "training",
+            "research",
+            demand={"replicas": 8, "distribution": "Divide", "requests": {"nvidia.com/gpu": "1", "memory": "16Gi"}},
+        ),
+    )
+    world.report("shop/search", **{"lyon-1": "Healthy"})
+    world.advance(600)
+    world.edit("research/training", demand=world.placement("research/training")["spec"]["demand"] | {"replicas": 16})
+    world.advance(1500)
+    world.apply(objects.member("lyon-1", taints=[objects.taint()]))
+    world.advance(120)
+    world.edit("shop/catalog", select=[objects.labelled(env="prdo")])
+    down = objects.profile("", healthy=False, since=format_time(world.now))["status"]
+    world.apply(clusters["dublin-1"] | {"status": clusters["dublin-1"].get("status", {}) | down})
+    world.advance(60)
+    return list(world.objects.values()), world.now

@@ -5,34 +5,27 @@ import os
 import signal
 import subprocess
 import sys
-from contextlib import aclosing
+from contextlib import aclosing, nullcontext
 from urllib.parse import urljoin, urlsplit
 
+import aiohttp
 import orjson
 import pytest
 import uvloop
 
 from placement.api import names
 from placement.api.names import Ref
+from placement.api.times import format_time
+from placement.cli.summary import summary_row
+from placement.ui.answers import what_if, why
 from placement.ui.forked import NoAnswerError, in_a_copy
 from placement.ui.rows import Key, runs
 from placement.ui.server import page_of
 from tests.support import objects
 from tests.support.commands import EXAMPLES, run, run_on
 from tests.support.waiting import eventually
-from tests.ui.pages import ANY_PORT, examples, served, state_of, updates
-
-
-async def complete(stream):
-    async for update in stream:
-        if update["state"] != "loading":
-            return update
-    raise AssertionError("the stream ended")
-
-
-async def first_rows(http, url):
-    async with aclosing(updates(http, url)) as stream:
-        return await complete(stream)
+from tests.support.world import START, World
+from tests.ui.pages import ANY_PORT, examples, first_rows, in_an_incident, served, state_of, until, updates
 
 
 @pytest.mark.parametrize(
@@ -53,10 +46,12 @@ async def first_rows(http, url):
 )
 async def test_only_this_machine_and_the_page_itself_are_answered(http, headers, status):
     async with served([]) as url:
-        for path in ("", "main.js", "api/rows", "/healthz", "/readyz"):
+        for path in ("", "main.js", "/healthz", "/readyz"):
             async with http.get(urljoin(url, path), headers=headers) as answer:
                 assert answer.status == status, path
                 assert "default-src 'none'" in answer.headers["Content-Security-Policy"]
+        with nullcontext() if status == 200 else pytest.raises(aiohttp.WSServerHandshakeError, match="403"):
+            await (await http.ws_connect(f"{url}api/rows", headers=headers)).close()
 
 
 @pytest.mark.parametrize("listen", [":8080", "0.0.0.0:8080", "[::]:8080", "other.example:8080"])
@@ -71,7 +66,9 @@ def test_an_address_beyond_loopback_is_refused(listen):
         ("api/why?placement=web", None, 400),
         ("api/why?placement=shop/nothing&cluster=fleet/oslo-1", None, 404),
         ("api/what-if", b"{", 400),
-        ("api/what-if", b'{"without": "fleet/oslo-1"}', 400),
+        ("api/what-if", b'{"trouble": "outage", "clusters": "fleet/oslo-1"}', 400),
+        ("api/what-if", b'{"trouble": "flood", "clusters": []}', 400),
+        ("api/history", b'{"most": 0}', 400),
         ("api/rows", b"{}", 405),
         ("routes.py", None, 404),
     ],
@@ -89,11 +86,11 @@ def test_cluster_numbers_travel_as_runs(numbers, expected):
 async def test_only_what_changed_is_sent_again_and_a_burst_comes_as_one(http):
     page = state_of([*map(objects.profile, "abc"), objects.placement("web", select=[{"names": ["a"]}])])
     async with page_of(page, ANY_PORT) as url, aclosing(updates(http, url)) as stream:
-        await complete(stream)
+        await anext(stream)
         for name in "ab":
             page.copy.take(names.PROFILE, Ref("fleet", name), None)
             page.note_change()
-        update = await anext(stream)
+        update = await until(stream, lambda it: it["clusters"])
     # A deleted cluster stays in sight for as long as a decision holds it.
     assert update["clusters"] == {"fleet/a": {"number": 0, "deleted": True}, "fleet/b": None}
     assert update["placements"] == {}
@@ -102,7 +99,7 @@ async def test_only_what_changed_is_sent_again_and_a_burst_comes_as_one(http):
 async def test_a_what_if_leaves_the_view_as_it_was(http):
     async with served(examples()) as url:
         before = await first_rows(http, url)
-        async with http.post(f"{url}api/what-if", json={"without": ["fleet/oslo-2"]}) as answer:
+        async with http.post(f"{url}api/what-if", json={"trouble": "deletion", "clusters": ["fleet/oslo-2"]}) as answer:
             moves = (await answer.json())["placements"]["shop/orders-db"]["moves"]
         assert [(move["change"], move["clusters"][0]) for move in moves] == [
             ("join", before["clusters"]["fleet/dublin-1"]["number"]),
@@ -141,8 +138,10 @@ async def test_the_command_prints_its_address_and_ends_cleanly_with_a_page_open(
     try:
         url = next(word for word in (await server.stdout.readline()).decode().split() if word.startswith("http"))
         async with aclosing(updates(http, url)) as stream:
-            assert "shop/orders-db" in (await complete(stream))["placements"]
-            async with http.post(f"{url}api/what-if", json={"without": ["fleet/oslo-2"]}) as answer:
+            assert "shop/orders-db" in (await anext(stream))["placements"]
+            async with http.post(
+                f"{url}api/what-if", json={"trouble": "deletion", "clusters": ["fleet/oslo-2"]}
+            ) as answer:
                 assert "shop/orders-db" in (await answer.json())["placements"]
             server.send_signal(signal.SIGINT)
             assert (await server.stderr.read(), await server.wait()) == (b"", 0)
@@ -161,7 +160,7 @@ async def test_another_user_of_the_machine_reads_nothing_without_the_token(http)
         for path in ("/", "/main.js", "/api/rows", "/api/why", "/%C3%A9/api/rows", urlsplit(other).path + "api/rows"):
             async with http.get(urljoin(url, path)) as answer:
                 assert answer.status == 403, path
-        async with http.post(urljoin(url, "/api/what-if"), json={"without": []}) as answer:
+        async with http.post(urljoin(url, "/api/what-if"), json={"trouble": "deletion", "clusters": []}) as answer:
             assert answer.status == 403
 
 
@@ -181,3 +180,75 @@ def test_a_row_follows_its_reports_and_its_agents_though_the_placement_does_not_
     assert shown_after(agent(ready=1, unbound=1)) == {"Progressing": [0, 1]}
     assert shown_after(agent(ready=1)) == {"Healthy": [0, 1]}
     assert shown_after(objects.report("web", a="Degraded")) == {"Degraded": [0, 1]}
+
+
+def test_a_placement_that_a_finalizer_holds_is_terminating_everywhere():
+    going = objects.placement("web")
+    going["metadata"]["deletionTimestamp"] = objects.LONG_AGO
+    page, web = state_of([objects.profile("a"), going]), Ref("fleet", "web")
+    row = rows_of(page)["placements"]["fleet/web"]
+    assert (row["current"], row["reason"]) == (True, "Terminating")
+    assert why(page.copy, web, Ref("fleet", "a"), START)["ready"]["reason"] == "Terminating"
+    assert summary_row(going)[-1] == row["message"]
+
+
+def rows_of(page):
+    list(page.rows.refresh(page.copy.now(), set()))
+    return orjson.loads(orjson.dumps(page.rows.encode(page.rows.keys())))
+
+
+def test_what_the_outage_guard_keeps_is_held_and_no_failover():
+    world = World(*map(objects.profile, "abcd"), objects.placement("web", count=2, tiers=[{"names": ["a", "b"]}, {}]))
+    world.apply(*(objects.profile(name, healthy=False, since=format_time(START)) for name in "abc"))
+    row = rows_of(state_of(world.objects.values(), world.now))["placements"]["fleet/web"]
+    assert row["failovers"] == [{"clusters": [0, 2], "cause": "unhealthy", "at": START + 300}]
+    world.advance(300)
+    row = rows_of(state_of(world.objects.values(), world.now))["placements"]["fleet/web"]
+    assert [(hold["gate"], hold["clusters"]) for hold in row["holds"]] == [("Outage", [0, 2])]
+    assert "failovers" not in row
+
+
+@pytest.mark.parametrize(
+    ("asked", "expected"),
+    [
+        ({"most": 2}, (4, ["shop/catalog", "shop/orders-db"])),
+        ({"placements": ["research/training", "no/such"]}, (1, ["research/training"])),
+        ({"clusters": ["virginia-1"]}, (2, ["shop/search", "research/training"])),
+        ({"clusters": []}, (0, [])),
+    ],
+)
+async def test_the_timeline_has_the_latest_first(http, asked, expected):
+    async with served(*in_an_incident()) as url:
+        await first_rows(http, url)
+        async with http.post(f"{url}api/history", json=asked) as answer:
+            found = await answer.json()
+    assert (found["total"], [entry["placement"] for entry in found["entries"]]) == expected
+
+
+def supposing(world, trouble, *clusters):
+    page = state_of(world.objects.values(), world.now)
+    rows_of(page)
+    return what_if(page.copy, trouble, {Ref("fleet", it) for it in clusters}, page.rows.numbers, world.now)[
+        "placements"
+    ]
+
+
+def test_a_loss_that_is_held_already_is_no_news():
+    web = objects.placement("web", count=1, tiers=[{"names": ["a"]}, {"names": ["b"]}], disruption={"maxRemovals": 0})
+    world = World(*map(objects.profile, "abc"), web)
+    world.apply(objects.member("a", taints=[objects.taint()]))
+    assert supposing(world, "deletion", "c") == {}
+
+
+@pytest.mark.parametrize(
+    ("trouble", "spec", "reason"),
+    [
+        ("outage", {"count": 3}, "only for a replacement"),
+        ("outage", {"failover": {"enabled": False}}, "failover is off"),
+        ("drain", {"tolerations": [{"operator": "Exists"}]}, "tolerates the drain"),
+    ],
+)
+def test_a_placement_that_would_stay_on_a_troubled_cluster_is_listed(trouble, spec, reason):
+    outcome = supposing(World(*map(objects.profile, "ab"), objects.placement("web", **spec)), trouble, "a")["fleet/web"]
+    assert [(move["change"], reason in move["why"]) for move in outcome["moves"]] == [("stay", True)]
+    assert outcome["unsatisfied"] == outcome["already"] == ("count" in spec)

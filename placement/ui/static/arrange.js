@@ -1,4 +1,4 @@
-// Which Placements and clusters are shown, in which groups.
+// The grid's columns: clusters, in groups.
 
 import { members } from "./runs.js";
 import { byName } from "./words.js";
@@ -15,15 +15,7 @@ export function groupingKeys(clusters) {
 
 export const usualKey = (keys) => keys.find((key) => /(^|[/.])region$/.test(key)) ?? BY_INVENTORY;
 
-export function shownPlacements(fleet, whatIf, { placements: filter, attention }) {
-  const words = wordsOf(filter);
-  const needsAttention = (each) => !each.current || (!each.suspended && (!each.ready || each.held)) || whatIf.outcome(each);
-  return fleet.placements.sorted.filter(
-    (each) =>
-      (!attention || needsAttention(each)) &&
-      words.every((word) => `${each.key} ${each.reason}`.toLowerCase().includes(word)),
-  );
-}
+export const valueOf = (cluster, key) => (key === BY_INVENTORY ? cluster.namespace : cluster.traits.get(key));
 
 export class Columns {
   /** Each has a group, and a cluster unless it sums the group up. */
@@ -32,15 +24,14 @@ export class Columns {
   #groupOf = new Map();
   #tallies = new WeakMap();
 
-  constructor(fleet, { clusters: filter, group: key, expanded, allExpanded }) {
-    const words = wordsOf(filter);
-    const shown = fleet.clusters.sorted.filter((cluster) => words.every((word) => matches(cluster, word)));
-    const alike = Map.groupBy(shown, (each) => (key === BY_INVENTORY ? each.namespace : each.traits.get(key)));
+  constructor(shown, key, { fold, open, shut }) {
+    const usually = fold ? fold === "none" : shown.length <= MOST_SHOWN_EXPANDED;
+    const alike = Map.groupBy(shown, (each) => valueOf(each, key));
     const values = [...alike.keys()].sort(byName); // undefined comes last
     for (const value of values) {
       const clusters = alike.get(value);
       const group = {
-        id: JSON.stringify([key, value]),
+        id: value === undefined ? `!${key}` : `${key}=${value}`,
         name: value === undefined ? `no ${key}` : value || "(empty)",
         clusters,
         faulty: clusters.filter((each) => each.fault).length,
@@ -49,7 +40,7 @@ export class Columns {
         fullest: clusters.reduce((most, { fullest }) => (!fullest || most?.share >= fullest.share ? most : fullest), null),
         first: this.all.length,
       };
-      group.expanded = expanded.get(group.id) ?? allExpanded ?? shown.length <= MOST_SHOWN_EXPANDED;
+      group.expanded = open.includes(group.id) || (usually && !shut.includes(group.id));
       this.groups.push(group);
       this.all.push({ key: group.id, group });
       for (const cluster of clusters) {
@@ -71,16 +62,4 @@ export class Columns {
     }
     return this.#tallies.get(runs).get(group) ?? 0;
   }
-}
-
-const wordsOf = (filter) => filter.toLowerCase().split(/[\s,]+/).filter(Boolean);
-
-function matches(cluster, word) {
-  const [, key, negated, value] = word.match(/^([^!=]+)(!?)==?(.*)$/) ?? [];
-  if (key) {
-    const found = [...cluster.traits].some(([name, it]) => name.toLowerCase() === key && it.toLowerCase() === value);
-    return found !== Boolean(negated);
-  }
-  const taints = cluster.taints.length ? ["tainted", ...cluster.taints] : [];
-  return [cluster.key, cluster.fault, ...taints, ...cluster.traits.values()].join(" ").toLowerCase().includes(word);
 }

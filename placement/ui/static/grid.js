@@ -1,7 +1,8 @@
 // An ARIA grid that keeps in the document only the cells in sight, and the active one.
 //
 // It draws a sheet, which has `rowKeys`, `columnKeys`, `widths`, `pinnedHeights`, `rowHeight`, `span(row, column)`,
-// `cell(row, column)` and `activate(row, column)`. The first column and the pinned rows never scroll away.
+// `cell(row, column)` and `activate(row, column)`. The first column never scrolls away, nor do the pinned rows if there
+// is room for them.
 
 import { element, setAttribute } from "./dom.js";
 import { countUpTo } from "./runs.js";
@@ -17,13 +18,13 @@ export class Grid {
   #pinnedTops = [0];
   #active = { row: 0, column: 0 };
 
-  constructor(root) {
+  constructor(root, onResize) {
     this.#root = root;
     root.append(this.#head, this.#body);
     root.addEventListener("scroll", () => this.#draw(), { passive: true });
     root.addEventListener("keydown", (event) => this.#onKey(event));
     root.addEventListener("click", (event) => this.#onClick(event));
-    new ResizeObserver(() => this.#draw()).observe(root);
+    new ResizeObserver(onResize).observe(root);
   }
 
   show(sheet) {
@@ -38,9 +39,36 @@ export class Grid {
     setAttribute(this.#root, "aria-rowcount", sheet.rowKeys.length);
     setAttribute(this.#root, "aria-colcount", sheet.columnKeys.length);
     this.#head.style.width = this.#body.style.width = `${this.#lefts.at(-1)}px`;
+    this.#root.style.setProperty("--names", `${sheet.widths[0]}px`);
+    this.#root.classList.toggle("unpinned", !this.#covered);
     this.#head.style.height = `${this.#pinnedTops.at(-1)}px`;
     this.#body.style.height = `${(sheet.rowKeys.length - this.#pinned) * sheet.rowHeight}px`;
     this.#draw();
+  }
+
+  /** For other rows or columns, of which the old place says nothing. */
+  rewind() {
+    this.#active = { row: 0, column: 0 };
+    this.#root.scrollTo(0, 0);
+  }
+
+  /** Brings the active cell into sight. With the keys of another, that one. */
+  reveal(rowKey, columnKey) {
+    const [row, column] = [this.#sheet.rowKeys.indexOf(rowKey), this.#sheet.columnKeys.indexOf(columnKey)];
+    if (row > 0 && column > 0) this.#moveTo(row, column);
+    else this.#moveTo(this.#active.row, this.#active.column);
+  }
+
+  /** From above, to the first Placement. */
+  enter() {
+    this.#root.focus();
+    this.#moveTo(Math.min(this.#pinned, this.#sheet.rowKeys.length - 1), 0);
+  }
+
+  /** The height that the pinned rows take for good. */
+  get #covered() {
+    const height = this.#pinnedTops.at(-1);
+    return height + 3 * this.#sheet.rowHeight <= this.#root.clientHeight ? height : 0;
   }
 
   get #pinned() {
@@ -55,7 +83,7 @@ export class Grid {
     const rowAt = (y) => this.#pinned + Math.floor(y / rowHeight);
     const columnAt = (x) => countUpTo(this.#lefts, x) - 1;
     const rows = range(
-      Math.max(this.#pinned, rowAt(scrollTop) - SPARE),
+      Math.max(this.#pinned, rowAt(scrollTop + this.#covered - this.#pinnedTops.at(-1)) - SPARE),
       Math.min(rowKeys.length, rowAt(scrollTop + clientHeight - this.#pinnedTops.at(-1)) + SPARE),
     );
     const columns = range(
@@ -96,7 +124,7 @@ export class Grid {
     node.style.left = `${left}px`;
     node.style.width = `${right - left}px`;
     node.style.setProperty("--fill", Math.min(fill ?? 0, 1));
-    node.replaceChildren(...parts.filter(Boolean).map(([className, text]) => element("span", className, text)));
+    node.replaceChildren(...parts.filter(Boolean).map(span));
   }
 
   #onClick({ target }) {
@@ -109,7 +137,7 @@ export class Grid {
     const { row, column } = this.#active;
     const [first, end] = this.#sheet.span(row, column);
     const [lastRow, lastColumn] = [this.#sheet.rowKeys.length - 1, this.#sheet.columnKeys.length - 1];
-    const page = Math.max(1, Math.floor((this.#root.clientHeight - this.#pinnedTops.at(-1)) / this.#sheet.rowHeight));
+    const page = Math.max(1, Math.floor((this.#root.clientHeight - this.#covered) / this.#sheet.rowHeight));
     const far = event.ctrlKey || event.metaKey;
     const target = {
       ArrowUp: [row - 1, column],
@@ -136,16 +164,15 @@ export class Grid {
   #moveTo(row, column) {
     const root = this.#root;
     if (column === 0 && this.#active.column > 0) root.scrollLeft = 0;
-    if (row < this.#pinned && this.#active.row >= this.#pinned) root.scrollTop = 0;
+    if (row < this.#pinned && (this.#active.row >= this.#pinned || !this.#covered)) root.scrollTop = 0;
     this.#active = { row, column };
     if (column > 0) {
       const [least, most] = [this.#lefts[column + 1] - root.clientWidth, this.#lefts[column] - this.#lefts[1]];
       root.scrollLeft = clamp(root.scrollLeft, least, most);
     }
     if (row >= this.#pinned) {
-      const top = (row - this.#pinned) * this.#sheet.rowHeight;
-      const least = top + this.#sheet.rowHeight + this.#pinnedTops.at(-1) - root.clientHeight;
-      root.scrollTop = clamp(root.scrollTop, least, top);
+      const top = this.#pinnedTops.at(-1) + (row - this.#pinned) * this.#sheet.rowHeight;
+      root.scrollTop = clamp(root.scrollTop, top + this.#sheet.rowHeight - root.clientHeight, top - this.#covered);
     }
     this.#draw();
   }
@@ -162,6 +189,9 @@ function keep(parent, indexes, draw) {
     draw(node, index);
   }
 }
+
+/** A part is a class, and a text or more parts. */
+const span = ([className, content]) => element("span", className, Array.isArray(content) ? content.map(span) : content);
 
 function rowGroup(className) {
   const group = element("div", className);

@@ -1,41 +1,55 @@
 // The panel that sums up a what-if.
 
+import { chosen } from "./address.js";
 import { element } from "./dom.js";
-import { members } from "./runs.js";
+import { clusterLinks, first, mark, placementLink } from "./pieces.js";
 import { CHANGES } from "./what-if.js";
-import { counted, number, some } from "./words.js";
+import { counted, number } from "./words.js";
 
-const MOST_PLACEMENTS = 40;
-const MOST_MOVES = 8;
+const SUPPOSED = { outage: "down", drain: "drained", deletion: "deleted" };
+
+const stays = ({ change }) => change === "stay";
+const changes = ({ moves }) => !moves.every(stays);
 
 export function headline({ off, question: { answer, error } }) {
-  const without = `Without ${counted(off.size, "cluster")}`;
+  const supposed = `With ${counted(off.size, "cluster")} ${SUPPOSED[chosen.trouble]}`;
   if (error) return `No answer: ${error}`;
-  if (!answer) return `${without}: deciding…`;
-  const outcomes = Object.values(answer.placements);
-  const changed = outcomes.filter(({ moves }) => moves.length).length;
-  const unsatisfied = outcomes.filter((each) => each.unsatisfied).length;
-  if (!outcomes.length) return `${without}, nothing would move.`;
-  const short = unsatisfied ? number(unsatisfied) : "none";
-  return `${without}, ${counted(changed, "Placement")} would change and ${short} would be unsatisfied.`;
+  if (!answer) return `${supposed}: deciding…`;
+  const count = (test) => Object.values(answer.placements).filter(test).length;
+  const [changed, staying] = [count(changes), count(({ moves }) => moves.some(stays))];
+  const [unsatisfied, already] = [count((each) => each.unsatisfied), count((each) => each.already)];
+  const sentences = [
+    `${supposed}, ${changed ? `${counted(changed, "Placement")} would change` : "nothing would move"}.`,
+    staying && `${number(staying)} would stay there.`,
+    unsatisfied > already && `${number(unsatisfied - already)} would become unsatisfied.`,
+    already && `${number(already)} would still be unsatisfied.`,
+    !unsatisfied && (changed || staying) && "None would be unsatisfied.",
+  ];
+  return sentences.filter(Boolean).join(" ");
 }
+
+/** What the trouble would break comes first, and what is broken without it last. */
+const rank = ({ unsatisfied, already, moves }) => (!moves.length && already ? 3 : unsatisfied ? 0 : moves.some(stays) ? 1 : 2);
 
 export function outcomes({ question: { answer } }, fleet) {
-  const worstFirst = Object.entries(answer?.placements ?? {}).sort(([, a], [, b]) => b.unsatisfied - a.unsatisfied);
-  const listed = worstFirst.slice(0, MOST_PLACEMENTS).map(([key, { unsatisfied, message, moves }]) => [
-    element("h3", "", key),
-    unsatisfied && element("p", "problem", `Unsatisfied: ${message}`),
-    element("ul", "", moves.slice(0, MOST_MOVES).map((move) => moveItem(move, fleet))),
-    rest(moves.length - MOST_MOVES, "are in the grid"),
-  ]);
-  return [...listed, rest(worstFirst.length - MOST_PLACEMENTS, "are among the Placements that need attention")];
+  const worstFirst = Object.entries(answer?.placements ?? {}).sort(([, a], [, b]) => rank(a) - rank(b));
+  const [shown, rest] = first("outcomes", worstFirst, 40);
+  const listed = shown.map(([key, { unsatisfied, already, message, moves }]) => {
+    const [some, others] = first(`moves ${key}`, moves, 8);
+    return [
+      element("h3", "", placementLink(key)),
+      unsatisfied && element("p", "problem", `${already ? "Still unsatisfied" : "Unsatisfied"}: ${message}`),
+      element("ul", "changes", some.map((move, at) => moveItem(`move ${key} ${at}`, move, fleet))),
+      others,
+    ];
+  });
+  return [listed, rest];
 }
 
-function moveItem({ change, why, clusters }, fleet) {
+function moveItem(id, { change, why, clusters }, fleet) {
   const { look, sign, phrase } = CHANGES[change];
-  const names = [...members(clusters)].map((it) => fleet.byNumber.get(it)?.name);
-  const remark = element("span", "muted", ` ${phrase}`, change !== "leave" || why !== "deleted" ? why && `: ${why}` : "");
-  return element("li", "", element("span", `mark small ${look}`, sign), element("span", "", some(names, 3), remark));
+  // A loss that is only supposed has nothing to release.
+  const reason = why.replace(/; to let go: .*/, "");
+  const remark = element("span", "muted", ` ${phrase}`, reason && `: ${reason}`);
+  return element("li", "", mark(look, sign), element("span", "", clusterLinks(id, fleet.clustersIn(clusters), 4), remark));
 }
-
-const rest = (count, where) => count > 0 && element("p", "muted", `${number(count)} more ${where}.`);

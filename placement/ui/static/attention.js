@@ -1,0 +1,110 @@
+// The first view: what an engineer on call should look at, the gravest first.
+
+import { element, withAttributes } from "./dom.js";
+import { clusterLink, clusterLinks, facts, first, link, mark, placementLink, usage, when } from "./pieces.js";
+import { has, members } from "./runs.js";
+import { aboutFailover, aboutHold } from "./waits.js";
+import { counted, number } from "./words.js";
+
+const MOST_CARDS = 12;
+const SECTIONS = {
+  edits: { title: "Suspect edits", look: "ill", sign: "!" },
+  clusters: { title: "Clusters in trouble", look: "ill", sign: "!" },
+  failovers: { title: "Failovers that are due", look: "held", sign: "◷" },
+  held: { title: "Held losses", look: "held", sign: "‖" },
+  moves: { title: "Moves that wait for a replacement", look: "scale", sign: "…" },
+  degraded: { title: "Degraded workloads", look: "ill", sign: "!" },
+  unready: { title: "Placements that are not ready", look: "ill", sign: "!" },
+  quotas: { title: "Full quotas", look: "held", sign: "Q" },
+};
+/** The reasons for not being ready that a section of its own tells already. */
+const TOLD = {
+  Outage: "held",
+  FailoverDue: "failovers",
+  NoReplacement: "failovers",
+  ReplacementNotHealthy: "moves",
+  WorkloadDegraded: "degraded",
+};
+
+/** Each has a section, and draws itself when it is shown. */
+export function concerns(fleet, { placements, clusters, narrowed }) {
+  const numbers = new Set(clusters.map((each) => each.number));
+  const isShown = (runs) => !narrowed.clusters || [...members(runs)].some((each) => numbers.has(each));
+  const teams = new Set(placements.map(({ namespace }) => namespace));
+  const isUsed = (cluster) => !narrowed.placements || placements.some(({ selected }) => has(selected, cluster.number));
+  const quotas = fleet.quotas.sorted.filter(({ full, namespace }) => full.length && (!narrowed.placements || teams.has(namespace)));
+  return [
+    ...placements.filter(({ troubled }) => troubled).flatMap((each) => ofPlacement(each, fleet, isShown)),
+    ...clusters.filter((each) => each.fault && isUsed(each)).map((each) => ofCluster(each, fleet)),
+    ...(narrowed.clusters ? [] : quotas.map(ofQuota)),
+  ];
+}
+
+function ofPlacement(placement, fleet, isShown) {
+  const { key, ready, current, reason, message, holds, failovers, workload, selected } = placement;
+  const found = [];
+  const add = (section, tag, draw, at) => found.push({ section, at, draw: () => card(placementLink(key), tag, draw()) });
+  const isSuspect = current && reason === "SuspectEdit";
+  const said = (section) => TOLD[reason] === section && element("p", "problem", message);
+  if (isSuspect && isShown(selected)) {
+    add("edits", "", () => [element("p", "problem", message), holds.map((hold) => aboutHold(placement, hold, fleet))]);
+  }
+  for (const hold of isSuspect ? [] : holds.filter(({ clusters }) => isShown(clusters))) {
+    const section = hold.gate === "Replacement" ? "moves" : "held";
+    // Those that time will not end come first.
+    add(section, hold.gate, () => [section === "moves" && said(section), aboutHold(placement, hold, fleet)], hold.until);
+  }
+  for (const failover of failovers.filter(({ clusters }) => isShown(clusters))) {
+    add("failovers", failover.at <= fleet.now && "Overdue", () => aboutFailover(placement, failover, fleet), failover.at);
+  }
+  if (workload.Degraded && isShown(workload.Degraded)) {
+    const names = () => clusterLinks(`degraded ${key}`, fleet.clustersIn(workload.Degraded));
+    add("degraded", "", () => [element("p", "", "Degraded on ", names(), "."), said("degraded")]);
+  }
+  const isTold = isSuspect || found.some(({ section }) => section === TOLD[reason]);
+  if (!current && isShown(selected)) {
+    add("unready", "Undecided", () => element("p", "", "The scheduler has yet to decide on the latest spec."));
+  } else if (!ready && !isTold && isShown(selected)) {
+    add(reason === "QuotaExceeded" ? "quotas" : "unready", reason, () => element("p", "", message));
+  }
+  return found;
+}
+
+function ofCluster(cluster, fleet) {
+  const draw = () => {
+    const count = fleet.placements.sorted.filter(({ selected }) => has(selected, cluster.number)).length;
+    const since = cluster.illSince ? `, since ${when(cluster.illSince, fleet.now)}` : "";
+    const users = link(counted(count, "Placement"), { view: "grid", placements: `on=${cluster.key}` });
+    const state = `${cluster.fault[0].toUpperCase()}${cluster.fault.slice(1)}${since}. `;
+    return card(clusterLink(cluster), "", element("p", "", state, count ? ["Selected by ", users, "."] : "Nothing selects it."));
+  };
+  return { section: "clusters", at: -(cluster.illSince ?? Infinity), draw };
+}
+
+function ofQuota({ namespace, grant, full }) {
+  const rows = () => facts(full.map(({ name, used, hard }) => [name, usage(name, used, hard, { alarming: true })]));
+  const title = () => [link(namespace, { view: "capacity", placements: `${namespace}/` }), element("span", "muted", ` under ${grant}`)];
+  return { section: "quotas", draw: () => card(title(), "", rows()) };
+}
+
+function card(title, tag, body) {
+  return element("li", "card", element("div", "subject", element("h3", "", title), tag && element("span", "tag", tag)), element("div", "story", body));
+}
+
+export function attention(found, fleet, { placements, clusters, narrowed }) {
+  if (!found.length) {
+    const scope = `${counted(placements.length, "Placement")} on ${counted(clusters.length, "cluster")}`;
+    const title = narrowed.placements || narrowed.clusters ? "Nothing that the filters show needs attention" : "Nothing needs attention";
+    const onward = [link("See the grid", { view: "grid" }), " or ", link("what has moved", { view: "timeline" }), "."];
+    return element("div", "calm", element("h2", "", fleet.isCurrent ? title : title.replace("needs", "needed")), element("p", "muted", `${scope}. `, onward));
+  }
+  const alike = Map.groupBy(found, ({ section }) => section);
+  return Object.entries(SECTIONS).map(([id, { title, look, sign }]) => {
+    if (!alike.has(id)) return null;
+    const items = alike.get(id).sort((a, b) => (a.at ?? 0) - (b.at ?? 0) || 0);
+    const [shown, rest] = first(id, items, MOST_CARDS);
+    const heading = element("h2", "", mark(look, sign), title, " ", element("span", "muted", number(items.length)));
+    const cards = element("ul", "cards", shown.map(({ draw }) => draw()));
+    return withAttributes(element("section", "", heading, cards, rest), { "data-section": id });
+  });
+}
