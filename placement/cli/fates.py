@@ -17,6 +17,8 @@ from placement.hub.holds import frozen_by, holds_in, replacement_is_overdue
 from placement.hub.moves import is_unsatisfied
 from placement.hub.step import Step
 
+_FROZEN = {"Terminating": "it is deleted", "Suspended": "it is suspended"}
+
 
 class Outcome(StrEnum):
     """In the order in which they are listed."""
@@ -42,7 +44,7 @@ def fate_of(step: Step, cluster: Ref) -> Fate:
     result = step.result
     if not isinstance(result, Decided):
         if step.layout and cluster not in step.layout.decision.clusters:
-            why = "it is deleted" if step.record.terminating else result.message
+            why = _FROZEN.get(result.reason, result.message)
             detail = f"nothing replaces it when its grant's maxHoldSeconds have passed, as {why}"
             return Fate(Outcome.SHRINKS, detail, forced=True, silent=step.record.terminating)
         return _unforced_fate(step, cluster)

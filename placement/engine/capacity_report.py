@@ -142,8 +142,9 @@ def describe_room(allocation: Allocation, fit: Fit, position: int) -> Iterator[s
     if fit.usage is None:
         return
     request, account, cluster = allocation.request, fit.usage.account(position), allocation.columns.clusters[position]
-    for quota in (it for it in fit.quotas if it.clusters[position] and _binds(it, allocation, fit, allocation.shares)):
-        yield _describe_quota(quota, fit, allocation.shares, fit.least).rpartition(";")[0]
+    for quota in fit.quotas if fit.uncapped[position] >= fit.least else ():
+        if quota.clusters[position] and _binds(quota, allocation, fit, allocation.shares):
+            yield _describe_quota(quota, fit, allocation.shares, fit.least).rpartition(";")[0]
     if booking := cluster.bookings.get(request.ref):
         yield f"booking {booking.state}" + (f" ({booking.message})" if booking.message else "")
     if avoided := fit.avoided.get(cluster.ref):

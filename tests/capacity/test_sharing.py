@@ -341,3 +341,18 @@ def test_a_tenant_reads_the_same_whatever_lies_outside_its_grant():
             yield world.status(P)
 
     assert list(statuses(5)) == list(statuses(9)) == list(statuses(0))
+
+
+def test_a_quota_is_not_named_on_a_cluster_that_has_no_room_anyway():
+    verdicts = World(*cluster("a", 8), *cluster("b", 0), granted(quota={GPU: 2}), team(4)).verdicts(P)
+    assert ("quota" in verdicts["a"].detail, "quota" in verdicts["b"].detail) == (True, False)
+
+
+def test_a_share_that_is_kept_on_a_terminating_cluster_counts_against_the_quota():
+    world = World(*cluster("a", 8), *cluster("b", 8), granted(quota={GPU: 2}), team(6))
+    going = profile("a")
+    going["metadata"]["deletionTimestamp"] = format_time(world.now)
+    world.apply(going)
+    assert shares(world, P) == {"a": 1, "b": 1}
+    world.advance(10)
+    assert shares(world, P) == {"b": 2}

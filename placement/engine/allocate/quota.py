@@ -6,7 +6,7 @@ import numpy as np
 
 from placement.engine.allocate.allocation import Allocation
 from placement.engine.allocate.webster import apportion
-from placement.engine.capacity.quota import Quota, trimmed
+from placement.engine.capacity.quota import Quota, as_column, trimmed
 from placement.engine.causes import Cause
 from placement.engine.filters.fit import Fit, limited
 from placement.engine.fleet.columns import Integers, Positions
@@ -19,7 +19,7 @@ def within_quotas(allocation: Allocation, allocate_with: Callable[[Fit], Allocat
     """
     while (fit := allocation.fit) and fit.quotas:
         shares = allocation.shares
-        quotas = (it.beside(allocation.missing_shares, allocation.columns) for it in fit.quotas)
+        quotas = (_beside_missing(it, allocation) for it in fit.quotas)
         passed = (it for it in quotas if it.excess(shares) > 0 and (shares > fit.current)[it.clusters].any())
         if (quota := min(passed, key=lambda it: it.replicas, default=None)) is None:
             break
@@ -28,6 +28,14 @@ def within_quotas(allocation: Allocation, allocate_with: Callable[[Fit], Allocat
         )
         _drop_replaced(allocation, fit, quota)
     return allocation
+
+
+def _beside_missing(quota: Quota, allocation: Allocation) -> Quota:
+    """Clusters that are expected back keep their shares, also those whose profiles are only terminating."""
+    if not (missing := allocation.missing_shares):
+        return quota
+    quota, terminating = quota.beside(missing, allocation.columns), as_column(missing, allocation.filtered.fleet)
+    return quota._replace(replicas=-quota.excess(terminating))
 
 
 def _drop_replaced(allocation: Allocation, fit: Fit, quota: Quota) -> None:
