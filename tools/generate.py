@@ -6,6 +6,7 @@ from pathlib import Path
 import yaml
 
 from placement.api.crds import own_crds, standard_crds
+from placement.api.job import job_policy
 from tools.api_reference import api_reference
 from tools.command_reference import command_reference
 
@@ -28,7 +29,8 @@ def generated() -> dict[str, str]:
     for crd in own_crds() + standard_crds():
         path = f"{DEFINITIONS}/{crd['spec']['group']}_{crd['spec']['names']['plural']}.yaml"
         files[path] = f"# {NOTICE}\n{yaml.dump(crd, Dumper=_PlainDumper, sort_keys=False, width=120)}"
-    return files
+    policy = yaml.dump({kind.kind: obj["spec"] for kind, obj in job_policy()}, sort_keys=False, width=120)
+    return files | {"deploy/placement/job-policy.yaml": f"# {NOTICE}\n{policy}"}
 
 
 def main() -> None:

@@ -4,11 +4,8 @@ Argo CD's bridge and Kueue send workloads to that address. RBAC grants a status 
 """
 
 from placement.api import names
+from placement.api.job import POLICY, POLICY_BINDING
 from placement.api.names import Json, Kind
-
-_GROUP = "admissionregistration.k8s.io"
-POLICY = Kind(_GROUP, "ValidatingAdmissionPolicy", "validatingadmissionpolicies", ("v1",))
-POLICY_BINDING = Kind(_GROUP, "ValidatingAdmissionPolicyBinding", "validatingadmissionpolicybindings", ("v1",))
 
 _NAME = f"agents.{names.GROUP}"
 _OWN_FIELDS = ["conditions", "properties", "version"]

@@ -14,6 +14,7 @@ from placement.agent import capacity
 from placement.agent.bookings import booker
 from placement.agent.debouncer import Debouncer
 from placement.agent.publisher import Publisher
+from placement.agent.queues import Queues
 from placement.agent.registration import keep_profile
 from placement.agent.renewal import Renewal, Storage
 from placement.api import names
@@ -58,10 +59,11 @@ class Agent:
         self._decisions = Informer(
             hub, names.DECISION, self._take_excerpt, on_sync=self._hub_came_or_went, field_selector=own
         )
+        self._queues = Queues(member, self._debouncer.trigger)
         self._publisher = Publisher(
             hub,
             settings.cluster,
-            capacity=self._capacity.report,
+            capacity=lambda: self._capacity.report() | self._queues.report(),
             bookings=self._vouched_bookings,
             after_beat=self._keep_profile,
             valid_seconds=settings.valid_seconds,
@@ -90,6 +92,7 @@ class Agent:
         async with asyncio.TaskGroup() as group:
             services = [self._book(), self._publisher.run(), self._capacity.run(), self._decisions.run()]
             tasks = [group.create_task(service) for service in (*services, self._booker.holds.run())]
+            tasks.append(group.create_task(self._queues.run()))
             if storage := self._settings.token:
                 renewal = Renewal(self._hub, self._member, self._settings.cluster, storage)
                 tasks.append(group.create_task(renewal.run()))

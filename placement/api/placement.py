@@ -21,6 +21,7 @@ from placement.api.base import (
     shaped,
 )
 from placement.api.demand import Demand
+from placement.api.job import JobTerms
 from placement.api.taints import Toleration
 from placement.api.terms import SelectTerm, Term
 
@@ -239,6 +240,8 @@ class PlacementSpec(Strict):
     """Cuts each group into waves of at most this size: a number, or a percentage of the decision, rounded up."""
     suspend: bool = False
     """Leaves the decision as it is."""
+    job: JobTerms | None = None
+    """Says that the demand is a Kueue job's. Only the MultiKueue dispatcher may set it."""
 
     rules: ClassVar[tuple[Rule, ...]] = (
         Rule(

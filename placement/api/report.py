@@ -5,6 +5,7 @@ from typing import Literal
 from pydantic import Field
 
 from placement.api.base import Lenient, Resources, Time
+from placement.api.queues import MAX_QUEUES, QueueRoom
 from placement.api.status import Validity
 
 MAX_POOLS = 128
@@ -100,3 +101,5 @@ class MemberStatus(Validity):
     """What the workloads of Placements already use."""
     bookings: list[Booking] = Field([], max_length=MAX_BOOKINGS)
     """One for each decision that names this cluster and asks to provision."""
+    queues: list[QueueRoom] | None = Field(None, max_length=MAX_QUEUES)
+    """What Kueue's ClusterQueues can still admit, for the MultiKueue dispatcher. Absent: the member runs no Kueue."""

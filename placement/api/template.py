@@ -65,6 +65,8 @@ class TemplateSpec(PlacementSpec):
             yield "minCount cannot exceed count"
         if self.groups or self.group_size:
             yield "groups and groupSize do not apply to a Workload; order its clusters with tiers"
+        if self.job:
+            yield "job is the dispatcher's to set"
         if self.suspend:
             yield "suspend does not apply to a Workload; hold its queue instead"
         if self.failover.workload or self.disruption.wait_for == "Healthy":

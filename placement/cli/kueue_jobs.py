@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 from placement.api import names
+from placement.api.kueue import WORKER, WORKLOAD
 from placement.api.names import Json, Ref
 from placement.bridges.multikueue import kueue
 from placement.bridges.multikueue.placed import Placed
@@ -23,7 +24,8 @@ async def jobs_on(client: Client, cluster: Ref, objects: Iterable[Json]) -> dict
     nominated = await _nominated(client, cluster) if jobs else set()
     found = {}
     for ref, (placed, workload) in sorted(jobs.items()):
-        decided = cluster in decided_clusters(placed.obj)
+        # Without a template, the decision has every worker that is allowed, nominated or not.
+        decided = bool(placed.notes.template) and cluster in decided_clusters(placed.obj)
         if placed.notes.worker:
             if placed.notes.profile == cluster.name:
                 found[ref] = f"a Kueue job runs there; let Workload {workload} finish, or evict it"
@@ -37,7 +39,7 @@ async def jobs_on(client: Client, cluster: Ref, objects: Iterable[Json]) -> dict
 async def _nominated(client: Client, cluster: Ref) -> set[Ref] | None:
     """The Workloads that the cluster may admit. None if that cannot be read."""
     try:
-        workers, workloads = await client.list(kueue.WORKER), await client.list(kueue.WORKLOAD)
+        workers, workloads = await client.list(WORKER), await client.list(WORKLOAD)
     except (ApiError, NotInstalled):
         return None
     ours = {each["metadata"]["name"] for each in workers if kueue.read_worker(each).profile == cluster.name}

@@ -43,7 +43,7 @@ COMMANDS = {
         "convert": "Turn Argo CD's clusters generators, or OCM's Placements, into ours, and prove that nothing moves.",
     },
     "Run": {
-        "install": "Apply the CRDs. A standard CRD that another has made or changed is left alone.",
+        "install": "Apply the CRDs and their policy. A standard CRD that another has made or changed is left alone.",
         "scheduler": "Decide, and write the slices and the status.",
         "inventory": "Keep a ClusterProfile for each cluster that Argo CD or Cluster API knows.",
         "join": "Enrol a member: make its Member and an identity for its agent.",

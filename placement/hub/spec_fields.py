@@ -25,7 +25,7 @@ class Effect(Flag):
 EFFECTS = {
     **dict.fromkeys(("placement_key", "inventories", "select", "min_count", "prefer"), Effect.NONE),
     **dict.fromkeys(("failover", "groups", "group_size"), Effect.PACES),
-    **dict.fromkeys(("count", "demand", "priority", "suspend"), Effect.CLAIMS),
+    **dict.fromkeys(("count", "demand", "priority", "suspend", "job"), Effect.CLAIMS),
     **dict.fromkeys(("tolerations", "tiers", "spread", "preemption"), Effect.SHIFTS),
     **dict.fromkeys(("affinity", "rebalance"), Effect.SHIFTS | Effect.LOOKS_AROUND),
     "disruption": Effect.PACES | Effect.CLAIMS,

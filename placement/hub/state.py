@@ -391,6 +391,7 @@ class HubState:
         # Who leads whom may change, and a leader reads the specs of its whole cycle.
         self._agenda.wake(self._agenda.tied_to(ref), Lane.EDIT)
         self.index.set_spec(ref, new.spec if new else None, new.created if new else 0.0)
+        self.index.ledger.set_job(ref, new.spec if new and not new.terminating else None)
         self._agenda.wake(self._agenda.tied_to(ref), Lane.EDIT)
         self._load_changed |= bool(old and new and old.spec != new.spec)  # a rebalance may heed its load no longer
         asked = old and new and (old.rebalance, old.release) != (new.rebalance, new.release)

@@ -57,6 +57,7 @@ LINES = {
     | rights(f"{FOLLOW} patch", "applicationsets applications", "argocd", "shop"),
     "dispatcher": rights(FOLLOW, f"{KUEUE} placementtemplates placementdecisions")
     | rights(f"{READ} create update delete", "placements")
+    | rights(FOLLOW, "clusterprofiles members", "fleet")
     | rights("patch", "workloads/status")
     | rights("create patch", "events")
     | LEASES,
@@ -106,7 +107,7 @@ async def survey(hub):
         argocd = {"enabled": True, "namespace": places["argocd"], "applicationSetNamespaces": [shop]}
         values = {
             "argocd": argocd,
-            "multikueue": {"enabled": True},
+            "multikueue": {"enabled": True, "kueueNamespace": places["fleet"]},
             "inventory": {"enabled": True, "into": places["fleet"]},
         }
         async with installed(hub, client, system, values) as release:

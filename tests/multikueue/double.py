@@ -46,12 +46,13 @@ class Kueue:
         cheapest = [{"property": "cost", "order": "Lowest"}]
         await self.apply(kueue.template("t", self.team.namespace, prefer=cheapest, **spec))
 
-    async def submit(self, name="w", **fields):
+    async def submit(self, name="w", usage=None, **fields):
         await self.client.create(WORKLOAD, kueue.workload(name, self.team.namespace, **fields))
-        await self.reserve(name)
+        await self.reserve(name, usage)
 
-    async def reserve(self, name="w"):
-        await self._admission(name, kueue.reserved(int(time.time()), kueue.evictions_in(self._applied.get(name, {}))))
+    async def reserve(self, name="w", usage=None):
+        evictions = kueue.evictions_in(self._applied.get(name, {}))
+        await self._admission(name, kueue.reserved(int(time.time()), evictions, usage=usage))
 
     async def admit(self, worker, name="w"):
         assert worker in await self.nomination(name), "Kueue's webhook would refuse"

@@ -5,21 +5,25 @@ from pathlib import Path
 
 import yaml
 
-from placement.api import names
+from placement.api import kueue, names
 from placement.api.times import format_time
-from placement.bridges.multikueue import kueue
+from placement.bridges.multikueue.kueue import KINDS
+from tests.support.demands import GPU
 
 API_VERSION = f"{kueue.GROUP}/v1beta2"
-CLUSTER_SCOPED = (kueue.CLUSTER_QUEUE, kueue.CHECK, kueue.CONFIG, kueue.WORKER)
+CLUSTER_SCOPED = (kueue.CLUSTER_QUEUE, kueue.CHECK, kueue.CONFIG, kueue.WORKER, kueue.COHORT, kueue.FLAVOR)
 _OPEN = {"type": "object", "x-kubernetes-preserve-unknown-fields": True}
 
 
 def definitions():
     """Upstream's where PLACEMENT_UPSTREAM_CRDS names them. Else just enough for ownership to work as it does there."""
-    if folder := os.environ.get("PLACEMENT_UPSTREAM_CRDS"):
-        files = [Path(folder, f"{kind.group}_{kind.plural}.yaml") for kind in kueue.KINDS]
-        return [yaml.load(file.read_text(), yaml.CSafeLoader) for file in files]
-    return [_definition(kind) for kind in kueue.KINDS]
+    of_workers = kueue.COHORT, kueue.FLAVOR
+    folder, found = os.environ.get("PLACEMENT_UPSTREAM_CRDS"), []
+    for kind in (*KINDS, *of_workers):
+        file = Path(folder or "", f"{kind.group}_{kind.plural}.yaml")
+        is_upstream = folder and (kind in KINDS or file.exists())
+        found.append(yaml.load(file.read_text(), yaml.CSafeLoader) if is_upstream else _definition(kind))
+    return found
 
 
 def _definition(kind):
@@ -79,6 +83,26 @@ def cluster_queue(template=None):
     return _object(kueue.CLUSTER_QUEUE, "batch", {}, template=template)
 
 
+def gpu_queue(name, gpus, cohort=None, **limits):
+    """A worker's, with the one flavor `any`."""
+    flavor = {"name": "any", "resources": [{"name": GPU, "nominalQuota": gpus, **limits}]}
+    spec = {"resourceGroups": [{"coveredResources": [GPU], "flavors": [flavor]}]}
+    spec |= {"cohortName": cohort} if cohort else {}
+    return _object(kueue.CLUSTER_QUEUE, name, spec) | {"status": {"conditions": [condition("Active", True, 0)]}}
+
+
+def flavor(name="any", **spec):
+    return _object(kueue.FLAVOR, name, spec)
+
+
+def running(name, queue, gpus, namespace="team", *, dispatched=False):
+    """A worker's Workload."""
+    labels = {f"{kueue.GROUP}/multikueue-origin": "multikueue"} if dispatched else {}
+    assigned = {"name": "main", "count": gpus, "flavors": {GPU: "any"}, "resourceUsage": {GPU: gpus}}
+    status = {"admission": {"clusterQueue": queue, "podSetAssignments": [assigned]}, "conditions": []}
+    return workload(name, namespace, metadata={"labels": labels}) | {"status": status}
+
+
 def local_queue(namespace="team", template=None):
     return _object(kueue.LOCAL_QUEUE, "batch", {"clusterQueue": "batch"}, namespace, template)
 
@@ -118,6 +142,11 @@ def evicted(status, at):
 
 def released(status, at):
     return _without(_with(status, condition("QuotaReserved", False, at)), "admission")
+
+
+def reclaimed(status, pods, at):
+    """So many of its pods have finished. The admission stays as it was."""
+    return status | {"reclaimablePods": [{"name": "main", "count": pods}]}
 
 
 def finished(status, at):

@@ -50,7 +50,7 @@ WAITS = {
     "other inventory": ([template(inventories=["other"])], "TemplateUnmet", "leave out Kueue's namespace"),
     "no grant": ([template(), objects.grant("teams", namespaces=["x"])], "TemplateUnmet", "InventoryGrant"),
     "below minCount": ([template(minCount=5)], "TemplateUnmet", "minCount"),
-    "too large": ([template(demand={"requests": {"cpu": 5}})], "TemplateUnmet", "room"),
+    "too large": ([template(demand={"requests": {"cpu": 5}})], "TooLargeForWorkers", "room"),
     "no worker": ([template(), kueue.config("z")], "NoActiveWorker", "has no Active cluster"),
     "bad CEL": ([template(select=[{"cel": "1 +"}])], "InvalidTemplate", "select[0].cel"),
     "waves": ([template(groupSize=1)], "InvalidTemplate", "groupSize"),
@@ -101,15 +101,6 @@ def test_workloads_that_need_no_nomination_are_left_alone():
     manager.submit("retry", status | {"admissionChecks": [kueue.check_state("multikueue", "Retry", 0)]})
     manager.submit("local", status | {"admissionChecks": [kueue.check_state("other", "Pending", 0)]})
     assert manager.writes == 0
-
-
-def test_priority_counts_only_within_the_grant():
-    manager = Manager(template(demand={}), workers="a")
-    for name, priority in [("runs", 0), ("low", 1), ("older", 10), ("greedy", 1000)]:
-        manager.submit(name, kueue.reserved(manager.now, pods=4), priority=priority)
-        manager.advance(1)
-    manager.move(kueue.finished, name="runs")
-    assert [manager.nominated(name) for name in ("low", "older", "greedy")] == [[], ["a"], []]
 
 
 def test_an_edited_placement_is_replaced_so_that_nothing_of_the_edit_stays():

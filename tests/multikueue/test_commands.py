@@ -43,6 +43,14 @@ async def test_drain_and_status_say_that_an_admitted_job_runs(manager):
     assert summary_row(manager.placement())[-1] == "Kueue's Workload w was admitted and runs there"
 
 
+async def test_a_drain_sees_a_job_without_a_template():
+    manager = Manager(round_size=1)
+    manager.submit(template=None)
+    assert ("still nominated" in await held_on(manager, "a"), await held_on(manager, "b")) == (True, "")
+    manager.move(kueue.admitted, "a")
+    assert "a Kueue job runs there" in await held_on(manager, "a")
+
+
 def test_explain_takes_the_name_of_the_workload(manager, tmp_path):
     result = run("explain", "w", "-f", write(tmp_path / "hub.yaml", manager.placement()))
     assert result.out.startswith("team/kueue-w-")

@@ -8,18 +8,21 @@ from itertools import pairwise
 import pytest
 from prometheus_client import REGISTRY
 
+from placement.agent.queues import Queues
 from placement.api import names
+from placement.api.kueue import CLUSTER_QUEUE, FLAVOR, LOCAL_QUEUE, WORKLOAD
 from placement.api.names import Ref
 from placement.bridges.multikueue import reconciler
-from placement.bridges.multikueue.kueue import WORKLOAD
 from placement.kube.connection import connect
-from placement.kube.errors import Invalid, NotInstalled
+from placement.kube.errors import Forbidden, Invalid, NotInstalled
 from placement.kube.informer import Informer
 from tests.multikueue import kueue
 from tests.multikueue.double import Kueue
+from tests.support import objects
 from tests.support.chart import installed
-from tests.support.cluster import apply_crds
+from tests.support.cluster import apply_crds, new_account
 from tests.support.commands import ROOT
+from tests.support.demands import GPU
 from tests.support.proxy import Answer, Hold, LoseResponse
 from tests.support.schedulers import scheduling
 from tests.support.waiting import eventually, running
@@ -189,10 +192,76 @@ async def test_a_lost_answer_leaves_one_placement_and_an_edit_is_not_followed(si
         assert await site.nomination(name) == ["w-a"]
 
 
-async def test_without_a_template_no_scheduler_is_needed(hub, site):
+async def test_without_a_template_or_profiles_no_scheduler_is_needed(hub, client, site):
+    await client.delete_all(names.PROFILE, site.fleet.namespace)
     await site.apply(kueue.worker("w-b", "b", active=False))
     await site.submit(template=None)
     async with site.dispatching(hub.kubeconfig):
         await site.nominated(["w-a", "w-c"])
         await site.admit("w-c")
     assert await site.placements() == []
+
+
+async def test_an_agents_report_of_queues_spreads_a_burst(hub, client, site, scheduler):
+    reporter, flavor = Queues(client, lambda: None), kueue.flavor(tolerations=[{"key": "spot", "operator": "Exists"}])
+    queue, local = kueue.gpu_queue("gpus", 3), kueue.running("local", "gpus", 1, site.team.namespace)
+    await client.apply(FLAVOR, flavor, field_manager="kueue")
+    for kind, obj in ((CLUSTER_QUEUE, queue), (WORKLOAD, local)):
+        for subresource in ("", "status"):
+            await client.apply(kind, obj, field_manager="kueue", subresource=subresource)
+    await site.team.delete(LOCAL_QUEUE, "batch")  # its ClusterQueue cannot be changed
+    await site.apply(kueue.local_queue(site.team.namespace) | {"spec": {"clusterQueue": "gpus"}})
+    async with running(reporter.run()):
+        (reported,) = await eventually(lambda: reporter.report()["queues"])
+    assert reported["flavors"][0]["tolerations"] == flavor["spec"]["tolerations"]
+    for name in "ab":
+        await site.fleet.patch(names.MEMBER, name, {"spec": {"capacity": {GPU: 99}}})
+    await site.fleet.patch(names.MEMBER, "a", {"status": reporter.report()}, subresource="status")
+
+    jobs = [f"job-{number}" for number in range(4)]
+    await site.template(demand={})
+    for name in jobs:
+        await site.submit(name, usage={GPU: 2})
+
+    async def spread():
+        assert sorted([await site.nomination(name) for name in jobs]) == [["w-a"], ["w-b"], ["w-b"], ["w-b"]]
+        return True
+
+    async with site.dispatching(hub.kubeconfig):
+        await eventually(spread)
+
+
+async def test_only_who_may_write_a_workloads_status_can_mark_a_placement_as_a_job(hub, client, site, new_namespace):
+    namespace, label = site.team.namespace, {names.WORKLOAD_LABEL: "w"}
+    edits = {"apiGroups": [names.GROUP], "resources": ["placements"], "verbs": ["create", "patch"]}
+    nominates = {"apiGroups": [WORKLOAD.group], "resources": ["workloads/status"], "verbs": ["patch"]}
+    marked = objects.placement("p", namespace, labels=label, job={"reserved": 1})
+
+    async def account(*rules):
+        token = await new_account(client, namespace, rules)
+        return connect(str(hub.write_kubeconfig(hub.directory / f"{namespace}-{len(rules)}", token=token)))
+
+    async def refused(write):
+        try:
+            await write
+        except Forbidden as error:
+            return "only the MultiKueue dispatcher" in str(error)
+        return False
+
+    async with (
+        installed(hub, client, await new_namespace()),
+        await account(edits) as tenant,
+        await account(edits, nominates) as dispatcher,
+    ):
+        await eventually(lambda: refused(tenant.create(names.PLACEMENT, marked, dry_run=True)))
+        await eventually(lambda: dispatcher.allowed("create", names.PLACEMENT, namespace))
+        await dispatcher.create(names.PLACEMENT, marked)
+
+        def patch(change):
+            return tenant.patch(names.PLACEMENT, namespace, "p", change)
+
+        assert await refused(patch({"spec": {"count": 9}}))
+        assert await refused(patch({"metadata": {"labels": None}}))
+        await patch({"metadata": {"annotations": {"note": "mine"}}})
+        await patch({"spec": {"job": None, "count": 9}})
+        assert await refused(patch({"spec": marked["spec"]}))

@@ -338,5 +338,73 @@ spec:
                   type: object
                 maxItems: 500
                 type: array
+              queues:
+                items:
+                  description: An active ClusterQueue.
+                  properties:
+                    name:
+                      description: Of the ClusterQueue.
+                      type: string
+                    localQueues:
+                      description: Those that feed it and are not held, as namespace/name.
+                      items:
+                        type: string
+                      type: array
+                    flavors:
+                      description: In the order in which Kueue tries them.
+                      items:
+                        description: One ResourceFlavor's quota in a ClusterQueue.
+                        properties:
+                          name:
+                            description: Of the ResourceFlavor.
+                            type: string
+                          nodeLabels:
+                            additionalProperties:
+                              type: string
+                            description: Of its nodes. It does not suit a pod that selects other values.
+                            type: object
+                          tolerations:
+                            description: What Kueue adds to the pods that get this flavor.
+                            items:
+                              additionalProperties:
+                                type: string
+                              type: object
+                            type: array
+                          free:
+                            additionalProperties:
+                              maxLength: 64
+                              minimum: 0
+                              pattern: ^([+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+))(?:([KMGTPE]i|[numkMGTPE])|[eE]([+-]?[0-9]{1,2}))?$
+                              x-kubernetes-int-or-string: true
+                            description: What can still be admitted without preemption, with what can be borrowed.
+                            type: object
+                          dispatched:
+                            additionalProperties:
+                              maxLength: 64
+                              minimum: 0
+                              pattern: ^([+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+))(?:([KMGTPE]i|[numkMGTPE])|[eE]([+-]?[0-9]{1,2}))?$
+                              x-kubernetes-int-or-string: true
+                            description: What MultiKueue's Workloads hold. The dispatcher knows sooner than the next report
+                              when that changes.
+                            type: object
+                          limit:
+                            additionalProperties:
+                              maxLength: 64
+                              minimum: 0
+                              pattern: ^([+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+))(?:([KMGTPE]i|[numkMGTPE])|[eE]([+-]?[0-9]{1,2}))?$
+                              x-kubernetes-int-or-string: true
+                            description: What could be admitted if nothing ran in the cohort.
+                            type: object
+                        required:
+                        - name
+                        type: object
+                      type: array
+                  required:
+                  - name
+                  type: object
+                maxItems: 1000
+                type: array
+                description: 'What Kueue''s ClusterQueues can still admit, for the MultiKueue dispatcher. Absent: the member
+                  runs no Kueue.'
             type: object
         type: object

@@ -1283,6 +1283,44 @@ spec:
               suspend:
                 description: 'Leaves the decision as it is. Default: false.'
                 type: boolean
+              job:
+                description: Says that the demand is a Kueue job's. Only the MultiKueue dispatcher may set it.
+                properties:
+                  reserved:
+                    description: 'The replicas for which Kueue has reserved quota. A demand within that counts against no
+                      grant''s quota. Default: 0.'
+                    maximum: 1000000
+                    minimum: 0
+                    type: integer
+                  past:
+                    description: 'Whose room counts as free, since the worker''s Kueue decides between jobs. Other Placements''
+                      never does. Default: NoJobs.'
+                    enum:
+                    - NoJobs
+                    - LowerJobs
+                    - AllJobs
+                    type: string
+                  running:
+                    description: 'A worker has admitted the job. Default: false.'
+                    type: boolean
+                  full:
+                    description: Clusters whose ClusterQueues have no room for it.
+                    items:
+                      maxLength: 253
+                      pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                      type: string
+                    maxItems: 10000
+                    type: array
+                  lapsed:
+                    description: Clusters that have not admitted it in a round. They stay in the decision, and nothing is
+                      promised there.
+                    items:
+                      maxLength: 253
+                      pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                      type: string
+                    maxItems: 10000
+                    type: array
+                type: object
               rounds:
                 description: How the nomination widens while no worker admits the Workload.
                 properties:

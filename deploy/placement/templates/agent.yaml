@@ -1,5 +1,6 @@
 {{- define "placement.agent.reads" }}
 - {apiGroups: [""], resources: [nodes, pods], verbs: [list, watch]}
+- {apiGroups: [kueue.x-k8s.io], resources: [clusterqueues, cohorts, localqueues, resourceflavors, workloads], verbs: [list, watch]}
 {{- if .register }}
 - {apiGroups: [about.k8s.io], resources: [clusterproperties], verbs: [list]}
 {{- end }}

@@ -9,6 +9,11 @@
 - {apiGroups: [""], resources: [events], verbs: [create, patch]}
 {{- end }}
 
+{{- define "placement.multikueue.readsWorkers" }}
+- {apiGroups: [multicluster.x-k8s.io], resources: [clusterprofiles], verbs: [list, watch]}
+- {apiGroups: [placement.multicluster.dev], resources: [members], verbs: [list, watch]}
+{{- end }}
+
 {{- with .Values.multikueue }}
 {{- if .enabled }}
 {{- $it := dict "root" $ "name" "multikueue" }}
@@ -18,5 +23,6 @@
 {{ include "placement.component" (merge (dict "args" $args) $it) }}
 {{ include "placement.leaseGrant" $it }}
 {{ include "placement.grant" (merge (dict "rules" (include "placement.multikueue.rules" .)) $it) }}
+{{ include "placement.grant" (merge (dict "namespace" .kueueNamespace "suffix" ":workers" "rules" (include "placement.multikueue.readsWorkers" .)) $it) }}
 {{- end }}
 {{- end }}

@@ -57,7 +57,7 @@ class OptionalWatch(Generic[T]):
             except KubeError as error:
                 if str(error) != logged:
                     level = logging.DEBUG if isinstance(error, NotInstalled) else logging.INFO
-                    log.log(level, "no headroom is counted from %s: %s", self._kind.plural, logged := str(error))
+                    log.log(level, "nothing is counted from %s: %s", self._kind.plural, logged := str(error))
             for key in list(self._held):
                 self._set(key, None)
             self.answered.set()

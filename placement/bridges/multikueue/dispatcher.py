@@ -5,7 +5,7 @@ import logging
 
 from placement.api import names
 from placement.api.names import Kind, Ref
-from placement.bridges.multikueue.cache import KINDS, Cache
+from placement.bridges.multikueue.cache import INVENTORY_KINDS, KINDS, Cache
 from placement.bridges.multikueue.reconciler import Reconciler
 from placement.bridges.multikueue.step import Policy
 from placement.kube.client import Client
@@ -26,7 +26,9 @@ class Dispatcher:
         self._cache = Cache()
         informers = InformerGroup(client, self._take, lambda _: self.manager.note_change())
         for kind in KINDS:
-            informers.add(kind, label_selector=names.WORKLOAD_LABEL if kind == names.PLACEMENT else "")
+            namespace = policy.kueue_namespace if kind in INVENTORY_KINDS else ""
+            selector = names.WORKLOAD_LABEL if kind == names.PLACEMENT else ""
+            informers.add(kind, namespace=namespace, label_selector=selector)
         queue: WorkQueue[Ref] = WorkQueue("workloads", tenant=lambda ref: ref.namespace)
         self.manager: Manager[Ref] = Manager(client, "placement-multikueue", informers, queue, election)
         self._reconciler = Reconciler(client, self._cache, policy, queue, self.manager.recorder)

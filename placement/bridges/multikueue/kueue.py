@@ -1,19 +1,11 @@
-"""Kueue's kinds, and the little that is read of those that configure it."""
+"""The little that is read of the kinds that configure Kueue."""
 
 from typing import NamedTuple
 
-from placement.api.names import TEMPLATE_KEY, Json, Kind
+from placement.api.kueue import CHECK, CLUSTER_QUEUE, CONFIG, GROUP, LOCAL_QUEUE, WORKER, WORKLOAD
+from placement.api.names import TEMPLATE_KEY, Json
 from placement.api.status import true_condition
 
-GROUP = "kueue.x-k8s.io"
-_VERSIONS = ("v1beta2",)
-
-WORKLOAD = Kind(GROUP, "Workload", "workloads", _VERSIONS)
-LOCAL_QUEUE = Kind(GROUP, "LocalQueue", "localqueues", _VERSIONS)
-CLUSTER_QUEUE = Kind(GROUP, "ClusterQueue", "clusterqueues", _VERSIONS)
-CHECK = Kind(GROUP, "AdmissionCheck", "admissionchecks", _VERSIONS)
-CONFIG = Kind(GROUP, "MultiKueueConfig", "multikueueconfigs", _VERSIONS)
-WORKER = Kind(GROUP, "MultiKueueCluster", "multikueueclusters", _VERSIONS)
 KINDS = (WORKLOAD, LOCAL_QUEUE, CLUSTER_QUEUE, CHECK, CONFIG, WORKER)
 
 FIELD_MANAGER = "kueue-admission"

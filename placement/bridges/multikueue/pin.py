@@ -13,24 +13,32 @@ from placement.bridges.multikueue.waits import Reason, Wait
 
 
 def pin(
-    job: Job, worker: str, placements: list[Placed], template: Template | Wait | None, cache: Cache, inventory: str
+    job: Job,
+    worker: str,
+    placements: list[Placed],
+    template: Template | Wait | None,
+    cache: Cache,
+    inventory: str,
+    *,
+    ours: bool,
 ) -> DispatchStep:
-    """Narrows the decision to the cluster that runs the job, and then freezes it."""
+    """Narrows the decision to the cluster that runs the job, and then freezes it. `ours`: MultiKueue sent it."""
     # An edited Placement is mended and not replaced: its cluster might not get in a second time.
     placed = max(placements, key=lambda each: each.trusted, default=None)
     if placed and placed.trusted:
         notes = placed.notes
     elif isinstance(template, Template):
         notes = Notes(**lasting(template))
+    elif ours and Ref(inventory, _profile(worker, cache)) in cache.profiles:
+        notes = Notes()  # so that a drain sees it
     else:
         return DispatchStep()
     cluster = Ref(inventory, notes.profile if notes.worker == worker and notes.profile else _profile(worker, cache))
     notes = Notes(template=notes.template, demand=notes.demand, key=notes.key, worker=worker, profile=cluster.name)
-    demand = demand_of(notes.demand, job.pod_sets)
+    demand = demand_of(notes.demand, job.pod_sets, cache.rooms(cluster).tolerations(job))
 
     def spec(*, there: bool, promised: bool) -> Json:
-        key = notes.key or job.lead.placement_key
-        return specs.pinned(job, cluster, key, demand, there=there, promised=promised)
+        return specs.pinned(job, cluster, notes, demand, there=there, promised=promised)
 
     decision = placed.decision if placed else None
     states = [(False, False), (True, False), (True, True)]

@@ -10,12 +10,14 @@ from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Self
 
 import orjson
 from pydantic import ValidationError
 
 from placement.api import names
 from placement.api.base import Lenient
+from placement.api.job import Past
 from placement.api.names import Json, Ref, shorten
 from placement.api.status import READY, UNDECIDED, condition_of, held_losses
 from placement.bridges.multikueue.workload import Workload
@@ -35,6 +37,12 @@ class Notes(Lenient):
     """When the round's workers were nominated."""
     inherited: tuple[str, ...] = ()
     """The profiles of workers that were nominated already. Kueue keeps a list that is written during an eviction."""
+    past: Past = "NoJobs"
+    queued: tuple[str, ...] = ()
+    """The profiles of nominated workers that have no room for it."""
+    lapsed: tuple[str, ...] = ()
+    full: tuple[str, ...] = ()
+    """See `JobTerms` for these and `past`."""
     demand: Json | None = None
     """The template's. A job that runs no longer follows its template."""
     key: str | None = None
@@ -44,6 +52,9 @@ class Notes(Lenient):
     generation: int = 0
     digest: str = ""
     """Of the spec that was written."""
+
+    def but(self, **changes: object) -> Self:
+        return self.model_copy(update=changes)
 
 
 @dataclass(frozen=True)
@@ -128,7 +139,7 @@ def render(old: Placed | None, owner: Workload, spec: Json, notes: Notes) -> Jso
         metadata = old.obj["metadata"]
         spec_changes = not old.has(spec) and spec != old.obj.get("spec")
         generation = old.obj["metadata"]["generation"] + spec_changes
-    stored = notes.model_copy(update={"generation": generation, "digest": _digest(spec)})
+    stored = notes.but(generation=generation, digest=_digest(spec))
     ours: Json = {
         "labels": {names.WORKLOAD_LABEL: owner.job.name},
         "annotations": {names.DISPATCH_ANNOTATION: stored.model_dump_json(exclude_defaults=True)},

@@ -6,12 +6,12 @@ from contextlib import suppress
 
 from prometheus_client import Counter, Gauge
 
-from placement.api import names
+from placement.api import kueue, names
 from placement.api.names import Ref
 from placement.api.text import clip, some
-from placement.bridges.multikueue import kueue
 from placement.bridges.multikueue.actions import DispatchStep
 from placement.bridges.multikueue.cache import Cache
+from placement.bridges.multikueue.kueue import FIELD_MANAGER
 from placement.bridges.multikueue.placed import Placed
 from placement.bridges.multikueue.step import Policy, next_step
 from placement.bridges.multikueue.waits import Reason, Wait
@@ -53,7 +53,8 @@ class Reconciler:
         now = time.time()
         step = next_step(key, self._cache, self._policy, now)
         try:
-            await self._carry_out(step)
+            with self._cache.sending(key, step.nominate or ()):
+                await self._carry_out(step)
             await self._follow_up(key, step, now)
         except Conflict:
             raise  # routine: the watch brings what changed, and the job is decided again
@@ -84,11 +85,14 @@ class Reconciler:
 
     async def _nominate(self, workload: Workload, workers: list[str], placed: Placed | None) -> None:
         answer = await self._client.apply(
-            kueue.WORKLOAD, workload.nomination(workers), field_manager=kueue.FIELD_MANAGER, subresource="status"
+            kueue.WORKLOAD, workload.nomination(workers), field_manager=FIELD_MANAGER, subresource="status"
         )
         self._cache.wrote_workload(answer)
         _NOMINATIONS.inc()
-        basis = f"by Placement {placed.ref.name}" if placed else "in config order, as no template is named"
+        by_template = placed and placed.notes.template
+        basis = (
+            f"by Placement {placed.ref.name}" if placed and by_template else "in config order, as no template is named"
+        )
         self._record(workload, "Normal", "Nominated", f"{some(workers, 5)}, {basis}")
 
     async def _follow_up(self, key: Ref, step: DispatchStep, now: float) -> None:

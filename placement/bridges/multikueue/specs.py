@@ -4,8 +4,8 @@ from collections.abc import Collection
 
 from placement.api.base import MAX_CLUSTERS
 from placement.api.names import Json, Ref
-from placement.bridges.multikueue.demand import demand_of
 from placement.bridges.multikueue.job import Job
+from placement.bridges.multikueue.placed import Notes
 from placement.bridges.multikueue.templates import Template
 
 _NEED_DEMAND = ("MostFree", "LeastFree")
@@ -19,18 +19,21 @@ def limit(template: Template, profiles: Collection[str]) -> list[Json]:
     return [term for term in limited if term["names"]]
 
 
-def seeking(template: Template, job: Job, inventory: str, terms: list[Json], count: int, inherited: list[str]) -> Json:
-    """`inherited` were nominated before this Placement. They may admit the job anyway, so they are promised first."""
+def seeking(
+    template: Template, job: Job, inventory: str, terms: list[Json], count: int, notes: Notes, demand: Json | None
+) -> Json:
     spec = {key: value for key, value in template.written.items() if key not in ("rounds", "demand")}
     spec |= {"inventories": [inventory], "select": terms, "count": count, "priority": job.lead.priority}
     # The dispatcher edits the spec as workers come and go, and nobody is there to release what that would hold.
     spec["disruption"] = spec.get("disruption", {}) | {"edits": "Immediate"}
-    if inherited and len(template.spec.tiers) < _MAX_TIERS:
-        spec["tiers"] = [{"names": inherited}, *spec.get("tiers", ())]
+    # Those nominated before this Placement may admit the job anyway, so they are promised first.
+    if notes.inherited and len(template.spec.tiers) < _MAX_TIERS:
+        spec["tiers"] = [{"names": list(notes.inherited)}, *spec.get("tiers", ())]
     if job.lead.placement_key:
         spec.setdefault("placementKey", job.lead.placement_key)
-    if demand := demand_of(template.written.get("demand"), job.pod_sets):
-        return spec | {"demand": demand}
+    if demand:
+        terms_of_job = {"past": notes.past, "full": list(notes.full), "lapsed": list(notes.lapsed)}
+        return spec | {"demand": demand, "job": _reserved(template.written["demand"], demand) | terms_of_job}
     # A Workload that requests nothing fits anywhere, and displaces nobody.
     spec.pop("preemption", None)
     if "prefer" in spec:
@@ -38,13 +41,27 @@ def seeking(template: Template, job: Job, inventory: str, terms: list[Json], cou
     return spec
 
 
-def pinned(job: Job, cluster: Ref, key: str | None, demand: Json | None, *, there: bool, promised: bool) -> Json:
+def vetting(clusters: Collection[Ref]) -> Json:
+    """For a job without a template: all that are healthy, granted and not tainted."""
+    return {
+        "inventories": sorted({each.namespace for each in clusters}),
+        "select": [{"names": sorted(each.name for each in clusters)}],
+        "disruption": {"edits": "Immediate"},
+    }
+
+
+def _reserved(asked: Json, demand: Json) -> Json:
+    """Requests that a template states are bounded by no quota of Kueue's, so the grant's must hold."""
+    return {} if asked.get("requests") else {"reserved": demand["replicas"]}
+
+
+def pinned(job: Job, cluster: Ref, notes: Notes, demand: Json | None, *, there: bool, promised: bool) -> Json:
     """The job runs there whatever the scheduler thinks, so nothing of the template may turn the cluster out.
 
     `there`: the decision is that cluster alone. `promised`: with the whole demand, so that it can be frozen.
     """
     spec = {
-        "placementKey": key,
+        "placementKey": notes.key or job.lead.placement_key,
         "inventories": [cluster.namespace],
         "select": [{"names": [cluster.name]}],
         "count": 1,
@@ -53,6 +70,7 @@ def pinned(job: Job, cluster: Ref, key: str | None, demand: Json | None, *, ther
         "disruption": {"maxRemovals": 0} if there else {"maxRemovals": MAX_CLUSTERS, "edits": "Immediate"},
         "priority": job.lead.priority,
         "demand": demand,
+        "job": demand and _reserved(notes.demand or {}, demand) | {"past": "AllJobs", "running": True},
         "suspend": promised,
     }
     return {field: value for field, value in spec.items() if value is not None}

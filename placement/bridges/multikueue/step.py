@@ -7,7 +7,7 @@ from placement.api.text import some
 from placement.bridges.multikueue import specs
 from placement.bridges.multikueue.actions import DispatchStep
 from placement.bridges.multikueue.cache import Cache
-from placement.bridges.multikueue.fallback import in_config_order
+from placement.bridges.multikueue.fallback import in_config_order, vetted
 from placement.bridges.multikueue.job import Job
 from placement.bridges.multikueue.pin import pin, unchosen
 from placement.bridges.multikueue.placed import Placed
@@ -38,7 +38,7 @@ def _step(job: Job, placements: list[Placed], cache: Cache, policy: Policy, now:
     template = find_template(lead, cache.templates, cache.queues, policy.default_template)
     if worker := job.admitted_by:
         named, inventory = template if check else None, policy.kueue_namespace
-        step = pin(job, worker, placements, named, cache, inventory)
+        step = pin(job, worker, placements, named, cache, inventory, ours=check is not None)
         return replace(step, unchosen=unchosen(worker, placements, named, cache, inventory))
     if not (lead.reserved and lead.active):
         return DispatchStep()
@@ -60,10 +60,15 @@ def _step(job: Job, placements: list[Placed], cache: Cache, policy: Policy, now:
         return DispatchStep(keep=promised, wait=Wait(Reason.NO_WORKER, f"MultiKueueConfig {config} {lack}"))
     # Kueue sends out no copy until the other checks pass, so until then no worker has had its turn.
     running = all(each.get("state") == "Ready" for each in lead.checks if each["name"] != check["name"])
-    if template is None:
-        return in_config_order(lead, list(profiles), policy.round_size, policy.round_seconds, now if running else None)
-
     inventory = policy.kueue_namespace
+    if template is None:
+        known = {name: ref for name, it in profiles.items() if (ref := Ref(inventory, it)) in cache.profiles}
+        step, barred = vetted(lead, known, current if current and not current.notes.template else None)
+        if barred is None or not (workers := [name for name in profiles if name not in barred]):
+            return step
+        rounds = in_config_order(lead, workers, policy.round_size, policy.round_seconds, now if running else None)
+        return replace(rounds, keep=step.keep)
+
     if inventory not in (template.spec.inventories or [inventory]):
         message = f"the inventories of PlacementTemplate {template.ref} leave out Kueue's namespace, {inventory}"
         return DispatchStep(keep=promised, wait=Wait(Reason.UNMET, message))
@@ -71,7 +76,7 @@ def _step(job: Job, placements: list[Placed], cache: Cache, policy: Policy, now:
         message = f"PlacementTemplate {template.ref} names no Active worker's profile: {some(profiles.values())}"
         return DispatchStep(keep=promised, wait=Wait(Reason.UNMET, message))
     current = current if current and current.notes.template == str(template.ref) else None
-    return Search(job, template, inventory, terms, profiles, current).step(now, running=running)
+    return Search(job, template, inventory, terms, profiles, current, cache, now).step(running=running)
 
 
 def _missing_check(lead: Workload, cache: Cache) -> Wait | None:

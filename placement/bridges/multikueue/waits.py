@@ -12,6 +12,8 @@ class Reason(StrEnum):
     NO_WORKER = "NoActiveWorker"
     UNMET = "TemplateUnmet"
     UNDECIDED = "NotDecided"
+    TOO_LARGE = "TooLargeForWorkers"
+    LAPSED = "NotAdmitted"
     STALLED = "WideningStalled"
     FULL = "NominationFull"
     REFUSED = "WriteRefused"

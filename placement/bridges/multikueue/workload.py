@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 
 from placement.api import names
+from placement.api.kueue import GROUP, WORKLOAD
 from placement.api.names import Json, Ref, shorten
 from placement.api.status import true_condition
 from placement.api.times import parse_time
 from placement.bridges.multikueue.demand import PodSet, read_pod_sets
-from placement.bridges.multikueue.kueue import GROUP, WORKLOAD
 
 _COMPONENT_INDEX = f"{GROUP}/component-workload-index"
 _FIRST_SLICE = f"{GROUP}/workload-slice-name"

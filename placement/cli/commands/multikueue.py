@@ -5,10 +5,11 @@ import typer
 
 from placement.api import names
 from placement.api.base import NamespaceName, ObjectName
+from placement.api.kueue import WORKLOAD
 from placement.api.names import Ref
 from placement.api.template import MAX_NOMINATED
 from placement.bridges.multikueue import kueue
-from placement.bridges.multikueue.cache import KINDS
+from placement.bridges.multikueue.cache import INVENTORY_KINDS, KINDS
 from placement.bridges.multikueue.dispatcher import Dispatcher
 from placement.bridges.multikueue.step import Policy
 from placement.cli import options, serving
@@ -54,15 +55,17 @@ def multikueue(
         dispatcher = Dispatcher(client, policy, Election(lease, lease_seconds) if lease else None)
         own_kinds = [kind for kind in KINDS if kind not in kueue.KINDS]
         crds = {serving.INSTALL: own_kinds, "with Kueue 0.15 or later": kueue.KINDS}
-        await serving.run(client, dispatcher.run, dispatcher.manager.problem, listen, _needs(lease), crds)
+        await serving.run(
+            client, dispatcher.run, dispatcher.manager.problem, listen, _needs(lease, kueue_namespace), crds
+        )
 
     on_hub(kubeconfig, context, run)
 
 
-def _needs(lease: Ref | None) -> Iterator[Need]:
-    yield from (Need(READ, kind) for kind in KINDS)
+def _needs(lease: Ref | None, inventory: str) -> Iterator[Need]:
+    yield from (Need(READ, kind, inventory if kind in INVENTORY_KINDS else "") for kind in KINDS)
     yield Need(("get", "create", "update", "delete"), names.PLACEMENT)
-    yield Need(("patch",), kueue.WORKLOAD, subresource="status")
+    yield Need(("patch",), WORKLOAD, subresource="status")
     yield Need(("create", "patch"), EVENT)
     if lease:
         yield serving.lease_need(lease.namespace)

@@ -11,7 +11,9 @@ from typing import NamedTuple
 import numpy as np
 
 from placement.api.decision import Decision
+from placement.api.job import JobTerms
 from placement.api.names import Ref
+from placement.api.placement import PlacementSpec
 from placement.engine.capacity.account import PLENTY, Account, Book, Claim
 from placement.engine.fleet.cluster import CAPACITY, Cluster
 from placement.engine.fleet.columns import ABSENT, Columns, Integers, Mask, Positions
@@ -42,10 +44,29 @@ class Ledger:
         self._totalled = Columns(())
         self.changed_namespaces: set[str] = set()
         """Those with a quota whose promises have changed. The hub empties it."""
+        self.jobs: dict[Ref, JobTerms] = {}
+        self.exempt: set[Ref] = set()
+        """The jobs that Kueue's quota covers, and so no grant's."""
+
+    def set_job(self, placement: Ref, spec: PlacementSpec | None) -> None:
+        before, job = self.jobs.pop(placement, None), spec.job if spec else None
+        if job:
+            self.jobs[placement] = job
+        exempt = bool(job and spec and spec.demand and spec.demand.replicas <= job.reserved)
+        if exempt != (placement in self.exempt):
+            for cluster in self.clusters_of(placement):
+                self._count(placement, cluster, -1)
+            self.exempt ^= {placement}
+            for cluster in self.clusters_of(placement):
+                self._count(placement, cluster, 1)
+        if job and (not before or job.running != before.running):
+            self.note_contested(placement)
 
     def taken_by(self, placement: Ref, cluster: Ref) -> dict[str, int]:
-        """Of a claim and the one that it is about to replace, the larger counts."""
+        """For quotas. Of a claim and the one that it is about to replace, the larger counts."""
         taken: dict[str, int] = {}
+        if placement in self.exempt:
+            return taken
         for claim in self._books[cluster].claims.get(placement, ()) if cluster in self._books else ():
             taken |= {
                 name: max(taken.get(name, 0), min(each * claim.replicas, _MOST_TAKEN))
@@ -85,6 +106,8 @@ class Ledger:
 
     def promise(self, placement: Ref, claims: Mapping[Ref, Claim], *, confirmed: bool) -> None:
         """Until it is confirmed, what the Placement had before counts too."""
+        if job := self.jobs.get(placement):
+            claims = {cluster: claim for cluster, claim in claims.items() if cluster.name not in job.lapsed}
         if not claims and placement not in self._clusters:
             return
         touched, held = {*claims, *self._clusters.pop(placement, ())}, set()

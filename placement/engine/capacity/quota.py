@@ -55,7 +55,9 @@ def _total(column: Integers) -> int:
 def quotas_of(placement: Ref, shape: Shape, fleet: Fleet, ledger: Ledger) -> Iterator[Quota]:
     """Those that limit something that the shape takes."""
     takes, columns = dict(shape.takes), fleet.columns
-    for inventory, grant in fleet.limiting_grants(placement.namespace) if takes else ():
+    for inventory, grant in (
+        fleet.limiting_grants(placement.namespace) if takes and placement not in ledger.exempt else ()
+    ):
         if hard := {name: amount for name, amount in hard_limits(grant).items() if name in takes}:
             covered = fleet.covered_by(inventory, grant).possibly
             used = Counter(used_under(grant, inventory, placement.namespace, fleet, ledger))

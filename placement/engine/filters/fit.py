@@ -12,6 +12,7 @@ from placement.engine.capacity.ledger import UsageTable
 from placement.engine.capacity.quota import Quota, quotas_of
 from placement.engine.causes import Cause
 from placement.engine.filters.bookings import avoidances
+from placement.engine.filters.job_room import job_room, workers_of
 from placement.engine.fleet.columns import Columns, Integers, Mask
 from placement.engine.fleet.fleet import Fleet
 from placement.engine.fleet.match import match_term
@@ -110,16 +111,23 @@ def _on_the_clusters(request: Request, demand: Demand, fleet: Fleet, index: Plac
 
     usage = index.ledger.over(columns)
     at_hand, room = rooms = usage.rooms(shape)
-    special = columns.mask_of([*index.ledger.clusters_of(request.ref), *index.reserved_clusters()])
+    job = request.spec.job
+    workers = workers_of(request) if job else ()
+    special = columns.mask_of([*index.ledger.clusters_of(request.ref), *index.reserved_clusters(), *workers])
     for position in Twins.of(columns).widen(special).nonzero()[0].tolist():
         reserved = reserved_against(request, position, fleet, index)
-        rooms[:, position] = usage.account(position).room(shape, request.ref, reserved=reserved)
+        account = usage.account(position)
+        rooms[:, position] = (
+            job_room(request, job, shape, account, index, reserved)
+            if job
+            else account.room(shape, request.ref, reserved=reserved)
+        )
         # Promised replicas are seated on existing nodes first, so headroom would take the room that a preemptor needs.
         if any(not claim.shape.provision for claim in reserved):
             room[position] = at_hand[position]
 
     backed = _backed(request, current, room, usage, fleet, index)
-    refusals = [(Cause.NO_CAPACITY, ~usage.known)]
+    refusals = [] if job and job.past == "AllJobs" else [(Cause.NO_CAPACITY, ~usage.known)]
     displaced = columns.nobody
     cuts: list[tuple[Cause, Mask]] = []
     for cluster in index.displaced_from(request.ref):
@@ -132,6 +140,10 @@ def _on_the_clusters(request: Request, demand: Demand, fleet: Fleet, index: Plac
     evictions = [(Cause.PREEMPTED, displaced)]
     if displaced.any():  # or a victim could come straight back, for other room on the same cluster
         refusals += evictions
+    if job and job.full:
+        full = columns.mask_of(workers_of(request, job.full))
+        current[full] = room[full] = 0
+        evictions.append((Cause.NO_ROOM, full))
     if shape.provision:
         refusals.append((Cause.NO_PROVISIONING, ~fleet.may_provision(request.ref.namespace)))
         room[refusals[-1][1]] = 0

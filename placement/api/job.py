@@ -1,0 +1,62 @@
+"""What marks a Placement as a Kueue job's, and the admission policy that keeps tenants from claiming it."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from placement.api import names
+from placement.api.base import MAX_CLUSTERS, ObjectName, Strict
+from placement.api.demand import MAX_REPLICAS
+from placement.api.names import Json, Kind
+
+Past = Literal["NoJobs", "LowerJobs", "AllJobs"]
+
+_GROUP = "admissionregistration.k8s.io"
+POLICY = Kind(_GROUP, "ValidatingAdmissionPolicy", "validatingadmissionpolicies", ("v1",))
+POLICY_BINDING = Kind(_GROUP, "ValidatingAdmissionPolicyBinding", "validatingadmissionpolicybindings", ("v1",))
+
+
+class JobTerms(Strict):
+    """Says that the demand is a Kueue job's. Only the MultiKueue dispatcher may set it."""
+
+    reserved: int = Field(0, ge=0, le=MAX_REPLICAS)
+    """The replicas for which Kueue has reserved quota. A demand within that counts against no grant's quota."""
+    past: Past = "NoJobs"
+    """Whose room counts as free, since the worker's Kueue decides between jobs. Other Placements' never does."""
+    running: bool = False
+    """A worker has admitted the job."""
+    full: list[ObjectName] = Field([], max_length=MAX_CLUSTERS)
+    """Clusters whose ClusterQueues have no room for it."""
+    lapsed: list[ObjectName] = Field([], max_length=MAX_CLUSTERS)
+    """Clusters that have not admitted it in a round. They stay in the decision, and nothing is promised there."""
+
+
+def job_policy() -> list[tuple[Kind, Json]]:
+    """Whoever may write a Workload's status could reserve quota anyway. Others may only take the mark off."""
+    name, label = f"jobs.{names.GROUP}", names.WORKLOAD_LABEL
+    rule = {
+        "apiGroups": [names.GROUP],
+        "apiVersions": ["*"],
+        "resources": [names.PLACEMENT.plural],
+        "operations": ["CREATE", "UPDATE"],
+    }
+    # The dispatcher finds its Placements by the label, so one without it would never be deleted.
+    unchanged = (
+        "oldObject != null && has(oldObject.spec) && object.spec == oldObject.spec && "
+        f"object.metadata.?labels[?'{label}'] == oldObject.metadata.?labels[?'{label}']"
+    )
+    dispatches = (
+        "authorizer.group('kueue.x-k8s.io').resource('workloads').subresource('status')"
+        ".namespace(request.namespace).check('patch').allowed()"
+    )
+    message = "only the MultiKueue dispatcher may make or edit a Placement with spec.job; edit its PlacementTemplate"
+    spec = {
+        "failurePolicy": "Fail",
+        "matchConstraints": {"resourceRules": [rule]},
+        "matchConditions": [{"name": "job", "expression": "has(object.spec) && has(object.spec.job)"}],
+        "validations": [{"expression": f"({unchanged}) || {dispatches}", "message": message, "reason": "Forbidden"}],
+    }
+    return [
+        (POLICY, {"metadata": {"name": name}, "spec": spec}),
+        (POLICY_BINDING, {"metadata": {"name": name}, "spec": {"policyName": name, "validationActions": ["Deny"]}}),
+    ]
