@@ -5,7 +5,7 @@ FIRST ?= 0
 WORKERS ?= 2
 BIN := .venv/bin
 
-.PHONY: setup demo test lint generate simulate bench bench-engine soak bench-argocd check-argocd bench-multikueue bench-agent pins
+.PHONY: setup demo test lint generate simulate bench bench-engine soak bench-argocd check-argocd bench-multikueue bench-kueue bench-agent pins
 
 setup: .venv/ready ## Make .venv from the pinned versions
 
@@ -55,6 +55,9 @@ bench-agent: setup ## The agent's memory and CPU; ARGS such as --nodes 100 --pod
 
 bench-multikueue: setup ## Nominate Workloads at once, beside a bare client; ARGS is how many
 	$(BIN)/python -m benchmarks.multikueue $(ARGS)
+
+bench-kueue: setup ## A queue of GPU jobs under our dispatcher and under Kueue's; KUEUE is its binary, KUEUE_CRDS a folder
+	$(BIN)/python -m benchmarks.kueue_queue "$(KUEUE)" "$(KUEUE_CRDS)" $(ARGS)
 
 pins: ## Pin the newest versions; needs uv
 	uv pip compile -q --upgrade --universal --python-version 3.11 --no-header --no-annotate pyproject.toml -o requirements/runtime.txt

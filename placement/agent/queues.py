@@ -140,7 +140,7 @@ class Queues:
 
     def report(self) -> Json:
         """The `queues` of a MemberStatus. All or none, as a queue that is left out reads as one that admits nothing."""
-        if not (all(each.answered.is_set() for each in self._watches) and self._routes.values()):
+        if not (all(each.answered.is_set() for each in self._watches) and self._queues.values()):
             return {"queues": None}
         found = queue_report(*(each.values() for each in self._watches))
         too_large = len(found) > MAX_QUEUES or len(orjson.dumps(found)) > _MAX_BYTES

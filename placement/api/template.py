@@ -19,7 +19,7 @@ class Rounds(Strict):
     after_seconds: Annotated[Seconds, Field(ge=1)] = 60
     """How long the workers of one round have to themselves."""
     add: int = Field(1, ge=0, le=MAX_NOMINATED)
-    """How many clusters each later round adds. 0: there is only one round."""
+    """How many clusters each later round adds. 0: none, unless those of the first are full."""
 
 
 class TemplateDemand(Demand):

@@ -298,6 +298,17 @@ def test_taints_health_and_grants_hold_without_a_template(bar):
     assert manager.nominated() == ["no-profile", "b"]
 
 
+@pytest.mark.parametrize(
+    "bar", [objects.member("b", taints=[objects.taint(effect="NoSchedule")]), objects.profile("b", healthy=False)]
+)
+def test_a_later_round_without_a_template_judges_the_workers_again(bar):
+    manager = Manager(round_size=1)
+    manager.submit(template=None)
+    manager.apply(bar)
+    manager.advance(9999)
+    assert manager.nominated() == ["a", "c", "d"]
+
+
 def test_a_job_without_a_template_says_why_no_worker_is_open():
     manager = fleet(objects.grant("teams", namespaces=["other"]))
     manager.submit(template=None)

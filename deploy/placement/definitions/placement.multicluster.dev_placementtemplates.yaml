@@ -1330,7 +1330,8 @@ spec:
                     minimum: 1
                     type: integer
                   add:
-                    description: 'How many clusters each later round adds. 0: there is only one round. Default: 1.'
+                    description: 'How many clusters each later round adds. 0: none, unless those of the first are full. Default:
+                      1.'
                     maximum: 20
                     minimum: 0
                     type: integer

@@ -1,5 +1,6 @@
 """The rounds of a job that has no template."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 from placement.api.names import Ref
@@ -11,18 +12,29 @@ from placement.bridges.multikueue.waits import Reason, Wait
 from placement.bridges.multikueue.workload import Workload
 
 
-def vetted(lead: Workload, known: dict[str, Ref], placed: Placed | None) -> tuple[DispatchStep, set[str] | None]:
-    """Has the scheduler judge the workers that have a profile. Gives those that it turns away, once it has."""
+def without_template(
+    lead: Workload,
+    active: list[str],
+    known: dict[str, Ref],
+    placed: Placed | None,
+    rounds: Callable[[list[str]], DispatchStep],
+) -> DispatchStep:
+    """The scheduler judges the `known` workers, which have a profile. `rounds` gets those that are left."""
     if not known:
-        return DispatchStep(), set()
-    spec = specs.vetting(set(known.values()))
+        return rounds(active)
+    spec, notes = specs.vetting(set(known.values())), Notes(attempt=lead.attempt, round=len(lead.nominated))
+    afresh = DispatchStep(write=render(None, lead, spec, notes))
     if placed is None or not placed.has(spec):
-        return DispatchStep(keep=placed, write=render(placed, lead, spec, Notes(attempt=lead.attempt))), None
+        return afresh
     if placed.decision is None:
-        return DispatchStep(keep=placed, wait=undecided(placed)), None
+        return DispatchStep(keep=placed, wait=undecided(placed))
     allowed = {Ref(each.namespace, each.name) for each in placed.decision} - placed.leaving - placed.held
-    wait = Wait(Reason.NO_WORKER, f"no Active worker is open to this namespace: {placed.verdict}")
-    return DispatchStep(keep=placed, wait=wait), {name for name, ref in known.items() if ref not in allowed}
+    if not (workers := [name for name in active if name not in known or known[name] in allowed]):
+        message = f"no Active worker is open to this namespace: {placed.verdict}"
+        return DispatchStep(keep=placed, wait=Wait(Reason.NO_WORKER, message))
+    step = rounds(workers)
+    # A cluster stays in a decision though it has been cordoned since, so each decision serves one nomination.
+    return afresh if step.nominate and placed.notes.round != notes.round else replace(step, keep=placed)
 
 
 def in_config_order(lead: Workload, active: list[str], size: int, seconds: int, now: float | None) -> DispatchStep:

@@ -7,7 +7,7 @@ from placement.api.text import some
 from placement.bridges.multikueue import specs
 from placement.bridges.multikueue.actions import DispatchStep
 from placement.bridges.multikueue.cache import Cache
-from placement.bridges.multikueue.fallback import in_config_order, vetted
+from placement.bridges.multikueue.fallback import in_config_order, without_template
 from placement.bridges.multikueue.job import Job
 from placement.bridges.multikueue.pin import pin, unchosen
 from placement.bridges.multikueue.placed import Placed
@@ -63,11 +63,10 @@ def _step(job: Job, placements: list[Placed], cache: Cache, policy: Policy, now:
     inventory = policy.kueue_namespace
     if template is None:
         known = {name: ref for name, it in profiles.items() if (ref := Ref(inventory, it)) in cache.profiles}
-        step, barred = vetted(lead, known, current if current and not current.notes.template else None)
-        if barred is None or not (workers := [name for name in profiles if name not in barred]):
-            return step
-        rounds = in_config_order(lead, workers, policy.round_size, policy.round_seconds, now if running else None)
-        return replace(rounds, keep=step.keep)
+        size, seconds, clock = policy.round_size, policy.round_seconds, now if running else None
+        return without_template(
+            lead, list(profiles), known, current, lambda it: in_config_order(lead, it, size, seconds, clock)
+        )
 
     if inventory not in (template.spec.inventories or [inventory]):
         message = f"the inventories of PlacementTemplate {template.ref} leave out Kueue's namespace, {inventory}"
