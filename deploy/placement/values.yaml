@@ -78,6 +78,7 @@ agent:
   maxResources: {}          # held at once, such as {cpu: "500"}
   placeholderImage: busybox:stable
   unusableTaints: []
+  nodeGroups: []            # for groups that have no node yet: {name, allocatable, labels, taints}
   statusConfigMap: kube-system/cluster-autoscaler-status  # empty: none is read
   karpenter: true
   clusterApi:

@@ -7,7 +7,7 @@ import asyncio
 import logging
 import time
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NoReturn
 
 from placement.agent import capacity
@@ -20,6 +20,7 @@ from placement.agent.renewal import Renewal, Storage
 from placement.api import names
 from placement.api.names import Json, Kind, Ref
 from placement.decisions.excerpts import excerpt_name
+from placement.engine.fleet.resources import UsageKey
 from placement.kube.backoff import backoff
 from placement.kube.client import Client
 from placement.kube.errors import KubeError, NotFound
@@ -51,7 +52,13 @@ class Agent:
     def __init__(self, hub: Client, member: Client, management: Client | None, settings: Settings) -> None:
         self._hub, self._member, self._settings = hub, member, settings
         self._debouncer, self._loaded = Debouncer(), asyncio.Event()
-        self._capacity = capacity.Capacity(member, management, settings.room, on_change=self._note_change)
+        self._capacity = capacity.Capacity(
+            member,
+            management,
+            replace(settings.room, namespace=settings.bookings.style.namespace),
+            on_change=self._note_change,
+            on_arrival=self._note_arrival,
+        )
         self._booker = booker.Booker(
             member, settings.cluster, self._capacity, settings.bookings, on_change=self._debouncer.trigger
         )
@@ -170,6 +177,10 @@ class Agent:
         if self._synced():
             self._loaded.set()
         self._debouncer.trigger()
+
+    def _note_arrival(self, key: UsageKey) -> None:
+        if key in self._booker.awaited:
+            self._debouncer.hurry()
 
     def _lead(self, leading: bool) -> None:
         self._leading = leading

@@ -23,6 +23,19 @@ class NodeTaint(Lenient):
     """Says more about it."""
     effect: str
     """NoSchedule and NoExecute count."""
+    tolerated_on_request: bool = False
+    """Admission lets a pod past it that requests the resource named by its key."""
+
+
+class LabelChoice(Lenient):
+    """The values that the autoscaler may give a label of a new node, to suit a pod's nodeSelector."""
+
+    key: str
+    """The label. One that ends in / is a prefix, for labels that have no entry of their own."""
+    operator: str
+    """In, NotIn, Exists, Gt, Gte, Lt or Lte. Any other allows no value."""
+    values: list[str] = []
+    """As in a node selector requirement."""
 
 
 class NodeGroup(Lenient):
@@ -41,6 +54,8 @@ class Pool(Lenient):
     """Unique in the report."""
     labels: dict[str, str] = {}
     """Those that all its nodes have."""
+    label_choices: list[LabelChoice] = []
+    """More labels that its headroom may have. A value must meet every entry of its key."""
     taints: list[NodeTaint] = []
     """Of its nodes."""
     nodes: list[NodeGroup] = Field([], max_length=MAX_NODE_GROUPS)

@@ -170,6 +170,9 @@ def describe_room(allocation: Allocation, fit: Fit, position: int) -> Iterator[s
     elif room < replicas <= fit.shape.times_in(free) and account.capacity.nodes is not None:
         suited = any(fit.shape.may_use(group.pool) for group in account.capacity.nodes)
         yield "that is scattered over nodes, capped or reserved" if suited else "no pool suits the demand"
+        fitting = (group.pool for group in account.capacity.nodes if fit.shape.times_in(group.free))
+        if keys := {taint[0] for pool in fitting for taint in pool.taints if not fit.shape.tolerates(taint, pool)}:
+            yield f"demand.tolerations lacks the node taint {some(sorted(keys))}"
     if placements_on := _placements_on(account, fit, request.ref):
         yield f"promised to {placements_on}"
 

@@ -17,6 +17,7 @@ from placement.engine.fleet.cluster import HEALTH, LIFECYCLE, TAINTS, Facets, pr
 from placement.engine.fleet.match import term_facets
 from placement.engine.request import Memory
 from placement.engine.typos import Typo
+from placement.engine.unseen import is_seen, with_agents
 
 LOAD = "load"
 """The facet for how many Placements select each cluster."""
@@ -68,7 +69,7 @@ def interest_after(
     at_rest = satisfied and not waiting and not (allocation.chosen & allocation.columns.unhealthy).any()
     facets, beyond = _read_through_peers(filtered) if spec.affinity else (set(), set())
     facets.update(facet for each in waiting for facet in each.wait.facets)
-    if waiting or spec.failover.workload:
+    if waiting or spec.failover.workload or _counts_pods(allocation):
         facets.add(filtered.workload.facet)
     if not at_rest:
         beyond.update(allocation.incumbents.inventories)  # the outage guard goes on watching one whose grant is lost
@@ -84,10 +85,16 @@ def interest_after(
     return interest._replace(awaited=awaited) if awaited else interest
 
 
+def _counts_pods(allocation: Allocation) -> bool:
+    usage = allocation.fit.usage if allocation.fit else None
+    return usage is not None and bool((usage.reporting & allocation.chosen).any())
+
+
 def heed_after(filtered: Filtered, decision: Decision, memory: Memory, waiting: Iterable[Ref]) -> Heed | None:
     on_trial = (ref for state, ref in memory.timers if state == ON_TRIAL)
     failures = decision.clusters if filtered.request.spec.failover.workload else frozenset()
     clusters = frozenset((*waiting, *memory.gains, *on_trial, *filter(filtered.workload.has_no_ready_pod, failures)))
+    clusters |= {it.ref for it in with_agents(filtered, decision.clusters) if not is_seen(filtered, it)}
     return Heed(clusters, failures) if clusters or failures else None
 
 

@@ -3,13 +3,15 @@
 from collections.abc import Iterator, Sequence
 
 from placement.api.decision import Decision
-from placement.api.names import Ref
+from placement.api.names import PLACEMENT_KEY_LABEL, Ref
 from placement.api.text import counted, some
 from placement.engine.allocate.allocation import Allocation
 from placement.engine.fleet import cel
 from placement.engine.fleet.match import match_term
 from placement.engine.fleet.twins import Twins
 from placement.engine.typos import Typo, describe
+from placement.engine.unseen import missed_on
+from placement.engine.workload import usage_key
 
 _TYPOS_NAMED = 3
 
@@ -51,6 +53,9 @@ def remarks(allocation: Allocation, typos: Sequence[Typo], decision: Decision) -
     ]
     if decision.waves and empty:
         yield f"no selected cluster is in the group {some(empty)}, so a rollout skips it"
+    if missed := missed_on(filtered, (ref for ref, share in decision.replicas.items() if share)):
+        label = f"{PLACEMENT_KEY_LABEL}={usage_key(allocation.request.ref, spec)[1]}"
+        yield f"no pod on {some(missed)} carries the label {label}, so any that run there are counted twice"
     yield from _peers_without_key(allocation)
     yield from _twins_in_one_inventory(allocation)
 

@@ -13,7 +13,7 @@ from placement.api.names import RESTORE_ANNOTATION, Json, Ref
 from placement.api.report import MemberStatus
 from placement.api.times import parse_time
 from placement.engine.fleet.cluster import Cluster
-from placement.engine.fleet.resources import Booking, Capacity, Landed, Nodes, Pods, Pool, UsageKey, amounts
+from placement.engine.fleet.resources import Booking, Capacity, Choice, Landed, Nodes, Pods, Pool, UsageKey, amounts
 
 
 class Member(NamedTuple):
@@ -93,7 +93,9 @@ def _capacity(stated: Mapping[str, int], status: MemberStatus) -> Capacity:
     nodes: list[Nodes] = []
     for each in status.pools or ():
         taints = tuple((it.key, it.value, it.effect) for it in each.taints if it.effect != "PreferNoSchedule")
-        pool = pools[each.name] = Pool(each.name, each.labels, taints)
+        tolerated = tuple((it.key, it.value, it.effect) for it in each.taints if it.tolerated_on_request)
+        choices = tuple(Choice(it.key, it.operator, tuple(it.values)) for it in each.label_choices)
+        pool = pools[each.name] = Pool(each.name, each.labels, taints, tolerated, choices)
         nodes += [Nodes(pool, group.count, amounts(group.free)) for group in each.nodes]
         nodes += [Nodes(pool, group.count, amounts(group.free), to_come=True) for group in each.headroom]
     landed: dict[UsageKey, tuple[Landed, ...]] = {}

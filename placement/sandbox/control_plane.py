@@ -10,6 +10,7 @@ import secrets
 import socket
 import ssl
 import time
+from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Self
@@ -37,6 +38,9 @@ class ControlPlane:
     ca_file: Path
     key_file: Path
     token: str
+
+    def __init__(self, admission_plugins: Sequence[str] = ()) -> None:
+        self._admission_plugins = admission_plugins
 
     @property
     def server(self) -> str:
@@ -133,6 +137,7 @@ class ControlPlane:
             "service-account-issuer": "https://kubernetes.default.svc",
             "service-cluster-ip-range": "10.0.0.0/24",
             "disable-admission-plugins": "ServiceAccount",  # it would wait for the controller manager
+            "enable-admission-plugins": ",".join(self._admission_plugins),
             "feature-gates": "WatchList=false",  # it needs a newer etcd
             "profiling": "false",
         }

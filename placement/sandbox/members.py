@@ -50,6 +50,7 @@ async def member_cluster(
     autoscaler: bool = True,
     provisioning_api: str | None = "v1",
     crd: Json | None = None,
+    admission_plugins: Sequence[str] = (),
 ) -> AsyncIterator[MemberCluster]:
     """Its nodes are Ready on entry. `crd` replaces our own CRD of ProvisioningRequest.
 
@@ -57,7 +58,7 @@ async def member_cluster(
     """
     pools = node_pools(default_templates() if templates is None else templates)
     async with AsyncExitStack() as stack:
-        plane = await stack.enter_async_context(_control_plane())
+        plane = await stack.enter_async_context(_control_plane(admission_plugins))
         program = (await asyncio.to_thread(find, "kube-scheduler"))["kube-scheduler"]
         flags = [f"--kubeconfig={plane.kubeconfig}", "--leader-elect=false", "--secure-port=0"]
         scheduler = plane.keeper.spawn("kube-scheduler", [program, *flags])
@@ -100,9 +101,9 @@ async def member_clusters(
 
 
 @asynccontextmanager
-async def _control_plane() -> AsyncIterator[ControlPlane]:
+async def _control_plane(admission_plugins: Sequence[str]) -> AsyncIterator[ControlPlane]:
     """Started in a thread, so that several members can start at once."""
-    starting = asyncio.ensure_future(asyncio.to_thread(ControlPlane().__enter__))
+    starting = asyncio.ensure_future(asyncio.to_thread(ControlPlane(admission_plugins).__enter__))
     try:
         yield await asyncio.shield(starting)
     finally:

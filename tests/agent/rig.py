@@ -8,6 +8,7 @@ import secrets
 import sys
 import threading
 from pathlib import Path
+from unittest import mock
 
 import yaml
 
@@ -15,6 +16,8 @@ from placement.agent.bookings.manifests import REQUEST
 from placement.api import names
 from placement.kube.connection import connect
 from placement.kube.resource import NODE, POD, POD_TEMPLATE
+from placement.sandbox.autoscaler import SimulatedAutoscaler
+from placement.sandbox.fake_nodes import default_templates, node_pools
 from placement.sandbox.members import member_cluster
 from tests.support.chart import CHART, Release
 from tests.support.commands import ROOT, run_on
@@ -49,12 +52,15 @@ class AgentProcess(SchedulerProcess):
 
 @contextlib.contextmanager
 def charted_members(*member_names):
-    """On a loop of their own, so that they outlive one test's."""
+    """On a loop of their own, so that they outlive one test's. All but the first add tolerations for devices."""
     loop, stack = asyncio.new_event_loop(), contextlib.AsyncExitStack()
     thread = threading.Thread(target=loop.run_forever, daemon=True)
 
     async def start(name):
-        cluster = await stack.enter_async_context(member_cluster(name, crd=upstream_crd() or None))
+        plugins = ["ExtendedResourceToleration"] * (name != member_names[0])
+        cluster = await stack.enter_async_context(
+            member_cluster(name, crd=upstream_crd() or None, admission_plugins=plugins)
+        )
         labels = {"pod-security.kubernetes.io/enforce": "restricted"}
         await cluster.client.create(names.NAMESPACE, {"metadata": {"name": SYSTEM, "labels": labels}})
         release = Release(cluster.plane, cluster.client, SYSTEM)
@@ -87,6 +93,7 @@ class Site:
             client,
             hub_kubeconfig,
         )
+        self.kubelet = cluster.kubelet
         self._plane, self._arguments, self._live = cluster.plane, arguments, live
 
     def agent(self, *flags):
@@ -128,12 +135,34 @@ class Site:
         pod = {"metadata": metadata, "spec": {"containers": [container], **spec}}
         return [await self.client.create(POD, pod) for _ in range(count)]
 
+    @contextlib.asynccontextmanager
+    async def by_hand(self, templates=None):
+        """An autoscaler that acts only in `run_once`, in place of the member's own."""
+        stopped = threading.Event()
+
+        async def idle():
+            stopped.set()
+
+        with mock.patch.object(self.autoscaler, "run_once", idle):
+            await eventually(stopped.is_set)
+            autoscaler = SimulatedAutoscaler(self.name, self.client, node_pools(templates or default_templates()))
+            await autoscaler.run_once()
+            yield autoscaler
+        await SimulatedAutoscaler(self.name, self.client, node_pools(default_templates())).run_once()
+
+    async def unschedulable(self, count):
+        async def marked():
+            return sum("Unschedulable" in str(each["status"]) for each in await self.client.list(POD, "")) == count
+
+        await eventually(marked)
+
     async def reset(self):
+        self.kubelet.starts_nodes = True
         self.autoscaler.out_of_stock = self.autoscaler.ignores_requests = False
         for kind, namespace in ((REQUEST, SYSTEM), (POD_TEMPLATE, SYSTEM), (POD, SYSTEM), (POD, "default")):
             for each in await self.client.list(kind, namespace):
                 await self.client.delete(kind, namespace, each["metadata"]["name"], grace_seconds=0)
-        for node in (await self.gpu_nodes())[1:]:
+        for node in sorted(await self.gpu_nodes(), key=lambda it: it["metadata"]["creationTimestamp"])[1:]:
             await self.client.delete(NODE, "", node["metadata"]["name"])
 
 

@@ -15,7 +15,14 @@ from placement.sandbox.kinds import provisioning_crd
 from tests.support.cluster import apply_crds
 
 HERE = Ref("fleet", "here")
-NO_ROOM = SimpleNamespace(landed=lambda *_: 0, room_for=lambda _: 0, report=dict)
+NO_ROOM = SimpleNamespace(
+    landed=lambda *_: 0,
+    waiting=lambda *_: 0,
+    room_for=lambda _: 0,
+    report=dict,
+    scaling_up=False,
+    tolerates_requested=False,
+)
 TOLERATIONS = [{"key": "gpu", "operator": "Exists"}]
 
 

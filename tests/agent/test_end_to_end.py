@@ -2,21 +2,26 @@
 
 import asyncio
 import contextlib
+import copy
+import json
 import signal
 
 import pytest
 import yaml
 
 from placement.agent.bookings.manifests import REQUEST
+from placement.agent.bookings.pauses import is_paused
+from placement.agent.capacity.shapes import CONFIG_MAP_NAME
 from placement.api import names
 from placement.decisions.excerpts import excerpt_name
-from placement.kube.resource import POD, POD_TEMPLATE
+from placement.kube.resource import CONFIG_MAP, POD, POD_TEMPLATE
+from placement.sandbox.fake_nodes import MAX_ANNOTATION, MIN_ANNOTATION, POOL_ANNOTATION, default_templates
 from tests.agent.rig import GPU, SYSTEM, charted_members, site
 from tests.support.commands import run_in_a_process, run_on
 from tests.support.live import Live, condition
 from tests.support.proxy import Answer
 from tests.support.schedulers import scheduling
-from tests.support.waiting import eventually
+from tests.support.waiting import eventually, running
 
 
 @pytest.fixture(scope="module")
@@ -162,6 +167,100 @@ async def test_where_requests_get_no_answer_placeholders_hold_nodes_until_preemp
         await first.booking("Landed")
         await first.released()
         assert len(await first.gpu_nodes()) == 2
+
+
+async def asked(member, method):
+    async def there():
+        return await member.objects(REQUEST if method == "requests" else POD)
+
+    return await eventually(there)
+
+
+@pytest.mark.parametrize("method", ["requests", "placeholders"])
+async def test_pods_that_come_before_the_autoscaler_has_acted_buy_the_only_nodes(live, scheduler, first, method):
+    async with first.by_hand() as autoscaler:
+        with first.agent(f"--method={method}"):
+            await live.place("train", demand=nodes_of_gpus(3))
+            await asked(first, method)
+            await first.deliver("train", 3)
+            await first.released()
+            await first.unschedulable(2)
+            for _ in range(3):
+                await autoscaler.run_once()
+            await first.booking("Landed")
+            assert len(await first.gpu_nodes()) == 3
+
+
+async def test_placeholders_whose_nodes_are_coming_buy_no_more_however_slow_the_agent(live, scheduler, first):
+    async def paused(count):
+        return sum(map(is_paused, await first.objects(POD))) == count
+
+    first.kubelet.starts_nodes = False
+    async with first.by_hand() as autoscaler:
+        with first.agent("--method=placeholders") as agent:
+            await live.place("train", demand=nodes_of_gpus(3))
+            await first.unschedulable(2)
+            await autoscaler.run_once()
+            await eventually(lambda: paused(2))
+
+            agent.signal(signal.SIGSTOP)
+            await first.deliver("train", 3)
+            await eventually(lambda: first.client.list(POD, "default", field_selector="spec.nodeName!="))
+            await first.unschedulable(4)
+            await autoscaler.run_once()
+            agent.signal(signal.SIGCONT)
+            assert len(await first.gpu_nodes()) == 3
+
+
+async def test_placeholders_ask_again_when_their_scale_up_has_failed(live, scheduler, first):
+    async def paused():
+        return any(map(is_paused, await first.objects(POD)))
+
+    async def resumed():
+        return not await paused()
+
+    first.kubelet.starts_nodes = False
+    async with first.by_hand() as autoscaler:
+        with first.agent("--method=placeholders"):
+            await live.place("train", demand=nodes_of_gpus(2))
+            await first.unschedulable(1)
+            await autoscaler.run_once()
+            await eventually(paused)
+            autoscaler.pace.node_start = 0
+            await autoscaler.run_once()
+            await eventually(resumed)
+            assert len(await first.objects(POD)) == 2
+
+
+async def test_a_declared_group_is_booked_with_another_and_its_shape_survives_a_restart(live, scheduler, second):
+    """Its taint is the one that this member's admission tolerates for pods, and not for a request's template."""
+    general, gpu = default_templates()
+    gpu["metadata"]["annotations"][MAX_ANNOTATION] = "2"
+    twin = copy.deepcopy(gpu) | {"spec": {"taints": [{"key": GPU, "effect": "NoSchedule"}]}}
+    twin["metadata"]["annotations"] |= {POOL_ANNOTATION: "twin", MIN_ANNOTATION: "0"}
+    declared = {"name": "twin", "allocatable": {GPU: 8}, **twin["spec"]}
+
+    async def stored():
+        return "twin" in (await second.client.get(CONFIG_MAP, SYSTEM, CONFIG_MAP_NAME))["data"]["groups"]
+
+    async def offered_again():
+        pools = (await second.status())["pools"]
+        return [each["count"] for pool in pools if pool["taints"] for each in pool["headroom"]] == [2]
+
+    async with second.by_hand([general, gpu, twin]) as autoscaler:
+        autoscaler.pace.loop = 0.1
+        with second.agent(f"--node-group={json.dumps(declared)}", f"--max-resource={GPU}=32") as agent:
+            async with running(autoscaler.run()):
+                await live.place("train", demand=nodes_of_gpus(4))
+                await second.booking("Booked", 4)
+                assert (sum(await second.requested()), len(await second.gpu_nodes())) == (4, 4)
+                await eventually(stored)
+            agent.signal(signal.SIGTERM)
+            await agent.exit_status()
+        await second.reset()
+        await autoscaler.run_once()
+        with second.agent():
+            await eventually(offered_again)
 
 
 async def test_a_restart_adopts_what_was_made_and_keeps_the_time_of_a_failure(live, scheduler, first):

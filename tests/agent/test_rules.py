@@ -36,21 +36,22 @@ class Story:
 
     def look(self, **facts):
         self.facts = self.facts._replace(**facts)
+        missing = max(0, self.want.replicas - self.facts.landed)
+        self.facts = self.facts._replace(waiting=min(self.facts.waiting, missing))
         step = advance(self.want, self.progress, self.holds, self.facts, Policy(), self.now)
         trimmed, self.progress, self.wake_at = dict(step.trim), step.progress, step.wake_at
         self.holds = [replace(it, count=it.count - trimmed.get(it, 0)) for it in self.holds if it not in step.release]
         self.placeholders |= step.ignored
-        if step.order:
-            self.orders.append(step.order)
+        for count in step.order:
+            self.orders.append(count)
             self.progress = done = replace(self.progress, owed=False)
             record = self.want.placement, self.want.shape, done.replicas, done.asked_at, done.renewals, self.now
             phase = Phase.WAITING if self.placeholders else Phase.UNANSWERED
-            self.holds.append(CapacityRequest(str(len(self.orders)), *record, self.placeholders, step.order, phase))
-            self.look()
-        return self
+            self.holds.append(CapacityRequest(str(len(self.orders)), *record, self.placeholders, count, phase))
+        return self.look() if step.order else self
 
-    def answer(self, phase, **facts):
-        self.holds = [replace(hold, phase=phase) for hold in self.holds]
+    def answer(self, phase, detail="", **facts):
+        self.holds = [replace(hold, phase=phase, detail=detail) for hold in self.holds]
         return self.look(**facts)
 
     def booked(self):
@@ -178,7 +179,66 @@ def test_a_hold_that_was_never_reported_is_adopted():
         assert (story.look().state, story.orders) == ("Pending", [4])
 
 
+EITHER = pytest.mark.parametrize("placeholders", [False, True], ids=["request", "placeholders"])
+
+
+@EITHER
+@pytest.mark.parametrize("pods", [{"waiting": 1}, {"landed": 1}])
+def test_the_first_pod_withdraws_all_that_could_buy_and_the_rest_is_asked_for_after_the_last(placeholders, pods):
+    story = Story(placeholders=placeholders).look(**pods)
+    assert story.held == []
+    assert story.wait(9).look(landed=1, waiting=2).wait(9).held == []
+    assert (story.wait(1).held, story.state, story.progress.renewals) == ([1], "Pending", 0)
+
+
+@EITHER
+def test_pods_that_come_before_their_share_are_not_booked_for(placeholders):
+    story = Story(replicas=1, placeholders=placeholders).booked().look(landed=1, room=0)
+    story.facts = story.facts._replace(waiting=2)
+    assert (story.ask(replicas=3).wait(800).state, story.orders) == ("Pending", [1])
+    assert story.look(landed=3, waiting=0).state == "Landed"
+
+
+def test_waiting_pods_that_get_no_node_fail_the_booking_and_those_that_go_are_booked_for():
+    assert Story().look(waiting=4).wait(900).state == "Failed"
+    assert Story().look(waiting=4).wait(60).look(waiting=0).wait(10).held == [4]
+
+
+def test_pods_that_trickle_in_do_not_put_off_the_rest_until_the_timeout():
+    story = Story(replicas=200)
+    for pods in range(1, 62):
+        story.wait(5).look(waiting=pods)
+    assert story.held == [139]
+
+
+def test_a_placeholder_preempted_beside_one_that_was_deleted_costs_no_renewal():
+    story = Story(placeholders=True).booked().look(waiting=1)
+    story.holds = [replace(story.holds[0], count=2)]
+    assert (story.look(landed=1, waiting=0, room=3).wait(10).held, story.progress.renewals) == ([2, 1], 0)
+
+
+def test_a_request_that_pods_have_used_does_not_stand_for_growth():
+    assert Story().booked().look(landed=2, room=2).ask(replicas=6).wait(10).orders == [4, 4]
+
+
+def test_a_refused_request_is_halved_only_where_no_one_group_could_serve_it():
+    story = Story(replicas=5).answer(Phase.WAITING, "CapacityIsNotFound: later")
+    assert story.held == [5]
+    assert (story.look(scattered=True).held, story.progress.renewals) == ([3, 2], 0)
+    assert story.booked().state == "Booked"
+
+
+@pytest.mark.parametrize(("replicas", "parts"), [(3, 3), (500, 32)])
+def test_the_parts_are_bounded(replicas, parts):
+    story = Story(replicas=replicas)
+    for _ in range(10):
+        story.answer(Phase.WAITING, "CapacityIsNotFound", scattered=True)
+    assert (len(story.held), sum(story.held)) == (parts, replicas)
+
+
 MOVES = st.one_of(
+    st.integers(0, 8).map(lambda n: lambda story: story.look(waiting=n)),
+    st.just(lambda story: story.answer(Phase.WAITING, "CapacityIsNotFound", scattered=True)),
     st.sampled_from(Phase).map(lambda phase: lambda story: story.answer(phase)),
     st.integers(0, 8).map(lambda n: lambda story: story.look(room=n)),
     st.integers(0, 8).map(lambda n: lambda story: story.look(landed=n)),
@@ -194,6 +254,6 @@ def test_whatever_happens_no_more_is_bought_than_is_missing_and_nothing_is_held_
     for move in moves:
         orders = len(story.orders)
         move(story)
-        if len(story.orders) > orders:
-            assert sum(story.held) <= story.want.replicas - story.facts.landed
+        if len(story.orders) > orders or any(hold.may_buy for hold in story.holds):
+            assert sum(story.held) <= story.want.replicas - story.facts.landed - story.facts.waiting
         assert story.wake_at if story.state in ("Pending", "Booked") else not story.holds

@@ -5,7 +5,7 @@ import pytest
 from placement.api.names import Ref, provision_label
 from placement.api.times import format_time
 from tests.support.demands import GPU, change_demand, job, named, reported, shared, shares, usage
-from tests.support.objects import grant, profile
+from tests.support.objects import grant, profile, report
 from tests.support.world import World
 
 HEADROOM = {"headroom": [{"count": 4, "free": {GPU: 8}}]}
@@ -105,3 +105,45 @@ def test_a_booking_that_failed_at_an_absurd_time_counts_as_failed(since):
     world.apply(reported("a", pool=HEADROOM, bookings=[booking], reportedAt=since))
     world.restart()
     assert (world.chosen(), world.status()["avoided"][0]["failures"]) == (["b"], 1)
+
+
+def fails_beside_unlabelled_pods(world, gpus, **status):
+    booking = {
+        "namespace": "fleet",
+        "placement": "p",
+        "replicas": 1,
+        "state": "Failed",
+        "since": format_time(world.now),
+    }
+    world.apply(reported("a", pool=HEADROOM | {"unlabelled": {GPU: gpus}}, bookings=[booking], **status))
+
+
+NO_LABEL = "no pod on fleet/a carries the label multicluster.x-k8s.io/placement-key=p"
+HEALTHY = report(a="Healthy")
+
+
+@pytest.mark.parametrize(("unlabelled", "reports"), [(8, []), (0, [HEALTHY])], ids=["unlabelled pods", "a report"])
+def test_a_failed_booking_passes_the_gates_where_the_workload_may_run_unlabelled(unlabelled, reports):
+    world = World(*elastic("a"), job(gpus=8, demand=PROVISION))
+    world.apply(*reports)
+    fails_beside_unlabelled_pods(world, unlabelled)
+    assert (world.chosen(), world.held()["reason"]) == (["a"], "LastClusters")
+    assert NO_LABEL in world.ready()["message"]
+
+
+@pytest.mark.parametrize(
+    ("unlabelled", "used"), [(7, []), (8, [usage("p", 0, 0) | {"ready": 0, "unbound": 1}])], ids=["too few", "labelled"]
+)
+def test_it_passes_freely_where_the_unlabelled_pods_cannot_be_the_workload(unlabelled, used):
+    world = World(*elastic("a"), job(gpus=8, demand=PROVISION))
+    fails_beside_unlabelled_pods(world, unlabelled, usage=used)
+    assert world.chosen() == []
+
+
+def test_ready_names_the_label_while_a_healthy_workload_has_no_pod_with_it():
+    world = World(*elastic("a", 8), job())
+    assert NO_LABEL not in world.ready()["message"]
+    world.apply(HEALTHY)
+    assert NO_LABEL in world.ready()["message"]
+    world.apply(reported("a", 7, usage=[usage("p", 1, 1) | {"ready": 1}]))
+    assert NO_LABEL not in world.ready()["message"]

@@ -93,7 +93,7 @@ def test_a_chosen_uid_keeps_the_pod_restricted():
 @pytest.mark.parametrize(("agent", "placeholder"), [(1000680000, 1000680000), (0, 65532)])
 def test_a_placeholder_runs_as_the_agents_own_user_unless_that_is_root(agent, placeholder, monkeypatch):
     monkeypatch.setattr(os, "geteuid", lambda: agent)
-    pod = manifests._pod_spec(Replica.model_validate({"requests": {"cpu": "1"}}), manifests.Style())
+    pod = manifests.pod_spec(Replica.model_validate({"requests": {"cpu": "1"}}), manifests.Style())
     assert pod["securityContext"] == RESTRICTED | {"runAsUser": placeholder}
 
 

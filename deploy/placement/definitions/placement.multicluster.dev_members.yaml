@@ -169,6 +169,28 @@ spec:
                         type: string
                       description: Those that all its nodes have.
                       type: object
+                    labelChoices:
+                      description: More labels that its headroom may have. A value must meet every entry of its key.
+                      items:
+                        description: The values that the autoscaler may give a label of a new node, to suit a pod's nodeSelector.
+                        properties:
+                          key:
+                            description: The label. One that ends in / is a prefix, for labels that have no entry of their
+                              own.
+                            type: string
+                          operator:
+                            description: In, NotIn, Exists, Gt, Gte, Lt or Lte. Any other allows no value.
+                            type: string
+                          values:
+                            description: As in a node selector requirement.
+                            items:
+                              type: string
+                            type: array
+                        required:
+                        - key
+                        - operator
+                        type: object
+                      type: array
                     taints:
                       description: Of its nodes.
                       items:
@@ -183,6 +205,10 @@ spec:
                           effect:
                             description: NoSchedule and NoExecute count.
                             type: string
+                          toleratedOnRequest:
+                            description: 'Admission lets a pod past it that requests the resource named by its key. Default:
+                              false.'
+                            type: boolean
                         required:
                         - key
                         - effect

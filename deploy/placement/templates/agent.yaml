@@ -25,6 +25,9 @@
 {{- define "placement.agent.books" }}
 - {apiGroups: [""], resources: [pods, podtemplates], verbs: [list, watch, create, delete]}
 - {apiGroups: [autoscaling.x-k8s.io], resources: [provisioningrequests], verbs: [list, watch, create, delete]}
+- {apiGroups: [""], resources: [pods], verbs: [patch]}
+- {apiGroups: [""], resources: [events], verbs: [list, watch]}
+- {apiGroups: [""], resources: [configmaps], resourceNames: [placement-node-groups], verbs: [list, watch, create, patch]}
 {{- end }}
 
 {{- with .Values.agent }}
@@ -49,6 +52,7 @@
 {{- if not .karpenter }}{{ $args = append $args "--no-karpenter" }}{{ end }}
 {{- range $key, $value := .parameters }}{{ $args = append $args (printf "--parameter=%s=%s" $key $value) }}{{ end }}
 {{- range $name, $most := .maxResources }}{{ $args = append $args (printf "--max-resource=%s=%v" $name $most) }}{{ end }}
+{{- range .nodeGroups }}{{ $args = append $args (printf "--node-group=%s" (toJson .)) }}{{ end }}
 {{- range .unusableTaints }}{{ $args = append $args (printf "--unusable-taint=%s" .) }}{{ end }}
 
 {{- with .clusterApi }}

@@ -3,6 +3,7 @@
 import logging
 import math
 import secrets
+import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
@@ -11,8 +12,9 @@ from prometheus_client import Counter
 from pydantic import ValidationError
 
 from placement.agent.bookings.holds import CapacityRequests
-from placement.agent.bookings.manifests import Style
+from placement.agent.bookings.manifests import Style, as_admitted
 from placement.agent.bookings.phases import Phase
+from placement.agent.bookings.probe import tolerates_requested
 from placement.agent.bookings.rules import (
     HOLDING,
     BookingStep,
@@ -24,13 +26,14 @@ from placement.agent.bookings.rules import (
     fail,
     resumed,
 )
-from placement.agent.bookings.shares import Budget, Seats, landed_of
+from placement.agent.bookings.shares import Budget, Seats, landed_of, waiting_of
 from placement.agent.bookings.wants import Want, Wants
 from placement.agent.capacity import Capacity
 from placement.api.names import Json, Ref, shorten
 from placement.api.report import MAX_BOOKINGS, Booking
 from placement.api.text import clip, counted
 from placement.api.times import format_time, parse_time
+from placement.engine.fleet.resources import UsageKey
 from placement.kube.client import Client
 from placement.kube.errors import Forbidden, Invalid, KubeError
 
@@ -63,7 +66,9 @@ class Booker:
     ) -> None:
         self.wants = Wants(settings.linger_seconds)
         self.holds = CapacityRequests(member, cluster, settings.style, on_change=on_change)
-        self._capacity, self._settings = capacity, settings
+        self.awaited: set[UsageKey] = set()
+        """The keys whose next pod must be answered before the autoscaler's next loop."""
+        self._member, self._capacity, self._settings = member, capacity, settings
         self._policy = (
             settings.policy if settings.method is Method.AUTO else replace(settings.policy, answer_seconds=None)
         )
@@ -72,11 +77,13 @@ class Booker:
         self._unanswered: set[str] = set()
         self._answered_at = 0.0
         self._ignored_until = 0.0
+        self._probed_at = -math.inf
 
     async def resume(self, status: Json) -> None:
         """Takes over from whichever agent wrote this status."""
         self.holds.mark_stale()
         self.wants.interrupt()
+        await self._probe(time.time())
         holds, reported = await self.holds.read(), dict(filter(None, map(_read, status.get("bookings") or ())))
         found = {ref: resumed(reported.get(ref), holds.get(ref, ())) for ref in reported.keys() | holds.keys()}
         self._progress = {ref: progress for ref, progress in found.items() if progress}
@@ -93,6 +100,11 @@ class Booker:
         self._note_answers([hold for each in holds.values() for hold in each], now)
         wants, lingering = self.wants.current(self._progress.keys() | holds.keys(), now)
         steps = self._plan(wants, holds, now)
+        self.awaited = {
+            (want.placement.namespace, want.key)
+            for want, step in steps
+            if step.order or any(hold.may_buy for hold in holds.get(want.placement, ()))
+        }
         wakes = list(lingering.values())
         for ref in sorted((self._progress.keys() | holds.keys()) - wants.keys() - lingering.keys()):
             if may_act():
@@ -102,13 +114,23 @@ class Booker:
                 wakes.append(await self._carry_out(want, step, holds.get(want.placement, ()), now))
         if may_act():
             await self.holds.sweep()
+            await self.holds.pause(scaling_up=self._capacity.scaling_up)
+        if now >= self._probed_at + _PROBE_AGAIN_SECONDS:
+            await self._probe(now)
         return min(wakes, default=math.inf)
+
+    async def _probe(self, now: float) -> None:
+        tolerates = await tolerates_requested(self._member, self._settings.style)
+        if tolerates is not None:
+            self._capacity.tolerates_requested = tolerates
+        self._probed_at = now
 
     def _plan(
         self, wants: Mapping[Ref, Want], holds: Mapping[Ref, list[CapacityRequest]], now: float
     ) -> list[tuple[Want, BookingStep]]:
         """Without a pause, so that landed pods and free room are of the same moment."""
         landed, seats = landed_of(wants.values(), self._capacity.landed), Seats(self._capacity.report)
+        waiting = waiting_of(wants.values(), landed, self._capacity.waiting)
         for ref, want in wants.items():
             self._budget.enter(want, sum(hold.count for hold in holds.get(ref, ())))
         steps = []
@@ -117,9 +139,12 @@ class Booker:
             missing = want.replicas - landed[ref]
             at_rest = before and before.state in ("Landed", "Expired") and want.replicas <= before.replicas
             room = self._capacity.room_for(want.replica) - seats.taken_from(want) if missing and not at_rest else 0
-            facts = Facts(landed[ref], room, *self._budget.allowance(want), self._answered_at)
+            refused = any(hold.refused for hold in holds.get(ref, ()))
+            groups = self._capacity.headroom_for(want.replica) if refused else []
+            scattered = max(groups, default=0) < missing - room <= sum(groups)
+            facts = Facts(landed[ref], room, *self._budget.allowance(want), self._answered_at, waiting[ref], scattered)
             step = advance(want, before, holds.get(ref, ()), facts, self._policy, now)
-            self._budget.enter(want, missing if step.progress.state in HOLDING else 0)
+            self._budget.enter(want, missing - waiting[ref] if step.progress.state in HOLDING else 0)
             if step.progress.state == "Booked":
                 seats.seat(want, missing)
             steps.append((want, step))
@@ -140,17 +165,20 @@ class Booker:
                 await self.holds.release(hold)
             for hold, number in step.trim:
                 await self.holds.trim(hold, number)
-            if step.order and (refusal := await self._order(want, step, now)):
-                self._record(want.placement, fail(step.progress, holds, refusal, self._policy, now).progress)
-                return now  # the next pass releases what was made
+            for count in step.order:
+                if refusal := await self._order(want, step.progress, count, now):
+                    self._record(want.placement, fail(step.progress, holds, refusal, self._policy, now).progress)
+                    return now  # the next pass releases what was made
+            if step.order:
+                self._progress[want.placement] = replace(step.progress, owed=False)
         except KubeError as error:
             log.warning("will retry the booking of %s: %s", want.placement, error)
             return now + _RETRY_SECONDS
         return step.wake_at or math.inf
 
-    async def _order(self, want: Want, step: BookingStep, now: float) -> str | None:
+    async def _order(self, want: Want, progress: Progress, count: int, now: float) -> str | None:
         """Returns why the member refuses it, if it does."""
-        method, progress = self._settings.method, step.progress
+        method = self._settings.method
         if method is Method.REQUESTS and not self.holds.requests_served:
             return "the cluster does not serve ProvisioningRequests"
         unsupported = not self.holds.requests_served or now < self._ignored_until
@@ -164,17 +192,15 @@ class Booker:
             renewals=progress.renewals,
             made_at=now,
             placeholders=method is Method.PLACEHOLDERS or unsupported,
-            count=step.order,
+            count=count,
         )
+        replica = as_admitted(want.replica) if self._capacity.tolerates_requested else want.replica
         try:
-            await self.holds.make(
-                hold, want.replica, want.replica.provision_timeout_seconds + self._policy.longest_hold
-            )
+            await self.holds.make(hold, replica, replica.provision_timeout_seconds + self._policy.longest_hold)
         except (Invalid, Forbidden) as error:
             return f"the cluster refused it: {error.message}"
         means = "placeholder pods" if hold.placeholders else "a ProvisioningRequest"
         log.info("asked for %s of %s with %s, %s", counted(hold.count, "replica"), want.placement, means, hold.name)
-        self._progress[want.placement] = replace(progress, owed=False)
         return None
 
     async def _close(self, ref: Ref, holds: Sequence[CapacityRequest]) -> None:

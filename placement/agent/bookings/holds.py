@@ -5,14 +5,15 @@ Watches only say when to look. What is acted on was listed after our last write,
 
 import asyncio
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
-from typing import NamedTuple, NoReturn
+from typing import NamedTuple, NoReturn, TypeVar
 
 from placement.agent.bookings import manifests
 from placement.agent.bookings.manifests import REQUEST, Style
+from placement.agent.bookings.pauses import Pauses, is_paused
 from placement.agent.bookings.phases import Phase, read_phase
 from placement.agent.bookings.rules import CapacityRequest
 from placement.api.demand import Replica
@@ -21,6 +22,8 @@ from placement.kube.client import Client
 from placement.kube.errors import KubeError, NotFound, NotInstalled
 from placement.kube.informer import Informer
 from placement.kube.resource import POD, POD_TEMPLATE, KindLike
+
+T = TypeVar("T")
 
 # In the order of deletion: a request fails if its template goes first.
 _KINDS: tuple[KindLike, ...] = (REQUEST, POD, POD_TEMPLATE)
@@ -35,7 +38,8 @@ class _Part(NamedTuple):
     uid: str
     replicas: int
     phase: Phase
-    detail: str = ""
+    detail: str
+    paused: bool
 
 
 class CapacityRequests:
@@ -43,6 +47,7 @@ class CapacityRequests:
         self.requests_served = False
         self._client, self._cluster, self._style, self._on_change = client, cluster, style, on_change
         self._selector = f"{manifests.AGENT_LABEL}={manifests.agent_id(cluster)}"
+        self._pauses = Pauses(client, style.namespace, on_change)
         self._stale = set(_KINDS)
         self._records: list[CapacityRequest] = []
         self._parts: dict[KindLike, dict[str, list[_Part]]] = {kind: {} for kind in _KINDS}
@@ -51,6 +56,7 @@ class CapacityRequests:
         async with asyncio.TaskGroup() as group:
             for kind in _KINDS:
                 group.create_task(self._watch(kind), name=f"watch our {kind.plural}")
+            group.create_task(self._pauses.events.run(), name="watch scale-ups")
 
     def mark_stale(self) -> None:
         self._stale.update(_KINDS)
@@ -77,6 +83,16 @@ class CapacityRequests:
                 ended = [part for part in parts if kind == POD and not part.replicas]
                 await self._delete(kind, ended if name in recorded else parts)
 
+    async def pause(self, *, scaling_up: bool) -> None:
+        """Pauses the placeholders whose nodes are coming, and lets the others ask again."""
+        if not self._pauses.events.answered.is_set():
+            return
+        due = self._pauses.due(scaling_up=scaling_up)
+        unbound = (part for parts in self._parts[POD].values() for part in parts if part.phase is Phase.WAITING)
+        if wrong := [part for part in unbound if part.paused != (part.uid in due)]:
+            self._stale.add(POD)
+            await _for_each(wrong, lambda part: self._pauses.mark(part.name, paused=not part.paused))
+
     async def make(self, hold: CapacityRequest, replica: Replica, lifetime: float) -> None:
         self.mark_stale()
         where = self._cluster, self._style
@@ -84,12 +100,8 @@ class CapacityRequests:
         if not hold.placeholders:
             await self._client.create(REQUEST, manifests.request(hold, *where))
             return
-        for first in range(0, hold.count, _AT_ONCE):
-            numbers = range(first, min(first + _AT_ONCE, hold.count))
-            pods = [manifests.placeholder(hold, number, replica, *where, lifetime) for number in numbers]
-            for outcome in await asyncio.gather(*map(partial(self._client.create, POD), pods), return_exceptions=True):
-                if isinstance(outcome, BaseException):
-                    raise outcome
+        pods = [manifests.placeholder(hold, number, replica, *where, lifetime) for number in range(hold.count)]
+        await _for_each(pods, partial(self._client.create, POD))
 
     async def release(self, hold: CapacityRequest) -> None:
         for kind in _KINDS:
@@ -100,11 +112,13 @@ class CapacityRequests:
         live = [part for part in self._parts[POD].get(hold.name, ()) if part.replicas]
         await self._delete(POD, sorted(live, key=lambda part: part.phase is Phase.PROVISIONED)[:number])
 
-    async def _delete(self, kind: KindLike, parts: Iterable[_Part]) -> None:
-        for part in parts:
+    async def _delete(self, kind: KindLike, parts: Sequence[_Part]) -> None:
+        async def delete(part: _Part) -> None:
             self._stale.add(kind)
             with suppress(NotFound):
                 await self._client.delete(kind, self._style.namespace, part.name, uid=part.uid, grace_seconds=0)
+
+        await _for_each(parts, delete)
 
     async def _list(self, kind: KindLike) -> None:
         parts, records = defaultdict(list), []
@@ -117,7 +131,7 @@ class CapacityRequests:
                     stem = metadata["name"].rpartition("-")[0] if kind == POD else metadata["name"]
                     if stem != name or metadata.get("deletionTimestamp"):
                         continue
-                    parts[name].append(_Part(metadata["name"], metadata["uid"], *_standing(kind, obj)))
+                    parts[name].append(_Part(metadata["name"], metadata["uid"], *_standing(kind, obj), is_paused(obj)))
                     if kind == POD_TEMPLATE and (record := manifests.read_template(obj)):
                         records.append(record)
             served = True
@@ -155,6 +169,13 @@ class CapacityRequests:
         except KubeError:
             return False
         return True
+
+
+async def _for_each(items: Sequence[T], call: Callable[[T], Awaitable[object]]) -> None:
+    for first in range(0, len(items), _AT_ONCE):
+        for outcome in await asyncio.gather(*map(call, items[first : first + _AT_ONCE]), return_exceptions=True):
+            if isinstance(outcome, BaseException):
+                raise outcome
 
 
 def _standing(kind: KindLike, obj: Json) -> tuple[int, Phase, str]:

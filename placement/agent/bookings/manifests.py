@@ -10,9 +10,11 @@ import orjson
 
 from placement.agent.bookings.rules import CapacityRequest
 from placement.agent.capacity import PLACEHOLDER_LABEL
+from placement.agent.capacity.amounts import is_extended
 from placement.api import names
 from placement.api.demand import Replica
 from placement.api.names import Json, Kind, Ref
+from placement.api.taints import NodeToleration
 
 REQUEST = Kind("autoscaling.x-k8s.io", "ProvisioningRequest", "provisioningrequests", ("v1", "v1beta1"))
 
@@ -49,7 +51,7 @@ def template(hold: CapacityRequest, replica: Replica, cluster: Ref, style: Style
         "placeholders": hold.placeholders,
     }
     metadata = _metadata(hold, cluster, style) | {"annotations": {HOLD_ANNOTATION: orjson.dumps(record).decode()}}
-    return {"metadata": metadata, "template": {"spec": _pod_spec(replica, style)}}
+    return {"metadata": metadata, "template": {"spec": pod_spec(replica, style)}}
 
 
 def read_template(obj: Json) -> CapacityRequest | None:
@@ -85,7 +87,7 @@ def placeholder(
 ) -> Json:
     metadata: Json = _metadata(hold, cluster, style) | {"name": f"{hold.name}-{number}", "annotations": _KEEP_THE_NODE}
     metadata["labels"][PLACEHOLDER_LABEL] = "true"
-    spec = _pod_spec(replica, style) | {
+    spec = pod_spec(replica, style) | {
         "priorityClassName": style.priority_class,
         "terminationGracePeriodSeconds": 0,
         "activeDeadlineSeconds": math.ceil(lifetime),  # the kubelet ends it even if the agent is gone
@@ -93,12 +95,19 @@ def placeholder(
     return {"metadata": metadata, "spec": spec}
 
 
+def as_admitted(replica: Replica) -> Replica:
+    """With what ExtendedResourceToleration would add. Admission never sees a PodTemplate."""
+    devices = sorted(filter(is_extended, replica.requests))
+    added = [NodeToleration(key=name, operator="Exists", effect="NoSchedule") for name in devices]
+    return replica.model_copy(update={"tolerations": [*replica.tolerations, *added]})
+
+
 def _metadata(hold: CapacityRequest, cluster: Ref, style: Style) -> Json:
     labels = {AGENT_LABEL: agent_id(cluster), HOLD_LABEL: hold.name}
     return {"namespace": style.namespace, "name": hold.name, "labels": labels}
 
 
-def _pod_spec(replica: Replica, style: Style) -> Json:
+def pod_spec(replica: Replica, style: Style) -> Json:
     amounts = {name: str(amount) for name, amount in replica.requests.items() if name != "pods"}
     container = {
         "name": "placeholder",

@@ -1,11 +1,13 @@
 """What to do next with one booking. No I/O and no clock.
 
 - Only what has not landed is held, and never twice: a hold is released before the one that replaces it is made.
+- A pod that waits for a node asks the autoscaler itself, so nothing is held for it. When pods arrive, whatever could
+  still buy a node for them goes at once, and the rest is asked for again when they have stopped arriving.
 - Buying the same room again costs a renewal, so a workload that never comes cannot keep nodes for ever.
 - Landed and Expired are final for a share. Pods that end are not booked for again.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple, TypeAlias
 
@@ -16,6 +18,7 @@ from placement.api.text import counted
 
 State: TypeAlias = Literal["Pending", "Booked", "Landed", "Expired", "Failed"]
 HOLDING = ("Pending", "Booked")
+_MOST_PARTS = 32
 
 
 @dataclass(frozen=True)
@@ -51,6 +54,14 @@ class CapacityRequest:
     phase: Phase = Phase.LAPSED
     detail: str = ""
 
+    @property
+    def may_buy(self) -> bool:
+        return self.phase in (Phase.UNANSWERED, Phase.WAITING)
+
+    @property
+    def refused(self) -> bool:
+        return self.phase is Phase.WAITING and self.detail.startswith("CapacityIsNotFound")
+
 
 @dataclass(frozen=True)
 class Progress:
@@ -68,6 +79,10 @@ class Progress:
     """An order is due that costs no renewal. It stays due until it has been carried out."""
     uneven: tuple[int, float] | None = None
     """By how much the holds have differed from the need, and since when."""
+    pods: int | None = None
+    """How many there were at the last look, bound or waiting."""
+    arriving_until: float = 0
+    """Pods have just come, so more may follow."""
 
 
 class Facts(NamedTuple):
@@ -80,6 +95,10 @@ class Facts(NamedTuple):
     """The cap that sets the allowance."""
     answered_at: float = 0
     """When the autoscaler last took up a request. It takes one a loop, so the others may only be in line."""
+    waiting: int = 0
+    """Pods for which the autoscaler adds nodes by itself."""
+    scattered: bool = False
+    """The node groups together have room for what is missing, and none has alone."""
 
 
 class BookingStep(NamedTuple):
@@ -87,8 +106,8 @@ class BookingStep(NamedTuple):
     release: Sequence[CapacityRequest] = ()
     trim: Sequence[tuple[CapacityRequest, int]] = ()
     """Placeholders to delete, by number."""
-    order: int = 0
-    """Replicas to make a new hold for."""
+    order: Sequence[int] = ()
+    """The replicas of each new hold."""
     ignored: bool = False
     """The autoscaler does not answer requests."""
     wake_at: float | None = None
@@ -99,8 +118,9 @@ def advance(
 ) -> BookingStep:
     missing = want.replicas - facts.landed
     progress = replace(before or Progress("Pending", 0, now), replicas=want.replicas, shape=want.shape)
+    progress = _counting_pods(progress, facts, policy, now)
     if missing <= 0:
-        return BookingStep(_entered(progress, "Landed", now), holds)
+        return BookingStep(replace(_entered(progress, "Landed", now), arriving_until=0), holds)
     if before is None or _starts_over(want, before, policy, now):
         progress = replace(_entered(progress, "Pending", now), asked_at=now, renewals=0, owed=True)
     elif before.state not in HOLDING:
@@ -110,6 +130,9 @@ def advance(
     own = [hold for hold in holds if hold.shape == want.shape and not leftovers]
     if failed := next((hold for hold in own if hold.phase is Phase.FAILED), None):
         return fail(progress, holds, f"the autoscaler gave up: {failed.detail}", policy, now)
+    if before and want.replicas > before.replicas and _held(own) > before.replicas - facts.landed - facts.waiting:
+        # A request that pods have used in part would be taken to cover the growth, and it buys only once.
+        own = [hold for hold in own if hold.placeholders]
     step = _pursue(want, progress, own, facts, policy, now)
     return step._replace(release=[*(hold for hold in holds if hold not in own), *step.release])
 
@@ -132,6 +155,18 @@ def resumed(reported: Progress | None, holds: Sequence[CapacityRequest]) -> Prog
     if reported.state == "Pending":
         asked_at = max(asked_at, reported.since)
     return replace(reported, replicas=share, shape=newest.shape, asked_at=asked_at, renewals=newest.renewals)
+
+
+def _counting_pods(progress: Progress, facts: Facts, policy: Policy, now: float) -> Progress:
+    pods = facts.landed + facts.waiting
+    arrived = pods > (facts.landed if progress.pods is None else progress.pods)
+    return replace(
+        progress, pods=pods, arriving_until=now + policy.settle_seconds if arrived else progress.arriving_until
+    )
+
+
+def _held(holds: Iterable[CapacityRequest]) -> int:
+    return sum(hold.count for hold in holds)
 
 
 def _starts_over(want: Want, before: Progress, policy: Policy, now: float) -> bool:
@@ -162,7 +197,8 @@ def _pursue(
     patience = {hold: end for hold in holds if (end := _patience_ends(hold, facts, policy, timeout))}
     ignored = [hold for hold, end in patience.items() if now >= end]
     live = [hold for hold in holds if hold.phase not in (Phase.LAPSED, Phase.CONSUMED) and hold not in ignored]
-    held = sum(hold.count for hold in live if hold.phase is Phase.PROVISIONED) >= missing
+    needed = missing - facts.waiting
+    held = _held(hold for hold in live if hold.phase is Phase.PROVISIONED) >= needed
 
     if progress.state == "Booked" and (now >= progress.since + policy.longest_hold or (spent and not roomy)):
         return _expire(progress, holds, missing, now)
@@ -179,9 +215,13 @@ def _pursue(
 
     gone = [hold for hold in holds if hold not in live]
     progress = replace(progress, owed=progress.owed or bool(ignored))
-    step = _even_out(progress, live, missing, any(not hold.placeholders for hold in gone), policy, now)
-    if step.order and missing > facts.allowance:
-        message = f"the agent's cap on {facts.cap} allows {facts.allowance} of {counted(missing, 'replica')}"
+    if progress.state == "Pending":  # pods that trickle in must not use up the timeout
+        progress = replace(progress, arriving_until=min(progress.arriving_until, progress.asked_at + timeout / 3))
+    step = _even_out(progress, live, needed, any(not hold.placeholders for hold in gone), policy, now)
+    if facts.scattered and _held(live) == needed:
+        step = _in_parts(step, live)
+    if step.order and needed > facts.allowance:
+        message = f"the agent's cap on {facts.cap} allows {facts.allowance} of {counted(needed, 'replica')}"
         return fail(progress, holds, message, policy, now)
     if step.progress.state == "Expired":
         return (
@@ -200,33 +240,48 @@ def _pursue(
 
 
 def _even_out(
-    progress: Progress, live: list[CapacityRequest], missing: int, lapsed: bool, policy: Policy, now: float
+    progress: Progress, live: list[CapacityRequest], needed: int, lapsed: bool, policy: Policy, now: float
 ) -> BookingStep:
-    """Makes the holds add up to what is missing. The state is Expired where that would take a renewal too many."""
-    surplus = sum(hold.count for hold in live) - missing
+    """Makes the holds add up to what is needed. The state is Expired where that would take a renewal too many."""
+    surplus, arriving = _held(live) - needed, now < progress.arriving_until
     release, trim, kept = [], [], []
     for hold in sorted(live, key=lambda hold: (hold.phase is Phase.PROVISIONED, -hold.made_at)):
         if hold.count <= surplus:
             release.append(hold)
             surplus -= hold.count
+        elif surplus > 0 and hold.may_buy and (arriving or not hold.placeholders):
+            release.append(hold)
+            surplus -= hold.count
+            progress = replace(progress, owed=True)
         elif hold.placeholders and surplus > 0:
             trim.append((hold, surplus))
             surplus = 0
         else:
             kept.append(hold)
+    if arriving and surplus <= 0:  # what is then lacking went for the pods' sake, or was preempted by them
+        return BookingStep(replace(progress, uneven=None, owed=True), release, trim, wake_at=progress.arriving_until)
     even = replace(progress, uneven=None, owed=surplus != 0)
     if surplus == 0 or (surplus < 0 and progress.owed):
-        return BookingStep(even, release, trim, order=-surplus)
+        return BookingStep(even, release, trim, order=[-surplus] if surplus else ())
 
     since = progress.uneven[1] if progress.uneven and progress.uneven[0] == surplus else now
     if now < since + policy.settle_seconds and not (lapsed and surplus < 0):
         waiting = replace(progress, uneven=(surplus, since), owed=False)
         return BookingStep(waiting, release, wake_at=since + policy.settle_seconds)
     if surplus > 0:  # a request's count cannot be changed
-        return BookingStep(even, [*release, kept[0]], order=kept[0].count - surplus)
+        return BookingStep(even, [*release, kept[0]], order=[kept[0].count - surplus])
     if progress.renewals >= policy.renewals:
         return BookingStep(replace(progress, state="Expired"))
-    return BookingStep(replace(even, renewals=progress.renewals + 1), order=-surplus)
+    return BookingStep(replace(even, renewals=progress.renewals + 1), order=[-surplus])
+
+
+def _in_parts(step: BookingStep, live: Sequence[CapacityRequest]) -> BookingStep:
+    """The autoscaler serves a request from one group. Which parts suit its groups, only its answers can tell."""
+    refused = next((hold for hold in live if hold.refused and hold.count > 1), None)
+    if refused is None or len(live) >= _MOST_PARTS:
+        return step
+    half = refused.count // 2
+    return BookingStep(replace(step.progress, owed=True), [refused], order=[refused.count - half, half])
 
 
 def _patience_ends(hold: CapacityRequest, facts: Facts, policy: Policy, timeout: float) -> float | None:

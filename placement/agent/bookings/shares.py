@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
 
 from placement.agent.bookings.wants import Want
 from placement.api.names import Json, Ref
@@ -19,6 +20,11 @@ def landed_of(wants: Iterable[Want], bound: Callable[[str, str], int]) -> dict[R
         landed[want.placement] = min(want.replicas, bound(*key) - taken[key])
         taken[key] += landed[want.placement]
     return landed
+
+
+def waiting_of(wants: Iterable[Want], landed: Mapping[Ref, int], waiting: Callable[[str, str], int]) -> dict[Ref, int]:
+    """Likewise, of the pods that wait for a node."""
+    return landed_of((replace(it, replicas=it.replicas - landed[it.placement]) for it in wants), waiting)
 
 
 class Seats:

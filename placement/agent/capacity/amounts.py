@@ -44,3 +44,7 @@ def least(many: Iterable[Amounts]) -> dict[str, int]:
 
 def left(has: Amounts, used: Amounts) -> dict[str, int]:
     return {name: max(0, amount - used.get(name, 0)) for name, amount in has.items()}
+
+
+def is_extended(resource: str) -> bool:
+    return "/" in resource and "kubernetes.io/" not in resource

@@ -1,12 +1,13 @@
 """The nodes and pods of a cluster, with running totals so that no question needs a pass over the pods."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import TypeVar
 
 from placement.agent.capacity import amounts
 from placement.agent.capacity.nodes import Node, State
 from placement.agent.capacity.pods import Pod
+from placement.agent.capacity.template import Taint
 from placement.engine.fleet.resources import ONE, PODS, Amounts, Pool, Shape, UsageKey
 
 K = TypeVar("K")
@@ -20,6 +21,10 @@ class Census:
         self.ready_pods: Counter[tuple[UsageKey, str]] = Counter()
         """By placement key and node."""
         self.unbound: Counter[UsageKey] = Counter()
+        self.asking: Counter[UsageKey] = Counter()
+        """Those of the unbound pods for which an autoscaler would add nodes."""
+        self.tolerates_requested = False
+        """Admission lets a pod past the taint that is named after an extended resource which it requests."""
         self._pods: dict[tuple[str, str], Pod] = {}
         self._taken: dict[str, dict[str, int]] = {}
         self._taken_by_daemons: dict[str, dict[str, int]] = {}
@@ -62,12 +67,21 @@ class Census:
 
     def room_for(self, shape: Shape) -> int:
         shape = shape._replace(requests=shape.requests or ((PODS, ONE),))
-        suitable = (name for name, node in self.ready() if shape.may_use(Pool("", node.labels, node.taints)))
+        suitable = (name for name, node in self.ready() if self.suits(shape, node.labels, node.taints))
         return sum(shape.times_in(self.free(name)) for name in suitable)
+
+    def suits(self, shape: Shape, labels: Mapping[str, str], taints: tuple[Taint, ...]) -> bool:
+        return shape.may_use(Pool("", labels, taints, self.tolerated_on_request(taints)))
+
+    def tolerated_on_request(self, taints: Iterable[Taint]) -> tuple[Taint, ...]:
+        if not self.tolerates_requested:
+            return ()
+        return tuple(each for each in taints if each[2] == "NoSchedule" and amounts.is_extended(each[0]))
 
     def _count(self, pod: Pod, sign: int) -> None:
         if pod.key and not pod.node:
             _step(self.unbound, pod.key, sign)
+            _step(self.asking, pod.key, sign * pod.asks)
             return
         if pod.key and pod.ready:
             _step(self.ready_pods, (pod.key, pod.node), sign)

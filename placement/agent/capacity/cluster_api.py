@@ -1,19 +1,28 @@
 """Node groups from Cluster API's MachineDeployments, MachineSets and MachinePools, at any version."""
 
+import re
 from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
 from placement.agent.capacity import amounts
-from placement.agent.capacity.groups import Group, Template
+from placement.agent.capacity.groups import Group
 from placement.agent.capacity.lenient import at, count_at, mapping_at, objects_at
-from placement.agent.capacity.nodes import Node, Taint, read_taints
+from placement.agent.capacity.nodes import DEFAULT_PODS, Node, read_taints
 from placement.agent.capacity.settings import Settings
+from placement.agent.capacity.template import Taint, Template
 from placement.api.names import Json, Kind, Ref
-from placement.engine.fleet.resources import ONE, PODS, Amounts
+from placement.engine.fleet.resources import PODS
 
 _CAPACITY = "capacity.cluster-autoscaler.kubernetes.io/"
 _RESOURCES = {"cpu": "cpu", "memory": "memory", "ephemeral-disk": "ephemeral-storage", "maxPods": PODS}
-_DEFAULT_PODS = 110 * ONE
+_DEFAULT_LABELS = {"kubernetes.io/os": "linux", "kubernetes.io/arch": "amd64"}
+_NODE_INFO = {"operatingSystem": "kubernetes.io/os", "architecture": "kubernetes.io/arch"}
+# Of a Machine's labels, only these reach its Node.
+_SYNCED_LABEL = re.compile(
+    r"(node-role\.kubernetes\.io|([^/]+\.)?(node-restriction\.kubernetes\.io|node\.cluster\.x-k8s\.io))(/.*)?"
+)
+
+UNKNOWN = Template({}, (), {})
 
 
 class Infrastructure(NamedTuple):
@@ -57,9 +66,15 @@ def read_scalable(obj: Json) -> Scalable:
         replicas=count_at(obj, "spec", "replicas"),
         ready=count_at(obj, "status", "readyReplicas"),
         halted=bool(paused or at(obj, "metadata", "deletionTimestamp")),
-        annotated=_annotated(annotations),
+        annotated=_annotated(annotations, mapping_at(obj, "spec", "template")),
         infrastructure=_infrastructure(mapping_at(obj, "spec", "template", "spec", "infrastructureRef"), ref.namespace),
     )
+
+
+def read_machine(infrastructure_template: Json) -> Template:
+    status = mapping_at(infrastructure_template, "status")
+    labels = {label: str(value) for field, label in _NODE_INFO.items() if (value := at(status, "nodeInfo", field))}
+    return Template(labels, (), amounts.read(mapping_at(status, "capacity")))
 
 
 def of_this_cluster(found: Collection[Scalable], nodes: Collection[Node], named: str) -> list[Scalable]:
@@ -71,7 +86,7 @@ def of_this_cluster(found: Collection[Scalable], nodes: Collection[Node], named:
 
 
 def node_groups(
-    ours: Collection[Scalable], nodes: Collection[Node], sizes: Mapping[Infrastructure, Amounts]
+    ours: Collection[Scalable], nodes: Collection[Node], sizes: Mapping[Infrastructure, Template]
 ) -> list[Group]:
     # Without Cluster API's annotations we cannot see a machine become a node, so only unasked ones are headroom.
     traceable = any(node.cluster for node in nodes)
@@ -82,26 +97,34 @@ def node_groups(
             limit=max(each.max_size, each.replicas),
             started=each.ready if traceable else each.replicas,
             blocked=each.halted,
-            declared=_declared(each.annotated, sizes.get(each.infrastructure, {}) if each.infrastructure else {}),
+            declared=_declared(each.annotated, sizes.get(each.infrastructure) if each.infrastructure else None),
         )
         for each in sorted(ours, key=lambda it: it.name)
         if each.max_size and not each.owner
     ]
 
 
-def _declared(annotated: Template, size: Amounts) -> Template | None:
-    free = {PODS: _DEFAULT_PODS, **size, **annotated.free}
-    return annotated._replace(free=free) if "cpu" in free and "memory" in free else None
+def _declared(annotated: Template, machine: Template | None) -> Template | None:
+    machine = machine or UNKNOWN
+    free = {PODS: DEFAULT_PODS, **machine.free, **annotated.free}
+    labels = {**_DEFAULT_LABELS, **machine.labels, **annotated.labels}
+    return Template(labels, annotated.taints, free) if "cpu" in free and "memory" in free else None
 
 
-def _annotated(annotations: Mapping[str, str]) -> Template:
+def _annotated(annotations: Mapping[str, str], machine: Json) -> Template:
+    """The annotations override the Machines' template."""
     given = {key.removeprefix(_CAPACITY): value for key, value in annotations.items() if key.startswith(_CAPACITY)}
     resources = {name: given[key] for key, name in _RESOURCES.items() if key in given}
     if given.get("gpu-type") and "gpu-count" in given:
         resources[given["gpu-type"]] = given["gpu-count"]
     pairs = (entry.strip().partition("=") for entry in given.get("labels", "").split(","))
-    labels = {key: value for key, equals, value in pairs if equals}
-    return Template(labels, _taints(given.get("taints", "")), amounts.read(resources))
+    # OpenShift's machines keep their node's labels under spec.
+    own = mapping_at(machine, "metadata", "labels") | mapping_at(machine, "spec", "metadata", "labels")
+    labels = {key: value for key, value in own.items() if _SYNCED_LABEL.fullmatch(key)}
+    labels |= {key: value for key, equals, value in pairs if equals}
+    stated = read_taints([each for each in objects_at(machine, "spec", "taints") if each.get("key")])
+    taints = {(taint[0], taint[2]): taint for taint in (*stated, *_taints(given.get("taints", "")))}
+    return Template(labels, tuple(sorted(taints.values())), amounts.read(resources))
 
 
 def _taints(text: str) -> tuple[Taint, ...]:

@@ -9,18 +9,11 @@ from typing import NamedTuple
 
 from placement.agent.capacity import amounts
 from placement.agent.capacity.census import Census
-from placement.agent.capacity.nodes import State, Taint
-from placement.engine.fleet.resources import Amounts
+from placement.agent.capacity.nodes import State
+from placement.agent.capacity.template import Template
 
 _CONDITION_TAINTS = "node.kubernetes.io/"
-
-
-class Template(NamedTuple):
-    """A node that does not exist yet."""
-
-    labels: Mapping[str, str]
-    taints: tuple[Taint, ...]
-    free: Amounts
+_UNLISTED_REMEMBERED = 64  # an autoscaler lists no groups while it restarts
 
 
 class Group(NamedTuple):
@@ -33,6 +26,7 @@ class Group(NamedTuple):
     """By the source's own count, which covers nodes that we cannot match."""
     blocked: bool = False
     declared: Template | None = None
+    growing: bool = False
 
 
 class Headroom(NamedTuple):
@@ -44,30 +38,32 @@ class Headroom(NamedTuple):
 class Forecast:
     """Remembers what each group's nodes were like, for when it has shrunk to none."""
 
-    def __init__(self) -> None:
-        self._last_seen: dict[str, Template] = {}
+    def __init__(self, declared: Mapping[str, Template] | None = None) -> None:
+        self.last_seen: dict[str, Template] = {}
+        self._declared = declared or {}
 
     def headroom(self, groups: Sequence[Group], census: Census) -> list[Headroom]:
         """Of groups that are the same, the first gives the size."""
         found, everywhere = [], amounts.least(census.daemons(name) for name, _ in census.ready())
         for group, members in _distinct(groups, census):
             ready = [name for name in members if census.nodes[name].state is State.READY]
+            named = (self._declared.get(alias) for alias in (group.name, *sorted(group.aliases)))
             if ready:
                 template: Template | None = _common(ready, census)
-            elif group.declared:
-                template = group.declared._replace(free=amounts.left(group.declared.free, everywhere))
+            elif declared := next(filter(None, named), group.declared):
+                template = declared._replace(free=amounts.left(declared.free, everywhere))
             else:
-                template = self._last_seen.get(group.name) or _common(members, census)
+                template = self.last_seen.get(group.name) or _common(members, census)
             if ready and template:
-                self._last_seen[group.name] = template
+                self.last_seen[group.name] = template
             started = sum(census.nodes[name].state is not State.STARTING for name in members)
             unmatched = max(0, group.started - len(members))
             number = group.limit - started - unmatched
             if template and number > 0 and not group.blocked:
                 found.append(Headroom(group.name, number, template))
-        if groups:  # a restarting autoscaler lists none
-            listed = {group.name for group in groups}
-            self._last_seen = {name: seen for name, seen in self._last_seen.items() if name in listed}
+        listed = {group.name for group in groups}
+        for name in [name for name in self.last_seen if groups and name not in listed][:-_UNLISTED_REMEMBERED]:
+            del self.last_seen[name]
         return found
 
 

@@ -4,18 +4,17 @@ import re
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from enum import Enum, auto
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 from placement.agent.capacity import amounts
 from placement.agent.capacity.settings import Settings
+from placement.agent.capacity.template import Taint
 from placement.api.names import Json, Ref
 from placement.api.status import condition_of
 from placement.api.times import parse_time
-from placement.engine.fleet.resources import Amounts
+from placement.engine.fleet.resources import ONE, Amounts
 
-Taint: TypeAlias = tuple[str, str, str]
-"""Key, value and effect."""
-
+DEFAULT_PODS = 110 * ONE
 KARPENTER_POOL_LABEL = "karpenter.sh/nodepool"
 GROUP_LABELS = (
     KARPENTER_POOL_LABEL,

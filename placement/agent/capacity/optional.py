@@ -24,7 +24,10 @@ _ABSENT = (NotInstalled, NotFound, Forbidden)
 
 
 class OptionalWatch(Generic[T]):
-    """Holds what `read` makes of each object. While the kind cannot be read it holds nothing."""
+    """Holds what `read` makes of each object. While the kind cannot be read it holds nothing.
+
+    `without` says for the log what is then lost, if it is not capacity.
+    """
 
     def __init__(
         self,
@@ -35,11 +38,11 @@ class OptionalWatch(Generic[T]):
         *,
         namespace: str = "",
         field_selector: str = "",
+        without: str = "",
     ) -> None:
         self.answered = asyncio.Event()
         """Set once the objects are known, or known to be out of reach."""
-        self.heard_at = 0.0
-        """When an object was last written, on the monotonic clock."""
+        self._without = without or f"nothing is counted from {kind.plural}"
         self._client, self._kind, self._read, self._on_change = client, kind, read, on_change
         self._namespace, self._fields = namespace, field_selector
         self._held: dict[tuple[str, str], T] = {}
@@ -57,7 +60,7 @@ class OptionalWatch(Generic[T]):
             except KubeError as error:
                 if str(error) != logged:
                     level = logging.DEBUG if isinstance(error, NotInstalled) else logging.INFO
-                    log.log(level, "nothing is counted from %s: %s", self._kind.plural, logged := str(error))
+                    log.log(level, "%s: %s", self._without, logged := str(error))
             for key in list(self._held):
                 self._set(key, None)
             self.answered.set()
@@ -95,8 +98,6 @@ class OptionalWatch(Generic[T]):
             await asyncio.wait([following])
 
     def _take(self, change: Change[KindLike]) -> None:
-        if change.obj:
-            self.heard_at = time.monotonic()
         self._set(change.key, self._read(change.obj) if change.obj else None)
 
     def _set(self, key: tuple[str, str], value: T | None) -> None:

@@ -13,6 +13,10 @@ from placement.engine.fleet.resources import ONE, PODS, Amounts, UsageKey
 
 NAMESPACE_LABEL = f"{names.GROUP}/namespace"
 _ON_EVERY_NODE = ("DaemonSet", "Node")  # a static pod is owned by its Node
+_CONSUMES_A_REQUEST = (
+    "autoscaling.x-k8s.io/consume-provisioning-request",
+    "cluster-autoscaler.kubernetes.io/consume-provisioning-request",
+)
 
 
 class Pod(NamedTuple):
@@ -24,6 +28,8 @@ class Pod(NamedTuple):
     daemon: bool
     ready: bool
     """Read only where there is a key, so that other pods' probes are no change."""
+    asks: bool = False
+    """It has no node, and an autoscaler would add one for it."""
 
 
 def read_pod(obj: Json) -> Pod | None:
@@ -42,7 +48,13 @@ def read_pod(obj: Json) -> Pod | None:
         key=key,
         daemon=any(owner.get("kind") in _ON_EVERY_NODE for owner in metadata.get("ownerReferences") or ()),
         ready=bool(key and lives and true_condition(obj, "Ready")),
+        asks=not node and _asks_for_a_node(obj),
     )
+
+
+def _asks_for_a_node(pod: Json) -> bool:
+    annotations = pod["metadata"].get("annotations") or {}
+    return not (pod["spec"].get("schedulingGates") or any(key in annotations for key in _CONSUMES_A_REQUEST))
 
 
 @lru_cache(maxsize=4096)

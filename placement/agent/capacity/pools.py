@@ -5,9 +5,10 @@ from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
-from placement.agent.capacity.nodes import GROUP_LABELS, Taint
+from placement.agent.capacity.nodes import GROUP_LABELS
+from placement.agent.capacity.template import Taint
 from placement.api.names import shorten
-from placement.engine.fleet.resources import Amounts
+from placement.engine.fleet.resources import Amounts, Choice
 
 _OFTEN_SELECTED = (
     *GROUP_LABELS,
@@ -29,6 +30,7 @@ class Entry(NamedTuple):
     labels: Mapping[str, str]
     taints: tuple[Taint, ...]
     free: Amounts
+    choices: tuple[Choice, ...] = ()
 
 
 class Pool(NamedTuple):
@@ -46,7 +48,7 @@ def sort_into_pools(entries: Sequence[Entry], favoured: Sequence[str], max_pools
     """
     keys = _by_importance(entries, favoured)
     rank = {key: at for at, key in enumerate(keys)}
-    parts = _partition(entries, lambda entry: entry.taints)
+    parts = _partition(entries, lambda entry: (entry.taints, entry.choices))
     for key in keys:
         finer = [each for part in parts for each in _partition(part, lambda it, key=key: it.labels.get(key))]
         if len(finer) <= max_pools:
@@ -85,4 +87,4 @@ def _named_apart(pools: Sequence[Pool]) -> Iterable[Pool]:
 def _digest(pool: Pool) -> str:
     """Of what sets it apart, including labels that it does not report."""
     labels = min(sorted(entry.labels.items()) for entry in pool.entries)
-    return hashlib.sha256(repr((labels, pool.taints)).encode()).hexdigest()[:10]
+    return hashlib.sha256(repr((labels, pool.taints, *pool.entries[0].choices)).encode()).hexdigest()[:10]

@@ -58,14 +58,21 @@ def _pool(census: Census, pool: Pool, limit: int) -> Json:
         return [{"count": min(count, _MAX_COUNT), "free": amounts.written(free)} for count, free in groups]
 
     unlabelled = amounts.total([census.unlabelled(entry.node) for entry in pool.entries if entry.node])
+    choices = [{"key": key, "operator": op, "values": list(values)} for key, op, values in pool.entries[0].choices]
+    tolerated = census.tolerated_on_request(pool.taints)
     return {
+        **({"labelChoices": choices} if choices else {}),
         **({"unlabelled": amounts.written(unlabelled)} if unlabelled else {}),
         "name": pool.name,
         "labels": pool.labels,
-        "taints": [{"key": key, "value": value, "effect": effect} for key, value, effect in pool.taints],
+        "taints": [_taint(*each) | ({"toleratedOnRequest": True} if each in tolerated else {}) for each in pool.taints],
         "nodes": listed(entry for entry in pool.entries if entry.node),
         "headroom": listed(entry for entry in pool.entries if not entry.node),
     }
+
+
+def _taint(key: str, value: str, effect: str) -> Json:
+    return {"key": key, "value": value, "effect": effect}
 
 
 def _usage(census: Census, pool_of: Mapping[str, str], limit: int) -> list[Json]:

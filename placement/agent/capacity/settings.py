@@ -1,7 +1,8 @@
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
+from placement.agent.capacity.template import Template
 from placement.api.names import Ref
 
 _STATUS_CONFIG_MAP = Ref("kube-system", "cluster-autoscaler-status")
@@ -19,6 +20,10 @@ class Settings:
     karpenter: bool = True
     pool_labels: Sequence[str] = ()
     """More node labels whose value names the node's group. They are the last to be cut from a report."""
+    node_groups: Mapping[str, Template] = field(default_factory=dict)
+    """What a new node is like, for groups that have none."""
+    namespace: str = ""
+    """Where the shapes of node groups are stored. Empty: nowhere."""
     # The variables are Cluster Autoscaler's own, so that both can be given the same environment.
     cluster_api_group: str = field(default_factory=lambda: os.environ.get("CAPI_GROUP") or "cluster.x-k8s.io")
     cluster_api_version: str = field(default_factory=lambda: os.environ.get("CAPI_VERSION", ""))

@@ -13,7 +13,7 @@ from placement.agent.capacity.sources import Sources
 from placement.api import names
 from placement.api.demand import Replica
 from placement.api.names import Json
-from placement.engine.fleet.resources import shape_of
+from placement.engine.fleet.resources import UsageKey, shape_of
 from placement.kube.client import Client
 from placement.kube.errors import KubeError
 from placement.kube.informer import Change
@@ -29,12 +29,21 @@ _PAGE_SIZE = 250  # a decoded page is the peak of the agent's memory
 
 
 class Capacity:
-    """`on_change` is called when an answer may have changed, and when `synced` has. It must be cheap."""
+    """`on_change` is called when an answer may have changed, and when `synced` has. It must be cheap.
+
+    `on_arrival` is called with the key of a labelled pod that is new, or has changed.
+    """
 
     def __init__(
-        self, member: Client, management: Client | None, settings: Settings, *, on_change: Callable[[], None]
+        self,
+        member: Client,
+        management: Client | None,
+        settings: Settings,
+        *,
+        on_change: Callable[[], None],
+        on_arrival: Callable[[UsageKey], None] = lambda _: None,
     ) -> None:
-        self._settings, self._on_change = settings, on_change
+        self._settings, self._on_change, self._on_arrival = settings, on_change, on_arrival
         self._census = Census()
         self._sources = Sources(member, management or member, settings, self._census, on_change)
         self._nodes_known = asyncio.Event()
@@ -54,6 +63,19 @@ class Capacity:
         """Why the Nodes or the Pods cannot be followed."""
         return next(iter(self._informers.errors), None)
 
+    @property
+    def scaling_up(self) -> bool:
+        """Cluster Autoscaler says that nodes are on their way."""
+        return self._sources.scaling_up
+
+    @property
+    def tolerates_requested(self) -> bool:
+        return self._census.tolerates_requested
+
+    @tolerates_requested.setter
+    def tolerates_requested(self, value: bool) -> None:
+        self._census.tolerates_requested = value
+
     async def run(self) -> NoReturn:
         async with asyncio.TaskGroup() as tasks:
             tasks.create_task(self._informers.run())
@@ -68,6 +90,19 @@ class Capacity:
         """How many of its pods are bound."""
         return self._census.landed((namespace, placement_key))
 
+    def waiting(self, namespace: str, placement_key: str) -> int:
+        """How many of its pods an autoscaler would add nodes for."""
+        return self._census.asking[namespace, placement_key]
+
+    def headroom_for(self, replica: Replica) -> list[int]:
+        """How many would fit on the nodes that each group can add."""
+        shape = shape_of(replica.per_replica)
+        return [
+            number * shape.times_in(node.free)
+            for _, number, node in (self._sources.headroom() if shape.requests else ())
+            if self._census.suits(shape, node.labels, node.taints)
+        ]
+
     def room_for(self, replica: Replica) -> int:
         """How many fit on the Ready nodes now."""
         return self._census.room_for(shape_of(replica.per_replica))
@@ -77,7 +112,10 @@ class Capacity:
         if change.kind is NODE:
             changed = self._census.set_node(name, read_node(obj, self._settings) if obj else None)
         else:
-            changed = self._census.set_pod(namespace, name, read_pod(obj) if obj else None)
+            pod = read_pod(obj) if obj else None
+            changed = self._census.set_pod(namespace, name, pod)
+            if changed and pod and pod.key:
+                self._on_arrival(pod.key)
         if changed:
             self._on_change()
 

@@ -5,12 +5,14 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import typer
+from pydantic import ValidationError
 
 from placement.agent import capacity
 from placement.agent.agent import Agent, Settings
 from placement.agent.bookings import booker
 from placement.agent.bookings.manifests import REQUEST, Style
 from placement.agent.bookings.rules import Policy
+from placement.agent.capacity.shapes import NodeShape
 from placement.agent.renewal import Storage
 from placement.api import names
 from placement.api.base import NamespaceName, ObjectName, Resources
@@ -67,6 +69,10 @@ def agent(
         list[str] | None, _room("A taint that makes a node no capacity; KEY/ is a prefix. Repeatable.", "KEY")
     ] = None,
     pool_label: Annotated[list[str] | None, _room("A label that names a node's group. Repeatable.", "KEY")] = None,
+    node_group: Annotated[
+        list[str] | None,
+        _room("A group's name, allocatable, labels and taints, for when it has no node. Repeatable.", "JSON"),
+    ] = None,
     status_configmap: Annotated[
         str, _room("Cluster Autoscaler's status. Empty: none is read.", "NAMESPACE/NAME")
     ] = "kube-system/cluster-autoscaler-status",
@@ -110,6 +116,7 @@ def agent(
         cluster_api_namespace=cluster_api_namespace,
         karpenter=karpenter,
         pool_labels=pool_label or (),
+        node_groups={shape.name: shape.template for shape in map(_node_shape, node_group or ())},
     )
     policy = Policy(renewals=renewals, answer_seconds=answer_seconds)
     secret = Ref(style.namespace, checked(ObjectName, hub_secret, "--hub-secret")) if hub_secret else None
@@ -146,6 +153,15 @@ def _pairs(texts: Sequence[str], flag: str) -> dict[str, str]:
         if "=" not in text[1:]:
             raise BadInputError(f"{flag}: write {text!r} as NAME=VALUE")
     return dict(text.split("=", 1) for text in texts)
+
+
+def _node_shape(text: str) -> NodeShape:
+    try:
+        return NodeShape.model_validate_json(text)
+    except ValidationError as error:
+        first = error.errors()[0]
+        where = ".".join(map(str, first["loc"])) or repr(text)
+        raise BadInputError(f"--node-group: {where}: {first['msg'].removeprefix('Value error, ')}") from None
 
 
 def _parameters(texts: Sequence[str]) -> dict[str, str]:

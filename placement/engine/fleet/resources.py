@@ -1,5 +1,6 @@
 """What a cluster has and what a replica needs, in whole thousandths of each resource."""
 
+import operator
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import lru_cache
@@ -18,6 +19,7 @@ UsageKey: TypeAlias = tuple[str, str]
 PODS = "pods"
 ONE = 1000
 """One pod, in thousandths."""
+_COMPARISONS = {"Gt": operator.gt, "Gte": operator.ge, "Lt": operator.lt, "Lte": operator.le}
 
 
 def amounts(resources: Mapping[str, int | str]) -> dict[str, int]:
@@ -28,6 +30,20 @@ def describe(needs: Amounts, times: int = 1) -> str:
     return ", ".join(f"{name} {format_milli(amount * times)}" for name, amount in sorted(needs.items()))
 
 
+class Choice(NamedTuple):
+    """The values that an autoscaler may give a label of a new node."""
+
+    key: str
+    operator: str
+    values: tuple[str, ...]
+
+    def allows(self, value: str) -> bool:
+        if compare := _COMPARISONS.get(self.operator):
+            numbers = [int(each) for each in (value, *self.values) if each.isdecimal() and len(each) < 20]
+            return len(numbers) == 2 and len(self.values) == 1 and compare(*numbers)
+        return {"In": value in self.values, "NotIn": value not in self.values, "Exists": True}.get(self.operator, False)
+
+
 class Pool(NamedTuple):
     """Nodes with the same labels and taints."""
 
@@ -35,6 +51,16 @@ class Pool(NamedTuple):
     labels: Mapping[str, str]
     taints: tuple[tuple[str, str, str], ...]
     """Key, value and effect of those that keep pods away."""
+    tolerated_on_request: tuple[tuple[str, str, str], ...] = ()
+    """Those of them that a pod passes by requesting the resource of that name."""
+    choices: tuple[Choice, ...] = ()
+
+    def offers(self, key: str, value: str) -> bool:
+        if key in self.labels or not self.choices:
+            return self.labels.get(key) == value
+        own = [each for each in self.choices if each.key == key]
+        choices = own or [each for each in self.choices if each.key.endswith("/") and key.startswith(each.key)]
+        return bool(choices) and all(each.allows(value) for each in choices)
 
 
 class Nodes(NamedTuple):
@@ -107,8 +133,12 @@ class Shape(NamedTuple):
         return self.requests if not self.requests or PODS in self.needs else (*self.requests, (PODS, ONE))
 
     def may_use(self, pool: Pool) -> bool:
-        selected = all(pool.labels.get(key) == value for key, value in self.node_selector)
-        return selected and all(any(each.matches(*taint) for each in self.tolerations) for taint in pool.taints)
+        selected = all(pool.offers(key, value) for key, value in self.node_selector)
+        return selected and all(self.tolerates(taint, pool) for taint in pool.taints)
+
+    def tolerates(self, taint: tuple[str, str, str], pool: Pool) -> bool:
+        on_request = taint in pool.tolerated_on_request and taint[0] in self.needs
+        return on_request or any(each.matches(*taint) for each in self.tolerations)
 
     def times_in(self, free: Amounts) -> int:
         """How many fit on one node."""

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from placement.api.names import Ref
 from placement.engine.causes import Cause
 from placement.engine.gates.losses import GateContext, Loss
+from placement.engine.unseen import may_run_unseen
 
 
 def gated_losses(context: GateContext) -> Iterator[Loss]:
@@ -15,7 +16,8 @@ def gated_losses(context: GateContext) -> Iterator[Loss]:
             continue
         if loss.by_edit and request.spec.disruption.edits == "Immediate":
             continue
-        if loss.cause == Cause.BOOKING_FAILED and loss.leaves:  # with pods there, only its share falls
+        unbooked = loss.cause == Cause.BOOKING_FAILED and loss.leaves  # with pods there, only its share falls
+        if unbooked and not may_run_unseen(context.allocation.filtered, loss.cluster):
             continue
         share = kept.get(loss.cluster, loss.before)
         if share is not None and (loss.after is None or loss.after < share):

@@ -2,22 +2,24 @@
 
 import asyncio
 import logging
+import re
 import time
 from collections.abc import Sequence
+from datetime import UTC, datetime
 from typing import NoReturn
 
 import yaml
 
 from placement.api.names import Json, Ref
-from placement.api.times import format_time
+from placement.api.times import parse_time
 from placement.kube.client import Client
 from placement.kube.errors import KubeError, NotFound
-from placement.kube.resource import CONFIG_MAP, NODE, POD
+from placement.kube.resource import CONFIG_MAP, EVENT, NODE, POD
 from placement.sandbox.autoscaler.cloud import Cloud
 from placement.sandbox.autoscaler.pace import Pace
 from placement.sandbox.autoscaler.requests import Requests, consumed_request
 from placement.sandbox.autoscaler.scale_down import Spelling, scale_down
-from placement.sandbox.autoscaler.seating import Pods, expendable, hosts_of, seat
+from placement.sandbox.autoscaler.seating import Host, Pods, expendable, hosts_of, seat
 from placement.sandbox.autoscaler.status import STATUS, describe
 from placement.sandbox.fake_nodes import NodePool
 
@@ -28,6 +30,9 @@ CONTROLS = Ref("kube-system", "simulated-autoscaler")
 _CHOICES = {"outOfStock": ("false", "true"), "ignoresRequests": ("false", "true"), "taints": tuple(Spelling)}
 _MANAGER = "simulated-autoscaler"
 _HEARTBEAT_SECONDS = 10
+_GO_TIME = "%Y-%m-%d %H:%M:%S.%f %z %Z"
+_DELAY_ANNOTATION = "cluster-autoscaler.kubernetes.io/pod-scale-up-delay"
+_SECONDS = {"s": 1, "m": 60, "h": 3600}
 
 
 class SimulatedAutoscaler:
@@ -40,6 +45,7 @@ class SimulatedAutoscaler:
         self._cloud = Cloud(name, client, pools, self.pace)
         self._requests = Requests(client, self._cloud, self.pace)
         self._controls = {key: str(choices[0]) for key, choices in _CHOICES.items()}
+        self._requests_turn = False
         self._status: Json = {}
         self._status_written = 0.0
 
@@ -75,17 +81,34 @@ class SimulatedAutoscaler:
         hosts, now = hosts_of(await self._client.list(NODE), pods), time.time()
         self._cloud.review(hosts, now)
         # Pods go before bookings, since any pod can take booked room.
-        for pod in filter(_brings_nodes, pods):
-            if (unseated := seat(hosts, [Pods(pod["spec"], 1)])) and await self._cloud.grow(hosts, unseated, now):
-                seat(hosts, unseated)
-        if not self.ignores_requests:
-            await self._requests.serve(hosts, pods, now)
+        waiting = sorted(filter(_brings_nodes, pods), key=lambda pod: -pod["spec"].get("priority", 0))
+        unseated = [pod for pod in waiting if seat(hosts, [Pods(pod["spec"], 1)]) and not _is_delayed(pod, now)]
+        request = None if self.ignores_requests else await self._requests.next_in_line(hosts, pods, now)
+        # A pass serves either the pods or one request. Neither knows that the other is for the same workload.
+        if request and (self._requests_turn or not unseated):
+            await self._requests.answer(request, hosts, now)
+            self._requests_turn = False
+        else:
+            await self._add_nodes(unseated, hosts, now)
+            self._requests_turn = bool(unseated)
         await scale_down(self._client, self._cloud.pools, hosts, self.taints, self.pace, now)
         status = describe(self._cloud, [host.node for host in hosts])
         if status != self._status or now - self._status_written >= _HEARTBEAT_SECONDS:
-            text = yaml.safe_dump({**status, "time": format_time(now)})
+            text = yaml.safe_dump({**status, "time": datetime.fromtimestamp(now, UTC).strftime(_GO_TIME)})
             await self._write(STATUS, {"status": f"# Written by the sandbox's simulated autoscaler.\n{text}"})
             self._status, self._status_written = status, now
+
+    async def _add_nodes(self, pods: Sequence[Json], hosts: list[Host], now: float) -> None:
+        for pod in pods:
+            wanted = [Pods(pod["spec"], 1)]
+            if not seat(hosts, wanted) or (await self._cloud.grow(hosts, wanted, now) and not seat(hosts, wanted)):
+                about = {key: pod["metadata"][key] for key in ("namespace", "name", "uid")}
+                event = {
+                    "metadata": {"namespace": about["namespace"], "generateName": "scale-up-"},
+                    "involvedObject": {"kind": "Pod", **about},
+                    "reason": "TriggeredScaleUp",
+                }
+                await self._client.create(EVENT, event)
 
     async def _obey_controls(self) -> None:
         try:
@@ -107,6 +130,13 @@ class SimulatedAutoscaler:
 
     async def _write(self, ref: Ref, data: Json) -> None:
         await self._client.apply(CONFIG_MAP, {"metadata": ref._asdict(), "data": data}, field_manager=_MANAGER)
+
+
+def _is_delayed(pod: Json, now: float) -> bool:
+    """Such a pod is seated on nodes that are coming, and buys none."""
+    delay = (pod["metadata"].get("annotations") or {}).get(_DELAY_ANNOTATION, "")
+    seconds = sum(int(number) * _SECONDS[unit] for number, unit in re.findall(r"(\d+)([hms])(?!s)", delay))
+    return now < (parse_time(pod["metadata"]["creationTimestamp"]) or 0) + seconds
 
 
 def _brings_nodes(pod: Json) -> bool:

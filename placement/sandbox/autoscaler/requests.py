@@ -36,21 +36,27 @@ class Requests:
     def retry_now(self) -> None:
         self._retries.clear()
 
-    async def serve(self, hosts: list[Host], pods: Sequence[Json], now: float) -> None:
-        """Seats what is booked on `hosts`."""
+    async def next_in_line(self, hosts: list[Host], pods: Sequence[Json], now: float) -> Json | None:
+        """Seats what is booked on `hosts`, and returns the oldest request that is due an answer."""
         try:
             live = list(filter(_is_live, await self._client.list(PROVISIONING_REQUEST)))
         except NotInstalled:
-            return
+            return None
         uids = {request["metadata"]["uid"] for request in live}
         self._retries = {uid: retry for uid, retry in self._retries.items() if uid in uids}
-        live.sort(key=lambda it: (not true_condition(it, "Provisioned"), it["metadata"]["creationTimestamp"]))
+        live.sort(key=lambda it: it["metadata"]["creationTimestamp"])
+        due = []
         for request in live:
-            with suppress(NotFound, Conflict):  # it was deleted or changed meanwhile
-                if true_condition(request, "Provisioned"):
+            if true_condition(request, "Provisioned"):
+                with suppress(NotFound, Conflict):  # it was deleted or changed meanwhile
                     await self._hold(request, hosts, pods, now)
-                elif self._retries.get(request["metadata"]["uid"], (0, 0))[0] <= now:
-                    await self._answer(request, hosts, now)
+            elif self._retries.get(request["metadata"]["uid"], (0, 0))[0] <= now:
+                due.append(request)
+        return next(iter(due), None)
+
+    async def answer(self, request: Json, hosts: list[Host], now: float) -> None:
+        with suppress(NotFound, Conflict):
+            await self._answer(request, hosts, now)
 
     async def _hold(self, request: Json, hosts: list[Host], pods: Sequence[Json], now: float) -> None:
         wanted = await self._pods_of(request)

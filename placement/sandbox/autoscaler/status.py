@@ -16,7 +16,7 @@ def describe(cloud: Cloud, nodes: Sequence[Json]) -> Json:
         _group(pool, [node for node in nodes if pool_of(node) == pool.name], cloud.backoffs.get(pool.name))
         for pool in cloud.pools
     ]
-    return {"autoscalerStatus": "Running", "nodeGroups": groups}
+    return {"autoscalerStatus": "Running", "clusterWide": {"health": {"status": "Healthy"}}, "nodeGroups": groups}
 
 
 def _group(pool: NodePool, nodes: Sequence[Json], backoff: Backoff | None) -> Json:

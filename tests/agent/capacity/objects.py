@@ -1,5 +1,7 @@
 """Builders of the objects that capacity is read from."""
 
+from datetime import UTC, datetime
+
 from placement.agent.capacity import Settings
 from placement.agent.capacity.census import Census
 from placement.agent.capacity.nodes import read_node
@@ -69,9 +71,12 @@ def machine_node(name, owner, *, kind="MachineSet", cluster="east", **more):
     return node(name, annotations={f"cluster.x-k8s.io/{key}": value for key, value in known.items()}, **more)
 
 
-def status_yaml(name="gpu", *, target=1, ready=0, max_size=4, health="Healthy", scale_up="NoActivity"):
+def status_yaml(
+    name="gpu", *, target=1, ready=0, max_size=4, health="Healthy", scale_up="NoActivity", overall="Healthy", at=None
+):
     return f"""
-time: 2026-01-01 00:00:00.123456789 +0000 UTC
+time: {at or datetime.now(UTC):%Y-%m-%d %H:%M:%S}.123456789 +0000 UTC
+clusterWide: {{health: {{status: {overall}}}}}
 nodeGroups:
 - scaleUp: {{status: {scale_up}, backoffInfo: {{}}, lastProbeTime: null}}
   name: {name}
@@ -84,10 +89,12 @@ autoscalerStatus: Running
 """
 
 
-def status_text(name="gpu", *, target=1, ready=0, max_size=4, health="Healthy", scale_up="NoActivity"):
+def status_text(
+    name="gpu", *, target=1, ready=0, max_size=4, health="Healthy", scale_up="NoActivity", overall="Healthy"
+):
     return f"""Status at some time:
 Cluster-wide:
-  Health:      Healthy (ready=40 unready=0 (resourceUnready=0) registered=40)
+  Health:      {overall} (ready=40 unready=0 (resourceUnready=0) registered=40)
   ScaleUp:     Backoff (ready=40 registered=40)
 
 NodeGroups:

@@ -2,7 +2,9 @@ import pytest
 
 from placement.agent.capacity import amounts, cluster_api, karpenter
 from placement.agent.capacity.groups import Forecast
-from placement.agent.capacity.status_map import read_status
+from placement.agent.capacity.report import build_report
+from placement.agent.capacity.shapes import NodeShape
+from placement.agent.capacity.status_map import read_status, written_at
 from tests.agent.capacity.objects import (
     CAPACITY,
     GPU,
@@ -15,6 +17,12 @@ from tests.agent.capacity.objects import (
     status_text,
     status_yaml,
 )
+from tests.support.commands import run_on
+from tests.support.demands import job
+from tests.support.objects import member, profile
+from tests.support.world import World
+
+OS, ARCH = "kubernetes.io/os", "kubernetes.io/arch"
 
 
 def in_group(name, **more):
@@ -38,6 +46,7 @@ STEPS = {
     "full": ({"max_size": 1}, [ONE], []),
     "in backoff, though healthy": ({"scale_up": "Backoff"}, [ONE], []),
     "unhealthy": ({"health": "Unhealthy"}, [ONE], []),
+    "the cluster has too many unready nodes": ({"overall": "Unhealthy"}, [ONE], []),
     "no node shows the shape": ({"target": 0}, [node("other")], []),
 }
 
@@ -53,6 +62,22 @@ def test_headroom_from_the_status(written, status, nodes, expected):
 )
 def test_a_status_without_readable_groups_has_none(text):
     assert read_status(text) == ()
+
+
+UPDATED = "cluster-autoscaler.kubernetes.io/last-updated"
+
+
+@pytest.mark.parametrize(
+    ("annotations", "text", "expected"),
+    [
+        ({UPDATED: "1970-01-01 02:01:00.5 +0200 EET"}, status_text(), 60),
+        ({}, "time: 1970-01-01 00:01:00 +0000 UTC", 60),
+        ({}, "time: '1970-01-01T00:01:00Z'", 60),
+        ({}, "time: soon", None),
+    ],
+)
+def test_when_a_status_was_written(annotations, text, expected):
+    assert written_at({"metadata": {"annotations": annotations}, "data": {"status": text}}) == expected
 
 
 UUID = "0a1b2c3d-0000-1111-2222-0a1b2c3d4e5f"
@@ -99,6 +124,13 @@ def test_a_group_that_shrinks_to_nothing_keeps_its_shape():
     (before,) = forecast.headroom(groups, census([ONE]))
     assert forecast.headroom((), census([])) == []
     assert forecast.headroom(groups, census([])) == [before._replace(number=4)]
+
+
+def test_a_declared_shape_counts_only_while_the_group_has_no_node():
+    forecast = Forecast({"gpu": NodeShape(name="gpu", allocatable={"cpu": 2}).template})
+    groups = read_status(status_yaml(f"eks-gpu-{UUID}", target=0))
+    found = [forecast.headroom(groups, census(nodes))[0] for nodes in ([], [ONE], [])]
+    assert [(each.number, each.template.free["cpu"]) for each in found] == [(4, 2000), (3, 8000), (4, 2000)]
 
 
 SIZE = {f"{CAPACITY}cpu": "4", f"{CAPACITY}memory": "16G"}
@@ -153,8 +185,10 @@ def test_annotations_override_the_size_in_the_infrastructure_template(reference)
     )
     template = cluster_api.read_scalable(obj).infrastructure
     assert template == (("infra.example", "BoxTemplate", "boxtemplates", ()), ("default", "big"))
-    (group,) = machine_groups([obj], census([]), {template: amounts.read({"cpu": "96", "memory": "1Ti"})})
-    assert group.declared[:2] == ({"a": "b", "c": ""}, (("gpu", "yes", "NoSchedule"),))
+    status = {"capacity": {"cpu": "96", "memory": "1Ti"}, "nodeInfo": {"architecture": "arm64"}}
+    machine = cluster_api.read_machine({"status": status})
+    (group,) = machine_groups([obj], census([]), {template: machine})
+    assert group.declared[:2] == ({"a": "b", "c": "", OS: "linux", ARCH: "arm64"}, (("gpu", "yes", "NoSchedule"),))
     assert amounts.written(group.declared.free) == {"cpu": "2", "memory": "1Ti", GPU: "4", "pods": "110"}
 
 
@@ -166,8 +200,12 @@ def test_a_group_that_two_sources_show_counts_once(name, scale_up, expected):
     assert numbers(groups, counted) == expected
 
 
-def karpenter_room(spec, launched=None, nodes=(), starting=()):
-    obj = {"metadata": {"name": "auto"}, "spec": spec, "status": {"resources": launched}}
+def karpenter_room(spec, launched=None, nodes=(), starting=(), conditions=()):
+    obj = {
+        "metadata": {"name": "auto"},
+        "spec": spec,
+        "status": {"resources": launched, "conditions": list(conditions)},
+    }
     labels = {"karpenter.sh/nodepool": "auto"}
     claims = [karpenter.read_launch({"metadata": {"labels": labels}, "status": {"capacity": it}}) for it in starting]
     counted = census([node(str(at), labels=labels, **more) for at, more in enumerate(nodes)])
@@ -183,6 +221,9 @@ NODE_POOLS = {
     "a limit of zero": (({"limits": {"cpu": 0}},), []),
     "over the limit": ((LIMITED, {"cpu": "101"}), []),
     "at the limit of nodes": (({"limits": {"nodes": 1}}, None, [{}]), []),
+    "two nodes are two large machines": (({"limits": {"nodes": 2}},), ["384"]),
+    "less those that it has, and within other limits": (({"limits": {"nodes": 3, "cpu": 500}}, None, [{}]), ["384"]),
+    "its nodes fail to join": ((LIMITED, None, [], [], [{"type": "NodeRegistrationHealthy", "status": "False"}]), []),
     "a pool of fixed size": (({"replicas": 2},), []),
 }
 
@@ -202,3 +243,91 @@ def test_a_node_pool_has_only_the_labels_that_every_node_will_get():
     template = {"metadata": {"labels": {"team": "ml"}}, "spec": {"requirements": required}}
     (room,) = karpenter_room({"template": template})
     assert room.template.labels == {"a": "1", "team": "ml", "karpenter.sh/nodepool": "auto"}
+
+
+def decided(counted, headroom=(), **demand):
+    status = build_report(counted, headroom)
+    return World(
+        profile("a"), member("a") | {"status": status}, job(demand={"requests": {"cpu": 1}, "provision": True} | demand)
+    )
+
+
+REQUIRED = [
+    {"key": ARCH, "operator": "In", "values": ["amd64", "arm64"]},
+    {"key": "topology.kubernetes.io/zone", "operator": "NotIn", "values": ["z"]},
+    {"key": "karpenter.k8s.aws/instance-generation", "operator": "Gt", "values": ["4"]},
+    {"key": "team", "operator": "Exists"},
+    {"key": "karpenter.k8s.aws/instance-gpu-name", "operator": "DoesNotExist"},
+]
+
+
+@pytest.mark.parametrize(
+    ("key", "value", "chosen"),
+    [
+        (ARCH, "arm64", True),
+        (ARCH, "s390x", False),
+        ("topology.kubernetes.io/zone", "y", True),
+        ("topology.kubernetes.io/zone", "z", False),
+        ("karpenter.k8s.aws/instance-generation", "5", True),
+        ("karpenter.k8s.aws/instance-generation", "4", False),
+        ("karpenter.k8s.aws/instance-generation", "new", False),
+        ("karpenter.k8s.aws/instance-gpu-name", "t4", False),
+        ("karpenter.k8s.aws/instance-family", "m7g", True),
+        ("karpenter.sh/capacity-type", "spot", True),
+        ("karpenter.sh/nodepool", "other", False),
+        ("team", "ml", True),
+        ("unnamed", "x", False),
+    ],
+)
+def test_a_node_pool_suits_the_selectors_that_its_requirements_allow(key, value, chosen):
+    spec = {"requirements": REQUIRED, "nodeClassRef": {"group": "karpenter.k8s.aws"}}
+    world = decided(census([]), karpenter_room({"template": {"spec": spec}}), nodeSelector={key: value})
+    assert bool(world.chosen()) == chosen
+
+
+@pytest.mark.parametrize(("replicas", "chosen"), [(10, ["a"]), (1000, [])])
+def test_a_limit_on_nodes_bounds_the_replicas(replicas, chosen):
+    headroom = karpenter_room({"limits": {"nodes": 2}})
+    assert decided(census([]), headroom, replicas=replicas, requests={"cpu": 4}).chosen() == chosen
+
+
+DEDICATED = {"spec": {"taints": [{"key": "dedicated", "value": "db", "effect": "NoSchedule"}]}}
+LABELLED = {"metadata": {"labels": {"node-role.kubernetes.io/db": "", "own": "x"}}}
+AT_ZERO = {
+    "linux by default": ({}, {"nodeSelector": {OS: "linux", ARCH: "amd64"}}, True),
+    "not any architecture": ({}, {"nodeSelector": {ARCH: "arm64"}}, False),
+    "its machines' taints": (DEDICATED, {}, False),
+    "unless they are tolerated": (DEDICATED, {"tolerations": [{"key": "dedicated", "value": "db"}]}, True),
+    "the labels that reach a node": (LABELLED, {"nodeSelector": {"node-role.kubernetes.io/db": ""}}, True),
+    "and no others": (LABELLED, {"nodeSelector": {"own": "x"}}, False),
+}
+
+
+@pytest.mark.parametrize(("template", "demand", "chosen"), AT_ZERO.values(), ids=AT_ZERO)
+def test_what_a_machine_deployment_at_zero_suits(template, demand, chosen):
+    groups = machine_groups([machines("md", annotations=SIZE, template=template)], counted := census([]))
+    assert bool(decided(counted, Forecast().headroom(groups, counted), **demand).chosen()) == chosen
+
+
+@pytest.mark.parametrize(
+    ("plugin", "requests", "chosen"), [(True, {GPU: 1}, True), (False, {GPU: 1}, False), (True, {"cpu": 1}, False)]
+)
+def test_a_device_taint_is_passed_by_requesting_the_device_only_where_admission_tolerates_it(plugin, requests, chosen):
+    counted = census([node(taints=[GPU], has={GPU: 8})])
+    counted.tolerates_requested = plugin
+    world = decided(counted, requests=requests)
+    assert (bool(world.chosen()), f"taint {GPU}" in world.verdicts()["a"].detail) == (chosen, not chosen)
+
+
+@pytest.mark.parametrize(
+    ("text", "complaint"),
+    [
+        ("gpu", "Invalid JSON"),
+        ('{"name": "gpu"}', "allocatable"),
+        ('{"name": "gpu", "allocatable": {"cpu": "many"}}', "allocatable.cpu"),
+        ('{"name": "gpu", "allocatable": {"cpu": 1}, "taint": []}', "taint"),
+    ],
+)
+async def test_a_bad_declaration_is_refused_with_its_field(text, complaint):
+    result = await run_on("absent", "agent", "--hub-kubeconfig=absent", "--cluster=fleet/a", f"--node-group={text}")
+    assert (result.status, "--node-group" in result.err, complaint in result.err) == (2, True, True)

@@ -2,6 +2,7 @@
 
 import re
 from contextlib import asynccontextmanager
+from datetime import UTC, datetime
 from pathlib import Path
 
 import pytest
@@ -108,6 +109,18 @@ async def test_a_management_cluster_that_is_down_is_no_error(watch, hub, tmp_pat
     async with connect(str(down)) as management, watch(RULES, management) as capacity:
         await eventually(lambda: capacity.synced)
         assert (capacity.error, headroom(capacity)) == (None, [])
+
+
+@pytest.mark.usefixtures("ready_node")
+async def test_a_status_that_was_written_long_ago_gives_no_headroom(watch, client, namespace):
+    status = {"namespace": namespace, "name": "cluster-autoscaler-status"}
+    old = status_yaml(at=datetime(2020, 1, 1, tzinfo=UTC))
+    await client.create(CONFIG_MAP, {"metadata": status, "data": {"status": old}})
+    async with watch(RULES) as capacity:
+        await eventually(lambda: capacity.synced)
+        assert headroom(capacity) == []
+        await client.patch(CONFIG_MAP, *status.values(), {"data": {"status": status_yaml()}})
+        await eventually(lambda: headroom(capacity) == [(3, "8")])
 
 
 @pytest.mark.usefixtures("ready_node")
