@@ -21,6 +21,7 @@ from typing import NamedTuple
 from benchmarks.kueue_stack import JOB, START_SECONDS, SYSTEM, TEAM, Cluster
 from placement.api import kueue, names
 from placement.api.status import true_condition
+from placement.api.template import Rounds
 from placement.api.times import format_time
 from placement.kube.connection import connect
 from placement.kube.errors import Conflict, KubeError, NotFound
@@ -33,7 +34,7 @@ from tests.support.demands import GPU
 from tests.support.waiting import eventually, running
 
 GPUS, COSTS = 8, {"dear": 3, "cheap": 1}
-ROUND_SECONDS = 20
+ROUND_SECONDS = Rounds().after_seconds
 OURS = "placement.multicluster.dev/dispatcher"
 
 
@@ -50,11 +51,11 @@ def queues(seed):
     draw, run = random.Random(seed), secrets.token_hex(3)
 
     def job(name, at, sizes, priorities):
-        return Job(f"{name}-{run}", at, draw.choice(sizes), draw.choice(priorities), draw.uniform(8, 16))
+        return Job(f"{name}-{run}", at, draw.choice(sizes), draw.choice(priorities), draw.uniform(20, 40))
 
-    trickle = [job(f"trickle-{n}", 4 * n, [1, 2, 4], ["low", "normal"]) for n in range(8)]
-    backlog = [job(f"backlog-{n}", n / 10, [1, 1, 2, 4, 8], ["low", "normal"]) for n in range(24)]
-    return trickle, backlog + [job(f"urgent-{n}", 10 + 15 * n, [4, 8], ["urgent"]) for n in range(3)]
+    trickle = [job(f"trickle-{n}", 8 * n, [1, 2, 4], ["low", "normal"]) for n in range(6)]
+    backlog = [job(f"backlog-{n}", n / 2, [1, 1, 2, 4, 8], ["low", "normal"]) for n in range(18)]
+    return trickle, backlog + [job(f"urgent-{n}", 20 + 25 * n, [4, 8], ["urgent"]) for n in range(3)]
 
 
 class Run:
@@ -170,8 +171,8 @@ async def set_up(manager, workers, crds):
         await manager.client.create(names.PROFILE, profile)
         await manager.client.create(names.MEMBER, objects.member(worker.name, SYSTEM, properties=cost))
     await manager.client.create(names.GRANT, objects.grant("teams", SYSTEM, namespaces=[TEAM], maxPriority=1000))
-    spec = {"prefer": [{"property": "cost", "order": "Lowest"}], "rounds": {"afterSeconds": ROUND_SECONDS}}
-    await manager.client.create(names.TEMPLATE, template("cheapest", TEAM, demand={}, **spec))
+    cheapest = [{"property": "cost", "order": "Lowest"}]
+    await manager.client.create(names.TEMPLATE, template("cheapest", TEAM, demand={}, prefer=cheapest))
 
 
 async def under_ours(manager, workers, seed):
@@ -239,7 +240,7 @@ if __name__ == "__main__":
     parser.add_argument("kueue", type=lambda it: Path(it).resolve(), help="the binary of Kueue's manager")
     parser.add_argument("crds", type=Path, help="the folder of its CRDs: config/components/crd/bases in its source")
     parser.add_argument("--quota", type=int, nargs="+", default=[16, 32], help="of the manager, in GPUs")
-    parser.add_argument("--seed", type=int, nargs="+", default=[1, 2])
+    parser.add_argument("--seed", type=int, nargs="+", default=[1])
     arguments = parser.parse_args()
     if not (arguments.kueue.is_file() and any(arguments.crds.glob("*_workloads.yaml"))):
         parser.error("give a Kueue binary and the folder of its CRDs: make bench-kueue KUEUE=FILE KUEUE_CRDS=FOLDER")

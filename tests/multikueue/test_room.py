@@ -5,6 +5,7 @@ import pytest
 from placement.api import names
 from placement.api.names import Ref
 from placement.api.times import format_time
+from placement.bridges.multikueue import specs
 from placement.bridges.multikueue.demand import read_pod_sets
 from tests.multikueue import kueue
 from tests.multikueue.virtual import Manager
@@ -134,6 +135,15 @@ def test_a_job_whose_room_went_to_another_does_not_wait_out_its_round():
     assert (manager.nominated(), promised(manager, "old")) == (["a", "b"], {"a"})
 
 
+def test_a_job_whose_queue_is_filled_by_local_jobs_does_not_wait_out_its_round():
+    manager = fleet(beside_kueue("a", flavor(8)))
+    submit(manager, "w", 8)
+    manager.apply(beside_kueue("a", flavor(0, dispatched={GPU: 8})))
+    assert manager.nominated() == ["a"]
+    manager.apply(beside_kueue("a", flavor(0)))
+    assert manager.nominated() == ["a", "b"]
+
+
 def test_a_services_promise_rules_a_worker_out_for_good():
     manager = fleet(service(1, on="a"))
     submit(manager, "on-b", 8, on="b")
@@ -185,6 +195,19 @@ def test_a_job_that_no_worker_can_ever_hold_has_a_reason_of_its_own(member):
     for _ in range(3):
         assert (manager.nominated(), manager.wait().reason) == ([], "TooLargeForWorkers")
         manager.advance(ROUND)
+
+
+def test_a_running_job_from_before_jobs_were_marked_stays_and_can_be_passed(monkeypatch):
+    pinned = specs.pinned
+    with monkeypatch.context() as earlier:
+        earlier.setattr(specs, "pinned", lambda *a, **k: {f: v for f, v in pinned(*a, **k).items() if f != "job"})
+        manager = fleet(workers="a")
+        submit(manager, "runs", 8, on="a")
+    name, writes = manager.placement("runs")["metadata"]["name"], manager.writes
+    manager.restart()
+    assert (manager.placement("runs")["metadata"]["name"], manager.writes - writes) == (name, 1)
+    submit(manager, "urgent", 8, priority=9)
+    assert (manager.decision("runs"), manager.nominated("urgent")) == (["a"], ["a"])
 
 
 def test_jobs_do_not_count_against_a_grants_quota():

@@ -50,6 +50,8 @@ class Cache:
         self._running: Index[Ref, str, Ref] = Index()  # the job of each Workload, by worker
         self._nominated: Index[Ref, str, Ref] = Index()
         self._sending: Index[Ref, str, Ref] = Index()
+        self.at_risk: set[Ref] = set()
+        """Nominated Workloads whose room may have gone to a job that was not promised it."""
         self._watchful: set[Ref] = set()  # Placements that wait for room in a worker's queue
         self._workloads: Index[Ref, Ref, Workload] = Index()
         self._placements: Index[Ref, Ref, Json] = Index()
@@ -74,7 +76,11 @@ class Cache:
         """Those that run there, and then those that room is kept for."""
         profile = self.workers[worker].profile
         waiting = {*self._nominated.of(worker), *self._sending.of(worker)}.difference(self._running.of(worker))
-        kept = (key for key in waiting if not any(profile in _terms(it, "lapsed") for it in self._placements.of(key)))
+        kept = (
+            key
+            for key in waiting
+            if not any(profile in _terms(it).get("lapsed", ()) for it in self._placements.of(key))
+        )
         return [*self.running_on(worker), *filter(None, map(self.job, sorted(kept)))]
 
     @contextmanager
@@ -123,7 +129,7 @@ class Cache:
         """Trusts what an earlier leader wrote, and wakes every job."""
         stored = self._placements.items.values()
         self._seals = {obj["metadata"]["uid"]: seal(obj) for obj in stored if Placed(obj).looks_untouched}
-        self._all_woken = True
+        self.at_risk, self._all_woken = set(self._nominated.items), True
 
     def take_woken(self) -> set[Ref]:
         woken, self._woken = self._woken, set()
@@ -156,12 +162,23 @@ class Cache:
         self._nominated.drop(ref)
         if workload and (worker := workload.admitted_by):
             self._running.put(ref, workload.job, [worker])
-            if not before[0]:
-                self._woken.update(self._nominated.of(worker))
+            if not before[0] and not self._was_promised(workload.job, worker):
+                self._put_at_risk(self._nominated.groups.get(worker, {}))
         elif workload and workload.reserved and workload.nominated:
             self._nominated.put(ref, workload.job, workload.nominated)
+        if ref not in self._nominated.items:
+            self.at_risk.discard(ref)
         if any(before):
             self._wake_watchful()
+
+    def _was_promised(self, job: Ref, worker: str) -> bool:
+        profile = self.workers[worker].profile if worker in self.workers else worker
+        terms = map(_terms, self._placements.of(job))
+        return any(each.get("past") == "NoJobs" and profile not in each.get("lapsed", ()) for each in terms)
+
+    def _put_at_risk(self, jobs: dict[Ref, Ref]) -> None:
+        self.at_risk.update(jobs)
+        self._woken.update(jobs.values())
 
     def _wake_watchful(self) -> None:
         for placement in self._watchful:
@@ -173,7 +190,7 @@ class Cache:
             self._rooms[ref] = Rooms.read(obj)
         if before != self._rooms.get(ref, Rooms()):
             self._wake_watchful()
-            self._woken.update(self._nominated.items.values())
+            self._put_at_risk(self._nominated.items)
 
     def _take_placement(self, ref: Ref, obj: Json | None) -> None:
         old = self._placements.items.get(ref)
@@ -182,9 +199,9 @@ class Cache:
         job = obj and (obj["metadata"].get("labels") or {}).get(names.WORKLOAD_LABEL)
         self._watchful.discard(ref)
         if obj and job:
-            if _terms(obj, "full"):
+            if _terms(obj).get("full"):
                 self._watchful.add(ref)
-            if old and _terms(obj, "lapsed") != _terms(old, "lapsed"):
+            if old and _terms(obj).get("lapsed") != _terms(old).get("lapsed"):
                 self._wake_watchful()
             self._woken |= self._placements.put(ref, without_managed_fields(obj), [Ref(ref.namespace, job)])
         elif old:
@@ -207,8 +224,8 @@ def _is_no_newer(obj: Json, uid: str, resource_version: str) -> bool:
     return obj["metadata"]["uid"] == uid and int(obj["metadata"]["resourceVersion"]) <= int(resource_version)
 
 
-def _terms(placement: Json, field: str) -> list[str]:
-    return ((placement.get("spec") or {}).get("job") or {}).get(field) or []
+def _terms(placement: Json) -> Json:
+    return (placement.get("spec") or {}).get("job") or {}
 
 
 def _owner(obj: Json) -> Json:

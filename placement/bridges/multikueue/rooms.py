@@ -36,7 +36,7 @@ class Rooms:
     """What a worker's Member says."""
 
     queues: dict[str, QueueRoom] | None = None
-    """By LocalQueue. None without a report of them."""
+    """By LocalQueue, as if no dispatched job ran. None without a report of them."""
     capacity: Capacity | None = field(default=None, compare=False)
     expires: float | None = field(default=None, compare=False)
 
@@ -47,7 +47,11 @@ class Rooms:
             status = MemberStatus.model_validate(obj.get("status") or {})
         except ValidationError:
             return cls()
-        queues = None if status.queues is None else {name: it for it in status.queues for name in it.local_queues}
+        queues = (
+            None
+            if status.queues is None
+            else {name: it for it in map(_emptied, status.queues) for name in it.local_queues}
+        )
         reported_at = parse_time(status.reported_at)
         return cls(queues, capacity, reported_at and reported_at + status.valid_seconds)
 
@@ -64,7 +68,7 @@ class Rooms:
             return True
         if (queue := self._queue(job)) is None:
             return False
-        left = [_Left(it, Counter(amounts(it.free)) + Counter(amounts(it.dispatched))) for it in queue.flavors]
+        left = [_Left(it, Counter(amounts(it.free))) for it in queue.flavors]
         for other in beside:
             if self._queue(other) is queue:
                 _take(other.pod_sets, left)
@@ -92,6 +96,14 @@ class Rooms:
 
     def _queue(self, job: Job) -> QueueRoom | None:
         return (self.queues or {}).get(f"{job.lead.ref.namespace}/{job.lead.local_queue}")
+
+
+def _emptied(queue: QueueRoom) -> QueueRoom:
+    def emptied(flavor: Flavor) -> Flavor:
+        free = Counter(amounts(flavor.free)) + Counter(amounts(flavor.dispatched))
+        return flavor.model_copy(update={"free": {name: f"{it}m" for name, it in free.items()}, "dispatched": {}})
+
+    return queue.model_copy(update={"flavors": list(map(emptied, queue.flavors))})
 
 
 def _usage(jobs: Iterable[Job]) -> Counter[str]:

@@ -40,7 +40,7 @@ class Search:
     now: float
 
     def step(self, *, running: bool) -> DispatchStep:
-        lead, placed, rounds = self.job.lead, self.placed, self.template.spec.rounds
+        lead, placed = self.job.lead, self.placed
         notes = self._reviewed(placed.notes) if placed else Notes(since=self.now, inherited=self._nominated)
         if placed is None or not placed.has(self._spec(notes)):
             return self._writing(notes)
@@ -57,14 +57,14 @@ class Search:
             return self._nominating(notes, step.nominate)
 
         filled = len(chosen) >= self._count(notes.round)
-        due = max(notes.since, lead.waiting_since) + rounds.after_seconds
+        due = self._after(1, notes)
         is_over = running and self.now >= due
         if self._demand and (turn := self._turn(notes, filled=filled, is_over=is_over)):
             return self._writing(turn)
-        if not running or len(lead.nominated) >= MAX_NOMINATED:
+        if not running or (is_over and len(lead.nominated) >= MAX_NOMINATED):
             return step
         if not is_over:
-            grace = due - (1 - _PROMPT) * rounds.after_seconds
+            grace = self._after(_PROMPT, notes)
             return replace(step, deadline=grace if notes.past == "LowerJobs" and self.now < grace else due)
         if filled and self._count(notes.round + 1) > self._count(notes.round):
             return self._writing(notes.but(round=notes.round + 1, since=self.now, past="NoJobs"))
@@ -79,7 +79,6 @@ class Search:
 
     def _turn(self, notes: Notes, *, filled: bool, is_over: bool) -> Notes | None:
         """What the Placement must ask for next, if that has changed."""
-        lead, seconds = self.job.lead, self.template.spec.rounds.after_seconds
         if not filled and notes.past == "NoJobs":
             return notes.but(past="LowerJobs")
         if not filled and notes.past == "LowerJobs" and (is_over or notes.round):
@@ -90,15 +89,14 @@ class Search:
             return lapsed.but(round=notes.round + 1, since=self.now, past="NoJobs") if grows else lapsed
         if not filled:
             return None
-        has_had_time = self.now >= max(notes.since, lead.waiting_since) + _PROMPT * seconds
-        if notes.past == "AllJobs" or (notes.past == "LowerJobs" and has_had_time):
+        if notes.past == "AllJobs" or (notes.past == "LowerJobs" and self.now >= self._after(_PROMPT, notes)):
             return notes.but(past="NoJobs", queued=self._nominated)
         overtaken = set(self._overtaken(notes))
         return notes.but(past="NoJobs", queued=tuple(sorted(overtaken.union(notes.queued)))) if overtaken else None
 
     def _overtaken(self, notes: Notes) -> Iterator[str]:
         """The workers that had room when they were nominated, and have given it to another job."""
-        for worker in self.job.lead.nominated:
+        for worker in self.job.lead.nominated if self.job.lead.ref in self.cache.at_risk else ():
             if (profile := self.profiles.get(worker)) and profile not in notes.queued:
                 ahead = [it for it in self.cache.running_on(worker) if it.lead.priority >= self.job.lead.priority]
                 if self._rooms(profile).is_crowded(self.job, ahead):
@@ -137,6 +135,9 @@ class Search:
 
     def _rooms(self, profile: str) -> Rooms:
         return self.cache.rooms(Ref(self.inventory, profile), self.now)
+
+    def _after(self, rounds: float, notes: Notes) -> float:
+        return max(notes.since, self.job.lead.waiting_since) + rounds * self.template.spec.rounds.after_seconds
 
     def _count(self, round_: int) -> int:
         first = self.template.spec.first_count
