@@ -5,7 +5,7 @@ FIRST ?= 0
 WORKERS ?= 2
 BIN := .venv/bin
 
-.PHONY: setup demo test lint generate simulate bench bench-engine soak bench-argocd check-argocd bench-multikueue bench-kueue bench-agent pins
+.PHONY: setup demo test lint generate simulate bench bench-engine bench-growth soak bench-argocd check-argocd bench-multikueue bench-kueue bench-agent pins
 
 setup: .venv/ready ## Make .venv from the pinned versions
 
@@ -40,6 +40,9 @@ bench: setup ## The scheduler beside a bare client; ARGS such as --runs 3 --work
 
 bench-engine: setup ## The engine offline; redraws the chart
 	$(BIN)/python -m benchmarks.engine docs/cost.svg
+
+bench-growth: setup ## How the costliest uses grow, offline; ARGS name some
+	$(BIN)/python -m benchmarks.growth $(ARGS)
 
 soak: setup ## Faults under churn, for MINUTES
 	$(BIN)/python -m benchmarks.soak $(MINUTES)

@@ -4,7 +4,16 @@ import re
 from collections.abc import Callable
 from typing import Annotated, Any, ClassVar
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, PlainValidator, WithJsonSchema, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    Field,
+    PlainValidator,
+    ValidationInfo,
+    WithJsonSchema,
+    model_validator,
+)
 from pydantic.alias_generators import to_camel
 
 from placement.api import quantity
@@ -15,8 +24,13 @@ from placement.api.times import parse_time
 class Rule:
     """A constraint across fields, stated once for the API server (in CEL) and once for files (in Python)."""
 
-    def __init__(self, message: str, cel: str, holds: Callable[[Any], object]) -> None:
-        self.message, self.cel, self.holds = message, cel, holds
+    def __init__(self, message: str, cel: str, holds: Callable[[Any], object], *, at_admission: bool = False) -> None:
+        """A rule `at_admission` is not held against an object that the hub has stored."""
+        self.message, self.cel, self.holds, self.at_admission = message, cel, holds, at_admission
+
+
+STORED = "stored"
+"""The context in which to validate what the hub has stored."""
 
 
 def _add_rules(schema: Json, model: type[Any]) -> None:
@@ -45,9 +59,9 @@ class Strict(BaseModel):
         return {key: value for key, value in data.items() if value is not None} if isinstance(data, dict) else data
 
     @model_validator(mode="after")
-    def _check_rules(self) -> "Strict":
+    def _check_rules(self, info: ValidationInfo) -> "Strict":
         for rule in self.rules:
-            if not rule.holds(self):
+            if not (rule.at_admission and info.context == STORED) and not rule.holds(self):
                 raise ValueError(rule.message)
         return self
 

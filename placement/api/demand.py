@@ -102,5 +102,5 @@ class Demand(Replica):
     @property
     def division(self) -> object:
         """Equal for demands that share any total out alike."""
-        weights = [(each.weight, each.per, each.match.meaning) for each in self.weights]
+        weights = [(each.weight, each.per, each.match.digest) for each in self.weights]
         return self.distribution, self.min_per_cluster, self.weight_by, weights

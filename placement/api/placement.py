@@ -1,5 +1,6 @@
 """The spec of a Placement. The docstrings are what `kubectl explain` prints."""
 
+import hashlib
 from functools import cached_property
 from typing import Annotated, ClassVar, Literal, Self
 
@@ -22,6 +23,7 @@ from placement.api.base import (
 )
 from placement.api.demand import Demand
 from placement.api.job import JobTerms
+from placement.api.spec_size import SIZE_RULES
 from placement.api.taints import Toleration
 from placement.api.terms import SelectTerm, Term
 
@@ -277,6 +279,7 @@ class PlacementSpec(Strict):
             "!has(self.groups) || self.groups.all(a, self.groups.exists_one(b, a.name == b.name))",
             lambda it: len({group.name for group in it.groups}) == len(it.groups),
         ),
+        *SIZE_RULES,
     )
 
     @model_validator(mode="after")
@@ -321,10 +324,15 @@ class PlacementSpec(Strict):
         """The meaning of prefer, tiers and spread: equal for specs that differ only in order or spelling."""
         weights: dict[object, int] = {}
         for each in self.prefer:
-            key = (each.match and each.match.meaning, each.property, each.order, each.range, each.strategy)
+            key = (each.match and each.match.digest, each.property, each.order, each.range, each.strategy)
             weights[key] = weights.get(key, 0) + each.weight
         spread = {(each.key, each.skew_limit, each.domain_limit, each.hard) for each in self.spread}
-        return weights, [term.meaning for term in self.tiers], spread
+        return weights, [term.digest for term in self.tiers], spread
+
+    @cached_property
+    def digest(self) -> bytes:
+        """Stands for `compact` in caches, which may outlive the spec."""
+        return hashlib.sha256(self.compact.encode()).digest()
 
     @cached_property
     def compact(self) -> str:

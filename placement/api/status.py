@@ -14,7 +14,8 @@ VALID = "Valid"
 UNSEEN = {"observedGeneration": -1}
 """The status that the API server gives a new Placement. With none, Flux and Helm would take it for done."""
 HELD_FIELDS = ("leaving", "falling", "kept")
-UNDECIDED = ("InvalidSpec", "TooLarge", "SliceNameTaken", "WriteRefused")
+AWAITS_SCHEDULER = "WaitingForScheduler"
+UNDECIDED = ("InvalidSpec", "TooLarge", "SliceNameTaken", "WriteRefused", AWAITS_SCHEDULER)
 """The reasons of Ready for which the decision does not answer the spec."""
 
 

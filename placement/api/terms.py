@@ -1,5 +1,6 @@
 """Terms: the one way in which Placements and grants pick out clusters."""
 
+import hashlib
 from collections.abc import Mapping
 from functools import cached_property
 from typing import Annotated, Literal
@@ -120,6 +121,11 @@ class Term(Strict):
         return self.label_selector.requirements + short if self.label_selector else short
 
     @cached_property
+    def digest(self) -> bytes:
+        """Stands for `meaning` in caches, which may outlive the term."""
+        return hashlib.sha256(self.meaning).digest()
+
+    @property
     def meaning(self) -> bytes:
         """Equal for terms that differ only in order or spelling."""
         labels = {(test.key, test.operator, *sorted(set(test.values))) for test in self.label_requirements}

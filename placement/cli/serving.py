@@ -1,7 +1,6 @@
 """What the long-running commands share: flags, logs, and the steps from start to work."""
 
 import asyncio
-import gc
 import logging
 import ssl
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
@@ -17,6 +16,7 @@ from placement.cli.session import stop_on_signals
 from placement.kube import logs
 from placement.kube.client import Client
 from placement.kube.errors import NotInstalled, qualified
+from placement.kube.pauses import keep_collections_short
 from placement.kube.resource import LEASE, KindLike
 from placement.kube.serving import serve
 
@@ -56,13 +56,12 @@ class Need(NamedTuple):
     kind: KindLike
     namespace: str = ""
     subresource: str = ""
+    name: str = ""
 
 
 def set_up(log_format: LogFormat, level: LogLevel) -> None:
     logs.configure("json" if log_format == LogFormat.JSON else "text", level)
-    # Caches are large, long-lived and free of cycles; walking them often would only block the loop.
-    gc.freeze()
-    gc.set_threshold(5_000, 2, 50_000)
+    keep_collections_short()
 
 
 def lease_need(namespace: str) -> Need:
@@ -72,7 +71,7 @@ def lease_need(namespace: str) -> Need:
 async def check_permissions(client: Client, needs: Iterable[Need]) -> None:
     asked = [(verb, need) for need in needs for verb in need.verbs]
     answers = await asyncio.gather(
-        *(client.allowed(verb, need.kind, need.namespace, need.subresource) for verb, need in asked),
+        *(client.allowed(verb, need.kind, need.namespace, need.subresource, need.name) for verb, need in asked),
         return_exceptions=True,
     )
     lacking: dict[str, list[str]] = {}
@@ -81,6 +80,7 @@ async def check_permissions(client: Client, needs: Iterable[Need]) -> None:
             raise answer
         if not answer:
             what = qualified(need.kind.plural, need.kind.group) + (f"/{need.subresource}" if need.subresource else "")
+            what += f" {need.name}" if need.name else ""
             lacking.setdefault(what + (f" in {need.namespace}" if need.namespace else ""), []).append(verb)
     if lacking:
         listed = "; ".join(f"{', '.join(verbs)} {what}" for what, verbs in lacking.items())

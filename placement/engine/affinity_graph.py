@@ -6,6 +6,9 @@ then those that name it, and so on. A Placement leads the peers that go after it
 
 from collections.abc import Callable, Container, Iterable, Iterator, Mapping
 
+MOST_HEEDED = 32
+"""A leader goes where this many of its nearest followers can be too."""
+
 
 class AffinityGraph:
     """Which Placements of one namespace name each other, and who leads in each cycle."""
@@ -14,6 +17,7 @@ class AffinityGraph:
         self._peers: dict[str, frozenset[str]] = {}
         self._places: dict[str, tuple[list[str], int]] = {}
         self._named_by: dict[str, set[str]] = {}
+        self._heeding: dict[str, dict[str, list[str]]] = {}  # by the first of a cycle: who heeds each member
 
     def set_peers(self, name: str, peers: Iterable[str]) -> None:
         old, new = self._peers.pop(name, frozenset()), frozenset(peers)
@@ -27,9 +31,13 @@ class AffinityGraph:
             self._named_by.setdefault(peer, set()).add(name)
         if old != new:
             self._places.clear()
+            self._heeding.clear()
 
     def __bool__(self) -> bool:
         return bool(self._peers)
+
+    def peers_of(self, name: str) -> frozenset[str]:
+        return self._peers.get(name, frozenset())
 
     def named_by(self, name: str) -> Iterable[str]:
         return self._named_by.get(name, ())
@@ -43,6 +51,28 @@ class AffinityGraph:
             return False
         (cycle, place), (peer_cycle, peer_place) = self._place(name), self._place(peer)
         return cycle is peer_cycle and place < peer_place
+
+    def heeded_by(self, name: str) -> list[str]:
+        """The nearest others of its cycle, if it leads any."""
+        if not any(self.leads(name, peer) for peer in self._peers.get(name, ())):
+            return []
+        cycle, found = self._place(name)[0], [name]
+        for each in found:
+            if len(found) > MOST_HEEDED:
+                break
+            found += (it for it in sorted(self._peers[each]) if it not in found and self._places[it][0] is cycle)
+        return found[1 : MOST_HEEDED + 1]
+
+    def heeding(self, name: str) -> list[str]:
+        """The leaders that heed it."""
+        if len(cycle := self.cycle_of(name)) == 1:
+            return []
+        if cycle[0] not in self._heeding:
+            leaders = self._heeding[cycle[0]] = {}
+            for leader in cycle:
+                for follower in self.heeded_by(leader):
+                    leaders.setdefault(follower, []).append(leader)
+        return self._heeding[cycle[0]].get(name, [])
 
     def followed_by(self, name: str) -> list[str]:
         """The peers that must be decided before this one."""

@@ -61,6 +61,8 @@ class PlacementIndex:
         self.tenures: dict[Ref, Tenure] = {}
         self.frozen: set[Ref] = set()
         """Placements whose decisions cannot change, such as the invalid and the terminating."""
+        self.foreign: set[Ref] = set()
+        """Those of other schedulers, which would never hear that they are to make way."""
         self._created: dict[Ref, float] = {}
         self._reserved_by: dict[Ref, Mapping[Ref, Reservation]] = {}
         self._reserved_on: dict[Ref, dict[Ref, Reservation]] = {}
@@ -98,6 +100,9 @@ class PlacementIndex:
 
     def reserved_clusters(self) -> Collection[Ref]:
         return self._reserved_on.keys()
+
+    def reserved_by(self, preemptor: Ref) -> Mapping[Ref, Reservation]:
+        return self._reserved_by.get(preemptor, {})
 
     def reservations(self, cluster: Ref) -> Iterable[Reservation]:
         return self._reserved_on.get(cluster, {}).values()

@@ -15,6 +15,7 @@ from placement.engine.filters.filtered import Filtered
 from placement.engine.filters.run import FILTERS
 from placement.engine.fleet.cluster import HEALTH, LIFECYCLE, TAINTS, Facets, property_facet
 from placement.engine.fleet.match import term_facets
+from placement.engine.fleet.resources import Shape
 from placement.engine.request import Memory
 from placement.engine.typos import Typo
 from placement.engine.unseen import is_seen, with_agents
@@ -45,6 +46,14 @@ class Heed(NamedTuple):
     all: bool = False
 
 
+class Shortage(NamedTuple):
+    """All that a Placement waits for is room. A change of capacity that leaves less than this is nothing to it."""
+
+    shape: Shape
+    least: int
+    priority: int
+
+
 class Interest(NamedTuple):
     """The changes that wake one Placement: these facets, on the clusters in its reach."""
 
@@ -56,6 +65,7 @@ class Interest(NamedTuple):
     """Facets that matter on every cluster on offer, whatever the reach: one may match a word that none does yet."""
     clusters: frozenset[Ref] = frozenset()
     """Clusters that matter as the selected ones do: it has been drained off them, and may be asked to return."""
+    shortage: Shortage | None = None
 
 
 _shared = lru_cache(maxsize=1024)(Interest)
@@ -76,11 +86,13 @@ def interest_after(
     if (waiting or spec.rebalance) and spec.scores_by_load:
         facets.add(LOAD)
     interest = filtered.fleet.cached(
-        ("interest", spec.compact, spec.demand and spec.demand.per_replica, at_rest),
+        ("interest", spec.digest, spec.demand and spec.demand.per_replica, at_rest),
         partial(interest_of, spec, at_rest=at_rest),
     )
     if facets or beyond:
         interest = _shared(interest.reach, interest.facets.union(facets), frozenset(beyond))
+    if not waiting and (shortage := _shortage(allocation)):
+        interest = interest._replace(shortage=shortage)
     awaited = frozenset(facet for typo in typos for facet in typo.facets)
     return interest._replace(awaited=awaited) if awaited else interest
 
@@ -88,6 +100,16 @@ def interest_after(
 def _counts_pods(allocation: Allocation) -> bool:
     usage = allocation.fit.usage if allocation.fit else None
     return usage is not None and bool((usage.reporting & allocation.chosen).any())
+
+
+def _shortage(allocation: Allocation) -> Shortage | None:
+    fit, request = allocation.fit, allocation.request
+    if not (fit and fit.usage and allocation.falls_short) or (allocation.filtered.eligible & ~allocation.chosen).any():
+        return None
+    seeks_more = request.spec.rebalance or request.spec.preemption != "Never" or request.pending_demand
+    if seeks_more or fit.quotas or fit.resized or fit.avoided or (fit.backed < fit.current).any():
+        return None
+    return Shortage(fit.shape, fit.least, request.spec.priority)
 
 
 def heed_after(filtered: Filtered, decision: Decision, memory: Memory, waiting: Iterable[Ref]) -> Heed | None:
@@ -121,8 +143,8 @@ def _read_through_peers(filtered: Filtered) -> tuple[set[str], set[str]]:
     (namespace, own), index, facets = filtered.request.ref, filtered.index, set[str]()
     selections = (index.selection(Ref(namespace, each.peer)) for each in filtered.request.spec.affinity)
     inventories = {cluster.namespace for selection in selections for cluster in selection.clusters}
-    for name in index.affinity_graph(namespace).cycle_of(own):
-        if name != own and (other := index.spec(Ref(namespace, name))):
+    for name in index.affinity_graph(namespace).heeded_by(own):
+        if other := index.spec(Ref(namespace, name)):
             facets.update(facet for each in FILTERS for facet in each.facets(other, at_rest=False))
             inventories.update(filtered.fleet.inventories_of(namespace, other.inventories))
     return facets, inventories

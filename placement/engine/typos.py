@@ -5,9 +5,9 @@ is no typo, and a Placement without typos need not listen to the whole fleet for
 """
 
 import difflib
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator
 from functools import partial
-from itertools import islice
+from itertools import compress, islice
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -103,14 +103,16 @@ def _unmatched(filtered: Filtered) -> list[Typo]:
     spec, fleet = filtered.request.spec, filtered.fleet
     offer = filtered.request.ref.namespace, *spec.inventories
 
-    def among(words: Iterable[Typo]) -> list[Typo]:
-        return [word for word in words if _is_unmatched(word, filtered)]
+    def among(key: Hashable, words: Callable[[], Iterable[Typo]]) -> Iterable[Typo]:
+        # The cache outlives specs, so it gets a byte for each word and not the word.
+        flags = fleet.cached(("unmatched", offer, key), lambda: bytes(_is_unmatched(it, filtered) for it in words()))
+        return compress(words(), flags) if any(flags) else ()
 
-    found = []
+    found: list[Typo] = []
     for path, term in spec.terms.items():
-        found += fleet.cached(("unmatched", offer, path, term.meaning), partial(among, _words_of(path, term)))
+        found += among(term.digest, partial(_words_of, path, term))
     others = tuple(_other_words(spec))
-    return found + fleet.cached(("unmatched", offer, others), partial(among, others))
+    return [*found, *among(others, lambda: others)]
 
 
 def _words(spec: PlacementSpec) -> Iterator[Typo]:
@@ -131,16 +133,16 @@ def _other_words(spec: PlacementSpec) -> Iterator[Typo]:
 
 def _words_of(path: str, term: Term) -> Iterator[Typo]:
     """NotIn and DoesNotExist are left out, as they often name what is meant not to exist."""
-    yield from (Typo(path, "name", name) for name in sorted(term.names or ()))
+    yield from (Typo(path, "name", name) for name in sorted(set(term.names or ())))
     tests: list[tuple[Kind, str, str, list[str]]] = [
         ("label", it.key, it.operator, it.values) for it in term.label_requirements
     ]
     tests += [("property", it.name, it.operator, it.values) for it in term.properties]
-    for kind, key, operator, values in sorted(tests):
+    for kind, key, operator, values in sorted({(*test[:3], tuple(sorted(set(test[3])))) for test in tests}):
         if operator not in ("NotIn", "DoesNotExist"):
             yield Typo(path, kind, key)
         if operator == "In":
-            yield from (Typo(path, kind, key, value) for value in sorted(values))
+            yield from (Typo(path, kind, key, value) for value in values)
         if operator in COMPARISONS:
             yield Typo(path, "quantity", key)
     if term.cel:

@@ -1,28 +1,16 @@
 """Which Placements are due, and which must go before which.
 
-A Placement goes after the peers that it follows. One that wants capacity also goes after those before it in line:
-higher priority first, then older.
+A Placement goes after the peers that it follows. One that wants capacity also goes after those before it in line.
 """
 
-import heapq
 from collections.abc import Callable, Iterable
-from typing import NamedTuple
 
 from placement.api.names import Ref
 from placement.engine.index import PlacementIndex
 from placement.hub.inventory import Inventory
+from placement.hub.line import PATIENCE, Lines, Place, Precedence
 from placement.hub.records import Record
 from placement.hub.wake import Lane
-
-
-class Precedence(NamedTuple):
-    """A place in the line for capacity. The least goes first."""
-
-    is_new: bool
-    """False for one that is yet to start from its reports: its workload is in its room already."""
-    negated_priority: int
-    created: float
-    ref: Ref
 
 
 class Agenda:
@@ -32,12 +20,19 @@ class Agenda:
         self._ours, self._inventory, self._index = ours, inventory, index
         self._woken: dict[Ref, Lane] = {}
         self._due: set[Ref] = set()
-        self._in_line: dict[Ref, Precedence] = {}
-        self._heap: list[Precedence] = []
+        self._lines = Lines()
+        self._let_through: set[Ref] = set()  # peers of the first in a line
+        self._aside: set[Ref] = set()
+        self._awaited: dict[Ref, set[Ref]] = {}  # by the Placement that lets them go first
+        self._awaiting: dict[Ref, set[Ref]] = {}
+        self._put_off: set[Ref] = set()
 
     def wake(self, refs: Iterable[Ref], lane: Lane, *, has_tried: bool = False) -> None:
         """For `has_tried`, see `Waking`."""
         for ref in refs:
+            if lane == Lane.FLEET and ref in self._awaited:
+                self._put_off.add(ref)
+                continue
             self._woken[ref] = min(lane, self._woken.get(ref, lane))
             if record := self._ours(ref):
                 self._due.add(ref)
@@ -45,60 +40,99 @@ class Agenda:
                 if not has_tried and (lane <= Lane.FLEET or not record.ready):
                     self.join_line(ref)
 
+    def let_go_first(self, ref: Ref, others: Iterable[Ref]) -> None:
+        """It looks at the fleet again when those of the others that are due have had a step, and not after each."""
+        for other in self._due.intersection(others):
+            self._awaited.setdefault(ref, set()).add(other)
+            self._awaiting.setdefault(other, set()).add(ref)
+
     def take_woken(self) -> dict[Ref, Lane]:
         woken, self._woken = self._woken, {}
         return woken
 
+    def is_due(self, ref: Ref) -> bool:
+        return ref in self._due
+
     def done(self, ref: Ref) -> None:
         """Wakes those that waited for it."""
-        self._due.discard(ref)
+        for waiting in (self._due, self._let_through, self._aside, self._put_off):
+            waiting.discard(ref)
         self._woken.pop(ref, None)
-        if self._in_line.pop(ref, None) and (first := self._first_in_line()):
-            self._woken[first.ref] = Lane.URGENT
+        self._call(self._lines.leave(ref))
         self.wake(self._due.intersection(self._followers(ref)), Lane.FLEET)
+        for other in self._awaiting.pop(ref, ()):
+            self._awaited[other].discard(ref)
+            if not self._awaited[other]:
+                del self._awaited[other]
+                self.wake(self._put_off & {other}, Lane.FLEET)
+
+    def step_aside(self, ref: Ref) -> None:
+        """It is slow to get ready. Until it asks `waits_for`, only its followers wait for it."""
+        if ref in self._due and ref not in self._aside:
+            self._aside.add(ref)
+            self._call(self._lines.leave(ref, turns=PATIENCE // 4))
 
     def join_line(self, ref: Ref) -> None:
-        if self._needs_capacity(ref) and self._in_line.get(ref) != (place := self.precedence(ref)):
-            self._in_line[ref] = place
-            heapq.heappush(self._heap, place)
+        if ref not in self._aside and (place := self._place(ref)):
+            self._call(self._lines.join(place))
 
     def precedence(self, ref: Ref) -> Precedence:
+        if place := self._place(ref):
+            return place.precedence
         record = self._ours(ref)
-        if record is None or record.spec is None or not record.spec.needs_capacity:
-            return Precedence(True, 0, record.created if record else 0.0, ref)
-        priority = self._inventory.priority_in_line(ref.namespace, record.spec.inventories, record.spec.priority)
-        returns = not record.stored_status and bool(self._index.reports.words(ref))
-        return Precedence(not returns, -priority, record.created, ref)
+        return Precedence(True, 0, record.created if record else 0.0, ref)
 
     def waits_for(self, ref: Ref) -> list[Ref]:
+        self._aside.discard(ref)
         before = self._due_peers(ref)
-        if not before and self._needs_capacity(ref) and (first := self._first_in_line()):
-            unblocks = first.ref
+        place = None if before or ref in self._let_through else self._place(ref)
+        while place and not before and (first := self._lines.ahead_of(place)) and first != ref:
+            unblocks = first
             while peers := self._due_peers(unblocks):
                 unblocks = peers[0]
-            if first < self.precedence(ref) and ref not in (unblocks, first.ref):
-                self.join_line(ref)
-                before = [unblocks]
+            if unblocks == ref:
+                break
+            if unblocks in self._aside:
+                self.step_aside(first)
+                continue
+            self._let_through |= {unblocks} - {first}
+            self._call(self._lines.join(place))
+            before = [unblocks]
         if before:
             self._due.add(ref)  # it may have come by its deadline, which the hub does not see
-            self._woken.update(dict.fromkeys(before, Lane.URGENT))
+            self._call(it for it in before if it not in self._aside)
         return before
 
-    def tied_to(self, ref: Ref) -> list[Ref]:
+    def wake_readers(self, ref: Ref) -> None:
+        """Its clusters have changed. A leader that heeds it looks again once its other followers have had their say."""
+        if not (graph := self._index.affinity_graph(ref.namespace)):
+            return
+        leaders = {Ref(ref.namespace, name) for name in graph.heeding(ref.name)}
+        self.wake([it for it in self._followers(ref) if it not in leaders], Lane.FLEET)
+        for leader in sorted(leaders):
+            if leader not in self._awaited and graph.leads(leader.name, ref.name):
+                self.let_go_first(leader, (Ref(ref.namespace, name) for name in graph.heeded_by(leader.name)))
+            self.wake([leader], Lane.FLEET)
+
+    def tied_to(self, ref: Ref, *, whole_cycle: bool = False) -> list[Ref]:
         """Those whose affinities read it."""
         if not (graph := self._index.affinity_graph(ref.namespace)):
             return []
-        cycle = graph.cycle_of(ref.name)
-        return self._followers(ref) + [Ref(ref.namespace, name) for name in cycle if name != ref.name]
+        others = graph.cycle_of(ref.name) if whole_cycle else graph.heeding(ref.name)
+        return self._followers(ref) + [Ref(ref.namespace, name) for name in others if name != ref.name]
 
-    def _first_in_line(self) -> Precedence | None:
-        while self._heap and self._in_line.get(self._heap[0].ref) != self._heap[0]:
-            heapq.heappop(self._heap)
-        return self._heap[0] if self._heap else None
+    def _call(self, refs: Iterable[Ref]) -> None:
+        self._woken.update(dict.fromkeys(refs, Lane.URGENT))
 
-    def _needs_capacity(self, ref: Ref) -> bool:
+    def _place(self, ref: Ref) -> Place | None:
         record = self._ours(ref)
-        return record is not None and record.spec is not None and record.spec.needs_capacity
+        if record is None or record.spec is None or not record.spec.needs_capacity:
+            return None
+        bounds = self._inventory.priority_bounds(ref.namespace, record.spec.inventories)
+        returns = not record.stored_status and bool(self._index.reports.words(ref))
+        precedence = Precedence(not returns, -min([record.spec.priority, *bounds.values()]), record.created, ref)
+        must_move = any(map(self._inventory.is_in_trouble, self._index.selection(ref).clusters))
+        return Place(precedence, tuple(bounds), must_move)
 
     def _due_peers(self, ref: Ref) -> list[Ref]:
         peers = (Ref(ref.namespace, name) for name in self._index.affinity_graph(ref.namespace).followed_by(ref.name))

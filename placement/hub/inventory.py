@@ -8,10 +8,12 @@ from typing import NamedTuple, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
+from placement.api.base import STORED
 from placement.api.errors import problems
 from placement.api.inventory import GrantSpec, MemberSpec
 from placement.api.names import Json, Ref
 from placement.api.pruned import pruned_from
+from placement.engine.fleet import cel
 from placement.engine.fleet.cluster import CAPACITY, LIFECYCLE, TAINTS, Cluster, Facets, changed_facets
 from placement.engine.fleet.columns import Columns
 from placement.engine.fleet.fleet import Departures, Fleet
@@ -145,6 +147,8 @@ class Inventory:
                 grants[ref.name], problem = None, str(pruned)
             elif grant:
                 problem = next(map(str, expression_problems(grant.terms)), None)
+                for source in {term.cel for term in grant.select if term.cel}:
+                    cel.keep_while(grant, source)
         if grants:
             self.grants[ref.namespace] = grants
         self._fleet = None
@@ -179,14 +183,19 @@ class Inventory:
             self._not_in_columns.clear()
         return self._columns
 
-    def priority_in_line(self, namespace: str, inventories: Sequence[str], priority: int) -> int:
-        """The least that a priority counts as in any of these inventories, so that no bound is passed."""
-        labels = self.namespace_labels.get(namespace)
-        for name in inventories or self.grants:
+    def priority_bounds(self, namespace: str, inventories: Sequence[str]) -> dict[str, float]:
+        """The inventories on offer, each with the most that a priority counts as there."""
+        labels, bounds = self.namespace_labels.get(namespace), dict[str, float]()
+        for name in inventories or [namespace, *self.grants]:
             grants = [it for it in self.grants.get(name, {}).values() if it and it.admits(namespace, labels)]
-            if grants and name != namespace:
-                priority = min(priority, max(grant.max_priority for grant in grants))
-        return priority
+            if grants or name == namespace:
+                bounds[name] = math.inf if name == namespace else max(grant.max_priority for grant in grants)
+        return bounds
+
+    def is_in_trouble(self, ref: Ref) -> bool:
+        """Whether the cluster is gone, unhealthy or being drained."""
+        cluster = self.clusters.get(ref)
+        return not cluster or bool(cluster.unhealthy_reason) or any(it.effect == "NoExecute" for it in cluster.taints)
 
     def twins_in_inventory(self, ref: Ref) -> list[Ref]:
         """The other profiles of its inventory that have its member id."""
@@ -276,6 +285,6 @@ class Inventory:
 def read_spec(model: type[Model], obj: Json) -> tuple[Model | None, str | None]:
     """The spec, or what is wrong with it."""
     try:
-        return model.model_validate(obj.get("spec") or {}), None
+        return model.model_validate(obj.get("spec") or {}, context=STORED), None
     except ValidationError as error:
         return None, "; ".join(map(str, problems(error, model, ("spec",))[:3]))

@@ -1,20 +1,18 @@
 """The state of a hub. Objects go in; out come the Placements that are due, and for each the next step."""
 
 from collections import deque
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Container, Iterable, Iterator, Mapping
 from contextlib import suppress
 
 from placement.api import names
 from placement.api.demand import Replica
 from placement.api.inventory import GrantSpec, MemberSpec
-from placement.api.names import Json, Kind, Ref, shorten
+from placement.api.names import Json, Kind, Ref
 from placement.api.placement import PlacementSpec
 from placement.api.report import MemberStatus
 from placement.api.status import PlacementStatus
 from placement.api.terms import LabelSelector
 from placement.decisions.slices import Slice
-from placement.engine.capacity.account import Claim
-from placement.engine.capacity.ledger import claims_of
 from placement.engine.fleet import cel
 from placement.engine.fleet.cluster import LIFECYCLE
 from placement.engine.fleet.resources import shape_of
@@ -24,10 +22,11 @@ from placement.engine.reports import Word
 from placement.engine.request import Tenure
 from placement.engine.result import Decided, Undecided
 from placement.engine.workload import Workload
-from placement.hub.agenda import Agenda, Precedence
+from placement.hub.agenda import Agenda
 from placement.hub.census import Census
 from placement.hub.events import Event, invalid_warning, pruned_warning, twin_warning
 from placement.hub.inventory import Inventory
+from placement.hub.line import Precedence
 from placement.hub.memory import member_ids_of
 from placement.hub.records import Record
 from placement.hub.reports import Listeners
@@ -43,8 +42,9 @@ _MOST_READ_AHEAD = 16
 class HubState:
     """All that the scheduler knows of a hub, with no I/O. `take` feeds it, and `step` decides one Placement."""
 
-    def __init__(self, selector: LabelSelector | None = None) -> None:
-        """Placements that the selector leaves out are known, but are another scheduler's to decide."""
+    def __init__(self, selector: LabelSelector | None = None, namespaces: Collection[str] = ()) -> None:
+        """Placements that the selector or the namespaces leave out are another scheduler's to decide."""
+        self._namespaces = namespaces
         self.inventory = Inventory()
         self.placements: dict[Ref, Record] = {}
         self.slices = SliceIndex()
@@ -52,7 +52,7 @@ class HubState:
         self.tally = Tally()
         self._selector = selector
         self._census = Census(self.inventory)
-        self._others: set[Ref] = set()
+        self._others = self.index.foreign
         self._waker = Waker(self.inventory, self.index)
         self._agenda = Agenda(self._ours, self.inventory, self.index)
         self._listeners = Listeners(self.index, self.placements)
@@ -117,7 +117,7 @@ class HubState:
     def wrote_slices(self, step: Step) -> None:
         """Confirms a step's slices. Only now is what it gives up free for others."""
         self._unconfirmed.discard(step.record.ref)
-        self.index.ledger.promise(step.record.ref, _claims(step), confirmed=True)
+        self.index.ledger.promise(step.record.ref, step.claims, confirmed=True)
         allocation = step.result.allocation if step.writes and isinstance(step.result, Decided) else None
         if allocation and allocation.fit and (allocation.unplaced > 0 or allocation.request.spec.rebalance):
             # Pods that ran before the claim now count as its own, which may leave room for more.
@@ -158,14 +158,16 @@ class HubState:
     def recheck_all(self) -> None:
         deque(self.recheck_each(), maxlen=0)
 
-    def recheck_each(self) -> Iterator[None]:
-        """Wakes every Placement, those on troubled clusters first. It yields after each, so the caller can pause."""
+    def recheck_each(self, checked: Container[Ref] = ()) -> Iterator[None]:
+        """Wakes all but the `checked`, those on troubled clusters first. The caller can pause after each."""
         for selecting in in_trouble(self.inventory, self.index):
             self._agenda.wake(selecting, Lane.URGENT)
             yield
         for ref in [*self.placements, *(ref for ref in self.slices.placements() if ref not in self.placements)]:
             record = self.placements.get(ref)
-            if record and record.observed_generation != record.generation:
+            if ref in checked and not self._agenda.is_due(ref):
+                pass
+            elif record and record.observed_generation != record.generation:
                 self._agenda.wake([ref], Lane.EDIT if record.stored_status else Lane.NEW)
             else:
                 self._agenda.wake([ref], Lane.RECHECK)
@@ -184,6 +186,23 @@ class HubState:
             self._agenda.wake(self._postponed, Lane.NEW)
             self._postponed = set()
         return self._agenda.waits_for(ref)
+
+    def wake(self, refs: Iterable[Ref], lane: Lane) -> None:
+        self._agenda.wake(refs, lane)
+
+    def would_promise(self, ref: Ref, now: float) -> bool:
+        """Whether its step would write slices that claim capacity."""
+        spec = self.index.spec(ref)
+        may = (spec and spec.needs_capacity) or self.index.ledger.clusters_of(ref)
+        return bool(may) and self._has_a_step(ref) and self.preview(ref, now).promises
+
+    def put_off(self, ref: Ref) -> None:
+        """Its step is not taken now, and nobody waits for it. The caller wakes it again."""
+        self._agenda.done(ref)
+
+    def step_aside(self, ref: Ref) -> None:
+        """`prepare` is taking long, and the line for capacity does not wait for it."""
+        self._agenda.step_aside(ref)
 
     def warm_up(self, ref: Ref) -> Iterator[None]:
         """In pieces, the parts of `step` that grow with the fleet. The hub may change between them."""
@@ -232,15 +251,36 @@ class HubState:
 
     def step(self, ref: Ref, now: float) -> Step | None:
         """Decides, and shows the result to other Placements at once. None if there is nothing of ours to decide."""
-        self._agenda.done(ref)
-        self._frozen.discard(ref)
-        self._over_quota.get(ref.namespace, set()).discard(ref)
-        if ref in self._others or (ref not in self.placements and not self._is_orphaned(ref)):
+        self._begin(ref)
+        if not self._has_a_step(ref):
             if ref in self._others or not self.slices.of(ref):  # or a new Placement that adopts them gains time
                 self.index.tenures.pop(ref, None)
             self._waker.forget(ref)
             return None
+        return self._commit(self.preview(ref, now))
+
+    def rehearse(self, ref: Ref, now: float) -> Step | None:
+        """For a standby: takes the step only if it writes nothing. Any other Placement stays due."""
+        if not (self.is_ours(ref) and not self.placements[ref].terminating):
+            if not self.slices.of(ref):
+                self.step(ref, now)
+            return None
         step = self.preview(ref, now)
+        if step.writes or step.status_changed or (isinstance(step.result, Undecided) and step.result.until):
+            return None
+        self._begin(ref)
+        return self._commit(step)
+
+    def _has_a_step(self, ref: Ref) -> bool:
+        return ref not in self._others and (ref in self.placements or self._is_orphaned(ref))
+
+    def _begin(self, ref: Ref) -> None:
+        self._agenda.done(ref)
+        self._frozen.discard(ref)
+        self._over_quota.get(ref.namespace, set()).discard(ref)
+
+    def _commit(self, step: Step) -> Step | None:
+        ref = step.record.ref
         if (tenure := step.tenure) is not None:
             self._keep_tenure(ref, tenure)
         if step.record.terminating and not (step.writes or step.deadline or ref in self.index.tenures):
@@ -254,9 +294,8 @@ class HubState:
         self._reserve(ref, result.reservations if isinstance(result, Decided) else {})
         if step.writes:
             self._unconfirmed.add(ref)
-            self.index.ledger.promise(ref, _claims(step), confirmed=False)
+            taken = self.index.ledger.promise(ref, step.claims, confirmed=False)
             # A preemptor whose room was taken by one before it in line must think again.
-            taken = self.index.ledger.clusters_of(ref)
             outbid = {each.claim.placement for cluster in taken for each in self.index.reservations(cluster)}
             self._agenda.wake(outbid - {ref}, Lane.URGENT)
         else:
@@ -365,6 +404,8 @@ class HubState:
         placements = self.slices.store(ref, Slice.read(obj) if obj else None)
         for placement in placements:
             self._count(placement)
+            if self._namespaces and placement.namespace not in self._namespaces:
+                (self._others.add if self.slices.of(placement) else self._others.discard)(placement)
         return placements
 
     def _set_placement(self, ref: Ref, obj: Json | None) -> None:
@@ -389,10 +430,12 @@ class HubState:
         if not undecided and not (old and new and old.stored_status == new.stored_status):
             self._not_indexed.add(ref)
         # Who leads whom may change, and a leader reads the specs of its whole cycle.
-        self._agenda.wake(self._agenda.tied_to(ref), Lane.EDIT)
+        peers = {each.peer for each in new.spec.affinity} if new and new.spec else set()
+        retied = peers != self.index.affinity_graph(ref.namespace).peers_of(ref.name)
+        self._wake_tied(ref, whole_cycle=retied)
         self.index.set_spec(ref, new.spec if new else None, new.created if new else 0.0)
         self.index.ledger.set_job(ref, new.spec if new and not new.terminating else None)
-        self._agenda.wake(self._agenda.tied_to(ref), Lane.EDIT)
+        self._wake_tied(ref, whole_cycle=retied)
         self._load_changed |= bool(old and new and old.spec != new.spec)  # a rebalance may heed its load no longer
         asked = old and new and (old.rebalance, old.release) != (new.rebalance, new.release)
         lane = Lane.URGENT if asked or not new else Lane.EDIT if new.stored_status else Lane.NEW
@@ -400,6 +443,10 @@ class HubState:
         if old and new and old.spec and new.spec and differ_in_claim(old.spec, new.spec):
             self._agenda.join_line(ref)
             self.index.ledger.note_contested(ref)
+
+    def _wake_tied(self, ref: Ref, *, whole_cycle: bool) -> None:
+        if self._waker:  # before any decision, all are due as it is
+            self._agenda.wake(self._agenda.tied_to(ref, whole_cycle=whole_cycle), Lane.EDIT)
 
     def _set_grant(self, ref: Ref, obj: Json | None, now: float | None) -> str | None:
         def grant() -> list[GrantSpec | None]:
@@ -440,11 +487,12 @@ class HubState:
         before = self.index.reserve(preemptor, reservations)
         if before != reservations:
             named = (*before.values(), *reservations.values())
-            self._agenda.wake({victim for each in named for victim in each.victims}, Lane.URGENT)
+            self._agenda.wake(victims := {victim for each in named for victim in each.victims}, Lane.URGENT)
+            self._agenda.let_go_first(preemptor, victims)  # its room is reserved meanwhile
 
     def _post(self, ref: Ref, selection: Selection) -> None:
         if self.index.set_selection(ref, selection):
-            self._agenda.wake(self._agenda.tied_to(ref), Lane.FLEET)
+            self._agenda.wake_readers(ref)
             self._load_changed = True
 
     def _ours(self, ref: Ref) -> Record | None:
@@ -456,10 +504,6 @@ def build_ahead() -> None:
     for model in (PlacementSpec, PlacementStatus, MemberSpec, MemberStatus, GrantSpec, Replica):
         model.model_rebuild()
     cel.compiled("true")
-
-
-def _claims(step: Step) -> dict[Ref, Claim]:
-    return claims_of(step.record.ref, shorten(step.owner.key), step.layout.decision) if step.layout else {}
 
 
 def _wants_the_same(old: Record | None, new: Record | None) -> bool:

@@ -2,7 +2,7 @@
 
 from placement.api.decision import Decision
 from placement.api.names import PLACEMENT_KEY_LABEL, Json, shorten
-from placement.api.status import HELD_FIELDS, READY, REMOVALS_HELD, STALLED
+from placement.api.status import AWAITS_SCHEDULER, HELD_FIELDS, READY, REMOVALS_HELD, STALLED
 from placement.api.text import clip
 from placement.api.times import format_time
 from placement.decisions.layout import Layout
@@ -49,7 +49,10 @@ def build_status(
             reports[STALLED] = reports[READY]._replace(status=True)
     status |= {name: it for name, it in (("inventorySizes", sizes), ("history", history)) if it}
     # A request that cannot be met is spent all the same: carried out much later, it would surprise.
-    status |= {name: it for name, it in (("rebalanced", record.rebalance), ("released", record.release)) if it}
+    requests = {"rebalanced": record.rebalance, "released": record.release}
+    if isinstance(result, Undecided) and result.reason == AWAITS_SCHEDULER:
+        requests = {name: old.get(name) for name in requests}
+    status |= {name: it for name, it in requests.items() if it}
 
     before = {condition["type"]: condition for condition in old.get("conditions", ())}
     if STALLED not in reports:

@@ -57,6 +57,15 @@ class Step:
     """For the log: what goes into the history, with no cluster left out."""
 
     @property
+    def claims(self) -> dict[Ref, Claim]:
+        return claims_of(self.record.ref, shorten(self.owner.key), self.layout.decision) if self.layout else {}
+
+    @property
+    def promises(self) -> bool:
+        """Whether it writes slices that claim capacity."""
+        return bool(self.writes and self.claims)
+
+    @property
     def tenure(self) -> Tenure | None:
         return _tenure_of(self.result)
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from enum import IntEnum
+from itertools import chain
 from typing import NamedTuple
 
 from placement.api.names import Ref
@@ -12,7 +13,7 @@ from placement.engine.fleet.fleet import Fleet
 from placement.engine.fleet.match import match_any
 from placement.engine.fleet.resources import PODS
 from placement.engine.index import PlacementIndex
-from placement.engine.interest import LOAD, READ_BY_ALL, Interest, Reach
+from placement.engine.interest import LOAD, READ_BY_ALL, Interest, Reach, Shortage
 from placement.hub.inventory import Change, Inventory
 from placement.hub.spec_fields import needs_open_clusters
 
@@ -48,6 +49,7 @@ class _Outlook(NamedTuple):
     facets: Facets
     beyond: frozenset[str]
     has_peers: bool
+    shortage: Shortage | None = None
 
 
 class Waker:
@@ -56,6 +58,7 @@ class Waker:
     def __init__(self, inventory: Inventory, index: PlacementIndex) -> None:
         self._inventory, self._index = inventory, index
         self._facets: dict[Ref, Facets] = {}
+        self._shortages: dict[Ref, Shortage] = {}
         self._outlook_of: dict[Ref, list[_Outlook]] = {}
         self._watchers: dict[_Outlook, dict[Ref, PlacementSpec]] = {}
         self._away_from: dict[Ref, frozenset[Ref]] = {}
@@ -64,13 +67,15 @@ class Waker:
     def watch(self, ref: Ref, spec: PlacementSpec, interest: Interest) -> None:
         self.forget(ref)
         self._facets[ref] = interest.facets
+        if interest.shortage:
+            self._shortages[ref] = interest.shortage
         if interest.clusters:
             self._away_from[ref] = interest.clusters
             for cluster in interest.clusters:
                 self._away.setdefault(cluster, set()).add(ref)
         if interest.reach != Reach.SELECTED:
             select = (
-                tuple(term.meaning for term in spec.select) if interest.reach == Reach.MATCHING or spec.demand else ()
+                tuple(term.digest for term in spec.select) if interest.reach == Reach.MATCHING or spec.demand else ()
             )
             outlook = _Outlook(
                 ref.namespace,
@@ -80,6 +85,7 @@ class Waker:
                 interest.facets,
                 interest.beyond,
                 bool(spec.affinity),
+                interest.shortage,
             )
             self._add(ref, spec, outlook)
         if interest.awaited:
@@ -99,11 +105,16 @@ class Waker:
             self._outlook_of.setdefault(ref, []).append(outlook)
             watchers[ref] = spec
 
+    def __bool__(self) -> bool:
+        """Whether any Placement has been decided."""
+        return bool(self._facets)
+
     def knows(self, ref: Ref) -> bool:
         return ref in self._facets
 
     def forget(self, ref: Ref) -> None:
         self._facets.pop(ref, None)
+        self._shortages.pop(ref, None)
         for cluster in self._away_from.pop(ref, ()):
             self._away[cluster].discard(ref)
             if not self._away[cluster]:
@@ -130,21 +141,51 @@ class Waker:
                 if cluster:
                     states[cluster.ref] = cluster
         for facets, (olds, news) in alike.items():
-            selecting = {ref for cluster in {*olds, *news} for ref in self._index.placements_on(cluster)}
-            selecting.update(ref for cluster in self._away.keys() & {*olds, *news} for ref in self._away[cluster])
-            # A Placement not yet decided since a restart has no known facets, and must still fail over.
-            readers = [ref for ref in selecting if not facets.isdisjoint(self._facets.get(ref, READ_BY_ALL))]
-            yield Waking(readers, Lane.URGENT)
+            yield from self._holders(facets, olds, news)
             all_closed = all(map(_is_closed, news.values()))
             outlooks = [outlook for outlook in self._watchers if not facets.isdisjoint(outlook.facets)]
             fleets = [self._inventory.fleet_of(Columns(states.values())) for states in (olds, news) if outlooks]
-            only_room = all(facet.startswith((CAPACITY, BOOKINGS)) for facet in facets)
             for outlook in outlooks:
-                watchers = self._watchers.get(outlook)
-                if watchers and any(self._sees(outlook, fleet, only_room=only_room) for fleet in fleets):
-                    yield from _wakings_of(watchers, all_closed=all_closed)
-                else:
+                read, watchers = facets & outlook.facets, self._watchers.get(outlook)
+                only_room = all(facet.startswith((CAPACITY, BOOKINGS)) for facet in read)
+                if not (watchers and any(self._sees(outlook, fleet, only_room=only_room) for fleet in fleets)) or (
+                    outlook.shortage
+                    and _is_capacity(read)
+                    and not any(self._may_end(outlook.shortage, olds[ref], new) for ref, new in news.items())
+                ):
                     yield Waking((), Lane.FLEET)
+                else:
+                    yield from _wakings_of(watchers, all_closed=all_closed)
+
+    def _holders(self, facets: Facets, olds: dict[Ref, Cluster], news: dict[Ref, Cluster]) -> Iterator[Waking]:
+        """Those that have one of the clusters, or may return to it, and read what has changed."""
+        held: dict[Ref, list[Ref]] = {}
+        for cluster in {*olds, *news}:
+            for ref in chain(self._index.placements_on(cluster), self._away.get(cluster, ())):
+                # A Placement not yet decided since a restart has no known facets, and must still fail over.
+                if not facets.isdisjoint(self._facets.get(ref, READ_BY_ALL)):
+                    held.setdefault(ref, []).append(cluster)
+            yield Waking((), Lane.URGENT)
+        for ref, clusters in held.items():
+            shortage = self._shortages.get(ref)
+            if not _is_capacity(facets & self._facets.get(ref, READ_BY_ALL)):
+                yield Waking([ref], Lane.URGENT)
+            elif not shortage or any(self._may_end(shortage, olds[it], news[it], ref) for it in clusters):
+                yield Waking([ref], Lane.FLEET)
+            else:
+                yield Waking((), Lane.FLEET)
+
+    def _may_end(self, shortage: Shortage, old: Cluster, new: Cluster, holder: Ref | None = None) -> bool:
+        """Whether the cluster may now have room for a newcomer, or more for one that it has."""
+        columns = self._inventory.columns()
+        usage, position = self._index.ledger.over(columns), columns.position_of.get(new.ref)
+        if position is None or len(usage.same_as(position)) > 1 or _is_known(old) != _is_known(new):
+            return True
+        account = usage.account(position)
+        own = [claim.replicas for claim in account.claims_of(holder)] if holder else []
+        least = max(own) + 1 if own else shortage.least
+        ahead = [each.claim for each in self._index.reservations(new.ref) if each.priority > shortage.priority]
+        return account.room(shortage.shape, holder, reserved=ahead, least=least).in_all >= least
 
     def _sees(self, outlook: _Outlook, fleet: Fleet, *, only_room: bool) -> bool:
         if outlook.reach == Reach.OFFERED and (outlook.has_peers or not only_room):
@@ -161,6 +202,14 @@ def _wakings_of(watchers: dict[Ref, PlacementSpec], *, all_closed: bool) -> Iter
     yield Waking([ref for ref in watchers if ref not in no_gain], Lane.FLEET)
     if no_gain:
         yield Waking(sorted(no_gain), Lane.FLEET, has_tried=True)
+
+
+def _is_capacity(facets: Facets) -> bool:
+    return bool(facets) and all(facet.startswith(CAPACITY) for facet in facets)
+
+
+def _is_known(cluster: Cluster) -> bool:
+    return cluster.capacity is not None and not cluster.capacity.stale
 
 
 def _is_closed(cluster: Cluster) -> bool:
@@ -193,7 +242,4 @@ def overdrawn_by(change: Change, inventory: Inventory, index: PlacementIndex) ->
 
 def in_trouble(inventory: Inventory, index: PlacementIndex) -> Iterator[Iterable[Ref]]:
     """The Placements on each cluster that is gone, unhealthy or being drained."""
-    for ref in list(index.selected_clusters()):
-        cluster = inventory.clusters.get(ref)
-        if not cluster or cluster.unhealthy_reason or any(taint.effect == "NoExecute" for taint in cluster.taints):
-            yield index.placements_on(ref)
+    return map(index.placements_on, filter(inventory.is_in_trouble, list(index.selected_clusters())))

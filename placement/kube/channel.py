@@ -10,11 +10,10 @@ from pathlib import Path
 
 import aiohttp
 import aiohttp_socks
-from kubernetes_asyncio.client import Configuration
 from yarl import URL
 
 from placement import __version__
-from placement.kube.credentials import Credentials, Source
+from placement.kube.credentials import Configuration, Credentials, Source
 from placement.kube.errors import BadConfig, KubeError, Unreachable
 from placement.kube.proxies import SOCKS_SCHEMES, is_loopback, proxy_for
 from placement.kube.tls import client_context
@@ -155,7 +154,7 @@ def _session(context: ssl.SSLContext, proxy: URL | None) -> aiohttp.ClientSessio
 
 def _server_url(configuration: Configuration) -> URL:
     try:
-        url = URL(configuration.host or "")
+        url = URL(configuration.host)
         if url.scheme in ("http", "https") and url.host:
             return url.with_user(None)
     except (TypeError, ValueError):

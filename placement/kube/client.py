@@ -48,6 +48,12 @@ class Client:
         client._slot = nullcontext()
         return client
 
+    def fenced_by(self, fence: Fence) -> Self:
+        """A client on the same connection whose writes must pass this fence too."""
+        client = copy.copy(self)
+        client.fence = lambda: min(fence(), self.fence()) if self.fence else fence()
+        return client
+
     async def api_version(self, kind: KindLike) -> str:
         return (await self._discovery.resource(kind)).api_version
 
@@ -196,13 +202,16 @@ class Client:
     async def delete_all(self, kind: KindLike, namespace: str, *, label_selector: str = "") -> None:
         await self._call("delete", kind, namespace or self.namespace, None, query={"labelSelector": label_selector})
 
-    async def allowed(self, verb: str, kind: KindLike, namespace: str = "", subresource: str = "") -> bool:
+    async def allowed(
+        self, verb: str, kind: KindLike, namespace: str = "", subresource: str = "", name: str = ""
+    ) -> bool:
         attributes = {
             "verb": verb,
             "group": kind.group,
             "resource": kind.plural,
             "subresource": subresource,
             "namespace": namespace,
+            "name": name,
         }
         review = {"spec": {"resourceAttributes": attributes}}
         answer = await self._call("create", ACCESS_REVIEW, "", None, obj=review, fenced=False)

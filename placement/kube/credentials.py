@@ -1,27 +1,40 @@
-"""Where the server is and who we are, found as kubectl finds them.
+"""Where the server is and who we are, found as kubectl finds them."""
 
-The library's kubeconfig loader is not used: it drops impersonation, and refreshes OIDC tokens without checking TLS.
-"""
-
+import atexit
 import base64
 import os
+import tempfile
 import time
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 from typing import Protocol
 from urllib.parse import quote
 
 import orjson
-from kubernetes_asyncio.client import Configuration
-from kubernetes_asyncio.config import ConfigException, incluster_config
-from kubernetes_asyncio.config.kube_config import FileOrData
+from yarl import URL
 
 from placement.kube.errors import BadConfig
 from placement.kube.exec_plugin import run_plugin
 from placement.kube.kubeconfig import AuthProvider, Cluster, Context, User, listing, read_context
 
+SERVICE_ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")
 _REREAD_SECONDS = 60
+
+
+@dataclass
+class Configuration:
+    """An API server's address, and what to show it."""
+
+    host: str
+    proxy: str | None = None
+    tls_server_name: str | None = None
+    verify_ssl: bool = True
+    ssl_ca_cert: str | None = None
+    cert_file: str | None = None
+    key_file: str | None = None
+    authorization: str = field(default="", repr=False)
 
 
 @dataclass(frozen=True)
@@ -34,7 +47,7 @@ class Credentials:
 
     @property
     def authorization(self) -> str:
-        return str(self.configuration.api_key.get("BearerToken", "")).strip()
+        return self.configuration.authorization.strip()
 
 
 class Source(Protocol):
@@ -52,21 +65,28 @@ def find_source(kubeconfig: str | None, context: str | None) -> Source:
     candidates = [Path(entry).expanduser() for entry in (listed or "~/.kube/config").split(os.pathsep) if entry]
     if paths := [path for path in candidates if os.path.exists(path)]:  # noqa: PTH110 (Path.exists can raise)
         return _Kubeconfig(paths, context)
-    if not context and os.environ.get(incluster_config.SERVICE_HOST_ENV_NAME):
+    if not context and os.environ.get("KUBERNETES_SERVICE_HOST"):
         return _ServiceAccount()
     raise BadConfig(f"there is no kubeconfig at {listing(candidates)}: pass --kubeconfig or set KUBECONFIG")
 
 
 class _ServiceAccount:
     async def load(self) -> Credentials:
-        configuration = Configuration()
+        authority, file = SERVICE_ACCOUNT / "ca.crt", SERVICE_ACCOUNT / "namespace"
         try:
-            incluster_config.load_incluster_config(configuration, try_refresh_token=False)
-        except (ConfigException, OSError):
+            token = (SERVICE_ACCOUNT / "token").read_text().strip()
+        except OSError:
+            token = ""
+        if not token or not authority.exists():
             raise BadConfig(
                 "this pod's service account token cannot be read: set automountServiceAccountToken or pass --kubeconfig"
-            ) from None
-        file = Path(incluster_config.SERVICE_TOKEN_FILENAME).with_name("namespace")
+            )
+        try:
+            host, port = os.environ["KUBERNETES_SERVICE_HOST"], int(os.environ["KUBERNETES_SERVICE_PORT"])
+            server = str(URL.build(scheme="https", host=host, port=port))
+        except (KeyError, ValueError):
+            raise BadConfig("KUBERNETES_SERVICE_HOST and _PORT are no address: pass --kubeconfig") from None
+        configuration = Configuration(server, ssl_ca_cert=str(authority), authorization=f"Bearer {token}")
         namespace = file.read_text().strip() if file.exists() else ""
         return Credentials(configuration, namespace or "default", time.time() + _REREAD_SECONDS)
 
@@ -100,15 +120,15 @@ class _Kubeconfig:
 
 
 def _address(cluster: Cluster) -> Configuration:
-    configuration = Configuration()
-    configuration.host = cluster.server
-    configuration.proxy = cluster.proxy_url or None
-    configuration.tls_server_name = cluster.tls_server_name or None
-    configuration.verify_ssl = not cluster.insecure_skip_tls_verify
-    configuration.ssl_ca_cert = _pem_file(
-        "certificate-authority", cluster.certificate_authority, cluster.certificate_authority_data
+    return Configuration(
+        cluster.server,
+        proxy=cluster.proxy_url or None,
+        tls_server_name=cluster.tls_server_name or None,
+        verify_ssl=not cluster.insecure_skip_tls_verify,
+        ssl_ca_cert=_pem_file(
+            "certificate-authority", cluster.certificate_authority, cluster.certificate_authority_data
+        ),
     )
-    return configuration
 
 
 async def _identify(configuration: Configuration, context: Context) -> float | None:
@@ -124,7 +144,7 @@ async def _identify(configuration: Configuration, context: Context) -> float | N
         if issued.client_certificate_data and issued.client_key_data:
             configuration.cert_file = _temporary_file(issued.client_certificate_data.encode())
             configuration.key_file = _temporary_file(issued.client_key_data.encode())
-    configuration.api_key["BearerToken"] = authorization
+    configuration.authorization = authorization
     return renew_at
 
 
@@ -165,16 +185,20 @@ def _impersonation(user: User) -> tuple[tuple[str, str], ...]:
     return tuple((f"Impersonate-{name}", value) for name, value in headers)
 
 
-def _pem_file(field: str, path: str, data: str) -> str | None:
+def _pem_file(name: str, path: str, data: str) -> str | None:
     if path:
         Path(path).stat()  # its error names the file, which that of `ssl` does not
         return path
     try:
         return _temporary_file(base64.b64decode("".join(data.split()), validate=True)) if data else None
     except ValueError:
-        raise BadConfig(f"the kubeconfig's {field}-data is not base64: correct it") from None
+        raise BadConfig(f"the kubeconfig's {name}-data is not base64: correct it") from None
 
 
-def _temporary_file(content: bytes) -> str | None:
-    """`ssl` loads keys only from files. The library keeps one private file for each content, until exit."""
-    return FileOrData({"pem-data": content}, "pem", base64_file_content=False).as_file()
+@cache
+def _temporary_file(content: bytes) -> str:
+    """`ssl` loads keys only from files. Each content gets one private file, until exit."""
+    with tempfile.NamedTemporaryFile(suffix=".pem", delete=False) as file:
+        file.write(content)
+    atexit.register(Path(file.name).unlink, missing_ok=True)
+    return file.name

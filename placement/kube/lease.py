@@ -20,7 +20,7 @@ from typing import NoReturn
 from prometheus_client import Gauge
 
 from placement.kube.client import Client
-from placement.kube.errors import Conflict, KubeError, NotFound, NotLeader
+from placement.kube.errors import Conflict, Invalid, KubeError, NotFound, NotLeader
 from placement.kube.informer import Change, Informer
 from placement.kube.resource import LEASE, BuiltIn, Json
 
@@ -50,11 +50,15 @@ class Lease:
         identity: str | None = None,
         duration: float = 15.0,
         on_change: Callable[[bool], None],
+        vacancy: str | None = None,
+        leader: bool = True,
     ) -> None:
+        """`vacancy` is what `release` gave. Only the `leader`'s Lease is logged and shown as a metric."""
+        self._is_leaders = leader
         self.identity = identity or f"{socket.gethostname()}_{secrets.token_hex(4)}"
         self.error: KubeError | None = None  # why the last attempt failed
         self.uncontested = False  # nobody held the lease between `survey` and our taking it
-        self._vacancy: str | None = None
+        self._vacancy = vacancy
         self._client = client.direct()
         self._namespace = namespace
         self._name = name
@@ -72,6 +76,11 @@ class Lease:
     @property
     def leading(self) -> bool:
         return _now() < self._write_until
+
+    @property
+    def rival(self) -> str:
+        """Who was last seen to hold it, while we do not."""
+        return str(self._rival.get("holderIdentity") or "")
 
     def fence(self) -> float:
         """The seconds that a write may take. For `Client.fence`."""
@@ -102,20 +111,24 @@ class Lease:
             self._step_down()
             await asyncio.wait([watching])
 
-    async def release(self) -> None:
-        """Stop leading for good, and let a standby start at once. Writes in flight should have ended."""
+    async def release(self) -> str | None:
+        """Stop leading for good, and let a standby start at once. Writes in flight should have ended.
+
+        Returns a name for the vacancy, if this has begun one.
+        """
         self._released = True
         self._step_down()
         if not self._acquired_at:
-            return
+            return None
         try:
             async with asyncio.timeout(_RELEASE_SECONDS):
                 while (record := await self._read()) and self._is_ours(record):
                     with contextlib.suppress(Conflict):
-                        await self._client.replace(LEASE, record | {"spec": record["spec"] | {"holderIdentity": ""}})
-                        return
+                        vacant = record | {"spec": record["spec"] | {"holderIdentity": ""}}
+                        return _vacancy(await self._client.replace(LEASE, vacant))
         except (KubeError, TimeoutError) as error:
             log.warning("the lease was not released and will run out: %s", str(error) or "no answer in time")
+        return None
 
     def _notice(self, change: Change[BuiltIn]) -> None:
         if not (change.obj and self._is_ours(change.obj)):
@@ -149,8 +162,13 @@ class Lease:
         if self._released:
             return 0
         started = _now()
-        write = self._client.replace if record else self._client.create
-        self._record = await write(LEASE, self._claim(record))
+        try:
+            # An update also creates a Lease, and unlike a create it can be granted for one name alone.
+            self._record = await self._client.replace(LEASE, self._claim(record))
+        except Invalid:
+            if record or not await self._read():
+                raise
+            return 0  # a rival has just created it
         self._rival = {}
         if not self._released:
             self._write_until = started + self._duration * _WRITE_FOR
@@ -211,8 +229,10 @@ class Lease:
         if (leading := self.leading) != self._announced:
             self._announced = leading
             self.uncontested &= leading
-            _LEADER.set(leading)
-            log.info("%s the lease %s/%s", "holding" if leading else "no longer holding", self._namespace, self._name)
+            if self._is_leaders:
+                _LEADER.set(leading)
+                state = "holding" if leading else "no longer holding"
+                log.info("%s the lease %s/%s", state, self._namespace, self._name)
             self._on_change(leading)
 
 

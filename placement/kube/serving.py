@@ -10,7 +10,7 @@ from aiohttp import web
 from prometheus_client.aiohttp import make_aiohttp_handler
 
 from placement.kube.errors import BadConfig, KubeError
-from placement.kube.pauses import LoopProbe, collect_young_objects
+from placement.kube.pauses import LoopProbe, collect_regularly
 
 METRICS = web.get("/metrics", make_aiohttp_handler(disable_compression=True))
 
@@ -38,7 +38,7 @@ async def serve(
     runner = web.AppRunner(app, access_log=None, shutdown_timeout=2)
     async with listening(runner, *parse_listen(listen), ssl_context) as address:
         probing = LoopProbe()
-        collecting = asyncio.create_task(collect_young_objects(), name="collect young objects")
+        collecting = asyncio.create_task(collect_regularly(), name="collect garbage")
         try:
             yield address
         finally:

@@ -3,7 +3,7 @@
 import ssl
 from typing import Any
 
-from kubernetes_asyncio.client import Configuration
+from placement.kube.credentials import Configuration
 
 
 class _Context(ssl.SSLContext):

@@ -33,10 +33,12 @@ class Mirror:
         hub: HubState,
         namespaces: Sequence[str],
         *,
+        all_claims: bool = False,
         on_change: Callable[[], None],
         on_object: Callable[[Kind, Ref, Json | None, Event | None], None],
     ) -> None:
-        self._client, self._hub, self._on_change = client, hub, on_change
+        """With `all_claims`, the hub also gets the slices of other namespaces that have demand."""
+        self._client, self._hub, self._on_change, self._namespaces = client, hub, on_change, namespaces
         self._on_object = on_object
         self._ahead: dict[tuple[Kind, Ref], int] = {}
         self._deferred: dict[Ref, list[Callable[[], None]]] = {}
@@ -45,7 +47,8 @@ class Mirror:
         """When slices turned up without their Placement, as during a restore."""
         self.informers = InformerGroup(client, self._on_event, self._on_state)
         for kind in names.HUB_KINDS:
-            for namespace in namespaces if namespaces and kind in (*_WRITTEN, names.REPORT) else [""]:
+            is_split = kind in (names.PLACEMENT, names.REPORT) or (kind == names.DECISION and not all_claims)
+            for namespace in namespaces if namespaces and is_split else [""]:
                 self.informers.add(kind, namespace=namespace)
 
     @contextmanager
@@ -98,6 +101,12 @@ class Mirror:
 
     def _on_event(self, change: Change[Kind]) -> None:
         kind, ref, obj, version = change.kind, Ref(*change.key), change.obj, change.version
+        if kind == names.DECISION and self._namespaces and ref.namespace not in self._namespaces:
+            claims = obj and names.DEMAND_ANNOTATION in (obj["metadata"].get("annotations") or {})
+            if claims or self._hub.slices.get(ref):
+                self._hub.take(kind, ref, obj if claims else None)
+                self._on_change()
+            return
         if kind in _WRITTEN:
             placement = ref if kind == names.PLACEMENT else _named_after(ref, obj)
             if placement in self._deferred:

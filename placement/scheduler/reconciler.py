@@ -2,10 +2,11 @@
 
 import logging
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Mapping
 
 from placement.api import names
 from placement.api.names import Ref
+from placement.api.status import AWAITS_SCHEDULER
 from placement.api.text import some
 from placement.decisions.order import Write
 from placement.engine.result import Decided, Undecided
@@ -21,6 +22,7 @@ from placement.kube.queue import WorkQueue
 from placement.kube.turns import Turns
 from placement.scheduler import metrics
 from placement.scheduler.mirror import Mirror, clock
+from placement.scheduler.turn import CAPACITY_LEASE, CapacityTurn
 from placement.scheduler.writer import Writer
 
 log = logging.getLogger(__name__)
@@ -33,8 +35,17 @@ _ROUNDS_OF_CHANGES = 3
 
 class Reconciler:
     def __init__(
-        self, client: Client, hub: HubState, mirror: Mirror, queue: WorkQueue[Ref], recorder: Recorder
+        self,
+        client: Client,
+        hub: HubState,
+        mirror: Mirror,
+        queue: WorkQueue[Ref],
+        recorder: Recorder,
+        capacity: CapacityTurn | None,
     ) -> None:
+        """With `capacity`, other schedulers may promise the same clusters."""
+        self._capacity = capacity
+        self._promising = Writer(client.fenced_by(capacity.fence), mirror) if capacity else None
         self._hub, self._mirror, self._queue, self._recorder = hub, mirror, queue, recorder
         self._writer = Writer(client, mirror)
         self.turns = Turns()
@@ -48,9 +59,13 @@ class Reconciler:
         await self.turns.run(self._hub.work_off_changes())
         self._enqueue(self._hub.take_woken_so_far())
 
-    def enqueue_all(self) -> Iterator[None]:
-        """In pieces, as there may be tens of thousands."""
-        for number, _ in enumerate(self._hub.recheck_each()):
+    def enqueue_all(self, checked: Mapping[Ref, float | None]) -> Iterator[None]:
+        """In pieces, as there may be tens of thousands. Those that are `checked` get only their timers."""
+        for ref, deadline in checked.items():
+            if deadline:
+                self._queue.add_at(ref, deadline, Lane.URGENT)
+                yield
+        for number, _ in enumerate(self._hub.recheck_each(checked)):
             if number % 100 == 0:
                 self.enqueue_woken()
                 yield
@@ -65,26 +80,46 @@ class Reconciler:
                 self._queue.add_again(ref)
             else:
                 self._queue.add(ref, Lane.RECHECK)
+                if self._mirror.informers.synced:
+                    self._hub.step_aside(ref)
+                    self.enqueue_woken()
             return
         del self._turns_taken[ref]
         self.enqueue_woken()
         if self._hub.waits_for(ref):
             self.enqueue_woken()
             return
+        now = clock()
+        if self._capacity and not self._capacity.is_ours and self._hub.would_promise(ref, now):
+            await self._await_turn(ref, self._capacity)
+            return
         try:
             with metrics.DECISION_SECONDS.time():
-                step = self._hub.step(ref, clock())
+                step = self._hub.step(ref, now)
         finally:
             self.enqueue_woken()
         if step is None:
             self._queue.forget(ref)
-            if ref not in self._hub.placements:
+            if ref not in self._hub.placements and ref not in self._hub.index.foreign:
                 await self._collect_orphans(ref)
             return
         self._queue.add_at(ref, step.deadline, Lane.URGENT)
         if step.writes or step.status_changed:
             with self._mirror.writing(ref):
                 await self._write(step)
+
+    def wake(self, refs: Collection[Ref]) -> None:
+        self._hub.wake(refs, Lane.NEW)
+        self.enqueue_woken()
+
+    async def _await_turn(self, ref: Ref, capacity: CapacityTurn) -> None:
+        capacity.wait(ref)
+        self._hub.put_off(ref)
+        self.enqueue_woken()
+        if capacity.kept_by and (record := self._hub.placements.get(ref)) and not record.terminating:
+            message = f"waits for {capacity.kept_by}, which holds the Lease {CAPACITY_LEASE} to promise capacity"
+            with self._mirror.writing(ref):
+                await self._publish(self._hub.refusal(ref, Undecided(AWAITS_SCHEDULER, message), clock()))
 
     def _enqueue(self, woken: dict[Ref, Lane]) -> None:
         for ref, lane in woken.items():
@@ -104,7 +139,11 @@ class Reconciler:
         ref = step.record.ref
         stored = self._hub.slices.of(ref)
         try:
-            await self._writer.write_slices(ref, step.writes)
+            if self._capacity and self._promising and step.promises:
+                with self._capacity.writing():
+                    await self._promising.write_slices(ref, step.writes)
+            else:
+                await self._writer.write_slices(ref, step.writes)
         except (Forbidden, Invalid) as error:
             # A quota or an admission policy will not go away by itself: say so where the owner looks.
             await self._publish(self._hub.refusal(ref, Undecided("WriteRefused", str(error)), clock()))

@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from itertools import chain
 
@@ -19,6 +19,8 @@ from placement.scheduler.excerpts import Excerpts
 from placement.scheduler.mirror import Mirror
 from placement.scheduler.reconciler import Reconciler
 from placement.scheduler.silence import Silence
+from placement.scheduler.standby import Standby
+from placement.scheduler.turn import CapacityTurn
 from placement.scheduler.validity import Validity
 
 log = logging.getLogger(__name__)
@@ -34,6 +36,11 @@ class Settings:
     election: Election | None = None
     workers: int = WORKERS
 
+    @property
+    def takes_turns(self) -> bool:
+        """Whether other schedulers may decide the other Placements."""
+        return self.election is not None and bool(self.namespaces or self.selector)
+
 
 class Scheduler:
     """The Controller that decides Placements."""
@@ -41,7 +48,8 @@ class Scheduler:
     def __init__(self, client: Client, settings: Settings) -> None:
         self._settings = settings
         build_ahead()
-        self.hub = HubState(settings.selector)
+        self.hub = HubState(settings.selector, settings.namespaces)
+        self.standby = Standby(self.hub)
         self.queue: WorkQueue[Ref] = WorkQueue("placements", tenant=lambda ref: ref.namespace)
         self._silence = Silence(client, leading=lambda: self.manager.leading)
         self._validity = Validity(client, leading=lambda: self.manager.leading)
@@ -50,28 +58,44 @@ class Scheduler:
             client,
             self.hub,
             settings.namespaces,
+            all_claims=settings.takes_turns,
             on_change=self._changed,
             on_object=self._take,
         )
         self.manager = Manager(client, "placement-scheduler", self._mirror.informers, self.queue, settings.election)
-        self._reconciler = Reconciler(client, self.hub, self._mirror, self.queue, self.manager.recorder)
+        self._capacity: CapacityTurn | None = None
+        if settings.election and settings.takes_turns:
+            self._capacity = CapacityTurn(
+                client,
+                "/".join(settings.election.lease),
+                settings.election.seconds,
+                catch_up=self._mirror.informers.catch_up,
+                wake=self._wake,
+            )
+        self._reconciler = Reconciler(client, self.hub, self._mirror, self.queue, self.manager.recorder, self._capacity)
         metrics.expose(self.hub)
 
     async def run(self, stop: asyncio.Event) -> None:
-        services = self._silence.run, self._validity.run, self.excerpts.run
+        services = [self._silence.run, self._validity.run, self.excerpts.run]
+        services += [self._capacity.run] if self._capacity else []
         await self.manager.run(stop, self, self._reconciler.reconcile, self._settings.workers, *services)
+        if self._capacity:
+            await self._capacity.finish()
 
     async def stand_by(self) -> None:
         """A standby does ahead of time the part of a takeover that grows with the hub."""
         self.excerpts.stand_by()
-        if self._mirror.informers.synced:
+        if self._stands_by():
             await self._digest_caches()
+            await self._reconciler.turns.run(self.standby.check(self._stands_by))
+            if self._stands_by() and (self.standby.is_behind or self.hub.has_changes):
+                self.manager.note_change()
 
     async def take_over(self) -> None:
         self._validity.look()
         self.excerpts.take_over()
         await self._digest_caches()
-        await self._reconciler.turns.run(self._reconciler.enqueue_all())
+        await self._reconciler.turns.run(self._reconciler.enqueue_all(self.standby.hand_over()))
         if self.manager.leading:
             sizes = counted(len(self.hub.placements), "Placement"), counted(len(self.hub.inventory.clusters), "cluster")
             log.info("scheduling %s over %s", *sizes)
@@ -80,9 +104,13 @@ class Scheduler:
         await self._reconciler.enqueue_affected()
 
     async def _digest_caches(self) -> None:
-        """Who is woken meanwhile does not matter, as a takeover looks at every Placement."""
         await self._reconciler.turns.run(chain(self.hub.catch_up(), self.hub.work_off_changes()))
-        self.hub.take_woken()
+
+    def _stands_by(self) -> bool:
+        return self._mirror.informers.synced and not self.manager.leading
+
+    def _wake(self, refs: Collection[Ref]) -> None:
+        self._reconciler.wake(refs)
 
     def _may_write(self) -> bool:
         return self.manager.leading and self._mirror.informers.synced

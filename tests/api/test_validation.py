@@ -7,6 +7,7 @@ import yaml
 from pydantic import ValidationError
 
 from placement.api import kinds, names
+from placement.hub.records import Record
 from placement.kube.errors import Invalid
 from tests.support.commands import ROOT
 
@@ -199,3 +200,37 @@ async def test_what_the_first_release_stored_is_taken_whole_and_can_be_edited(cl
                 assert stored["status"] == obj["status"]
             edited = stored | {"spec": stored["spec"] | ({"priority": 1} if kind == names.PLACEMENT else {})}
             assert (await client.replace(kind, edited))["spec"] == edited["spec"]
+
+
+def listing(count):
+    """Names and values in every kind of place."""
+    test = {"operator": "In", "values": ["v"] * 1000}
+    return {
+        "select": [{"names": ["a"] * (count - 4000)}],
+        "tiers": [{"labelSelector": {"matchExpressions": [{"key": "k", **test}]}}],
+        "prefer": [{"match": {"matchExpressions": [{"key": "k", **test}]}}, {"property": "cost", "order": "Lowest"}],
+        "groups": [{"name": "g", "match": {"properties": [{"name": "p", **test}]}}],
+        "demand": {"distribution": "Divide", "weights": [{"weight": 1, "match": {"names": ["a"] * 1000}}]},
+    }
+
+
+def checking(count):
+    labels = {f"k{at}": "v" for at in range(50)}
+    return {
+        "select": [{"matchLabels": labels}] * 9,
+        "tiers": [{"matchLabels": labels | dict.fromkeys(["x"][: count - 500], "v")}],
+    }
+
+
+@pytest.mark.parametrize(("spec_of", "limit"), [(listing, 10_000), (checking, 500)])
+async def test_a_spec_past_its_overall_limit_is_refused_and_a_stored_one_still_opens(client, spec_of, limit):
+    def obj(count):
+        return {"metadata": {"namespace": "default", "name": "a"}, "spec": spec_of(count)}
+
+    kinds.Placement.model_validate({"spec": spec_of(limit)})
+    await client.create(names.PLACEMENT, obj(limit), dry_run=True)
+    with pytest.raises(ValidationError, match=f"{limit}"):
+        kinds.Placement.model_validate({"spec": spec_of(limit + 1)})
+    with pytest.raises(Invalid, match=f"{limit}"):
+        await client.create(names.PLACEMENT, obj(limit + 1), dry_run=True)
+    assert Record.read(obj(limit + 1)).spec

@@ -138,8 +138,8 @@ def test_flags_may_come_before_the_command():
 @pytest.mark.parametrize(
     ("arguments", "unused"),
     [
-        (["--help"], ["numpy", "pydantic", "aiohttp", "kubernetes_asyncio", "yaml"]),
-        (["plan", "-f", str(EXAMPLES / "fleet.yaml")], ["aiohttp", "kubernetes_asyncio", "cel_expr_python", "rattler"]),
+        (["--help"], ["numpy", "pydantic", "aiohttp", "yaml"]),
+        (["plan", "-f", str(EXAMPLES / "fleet.yaml")], ["aiohttp", "cel_expr_python", "rattler"]),
     ],
 )
 def test_a_command_does_not_import_what_it_does_not_use(arguments, unused):

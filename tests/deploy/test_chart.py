@@ -15,6 +15,7 @@ from tests.support.chart import CHART, EVERY_COMPONENT, helm, installed, rendere
 from tests.support.cluster import apply_crds
 from tests.support.commands import run_on
 from tests.support.live import Live, numbered
+from tests.support.objects import member
 from tests.support.schedulers import SchedulerProcess
 from tests.support.waiting import eventually
 
@@ -35,6 +36,9 @@ async def test_the_scheduler_does_all_its_work_with_the_charts_account_alone(hub
             await live.edit("web", select=[{"names": ["c001"]}], disruption={"maxRemovals": "100%"})
             await live.decided("web", ["c001"])
             await eventually(live.events)
+            await live.create(member("c001", namespace, capacity={"cpu": 1}))
+            await live.place("job", count=1, demand={"requests": {"cpu": 1}})
+            await live.reported("job", "Satisfied")
             await live.delete(names.PLACEMENT, "web")
             await process.logged("is gone: deleted web-0")
             assert '"warning"' not in process.log

@@ -8,7 +8,6 @@ import traceback
 import pytest
 import yaml
 from aiohttp import web
-from kubernetes_asyncio.config import incluster_config
 from yarl import URL
 
 from placement.api.names import NAMESPACE
@@ -124,8 +123,8 @@ async def test_of_several_files_the_first_wins(hub, monkeypatch, tmp_path):
 async def test_a_pod_follows_its_rotated_token(hub, monkeypatch, tmp_path):
     (tmp_path / "token").write_text("expired")
     (tmp_path / "namespace").write_text("system")
-    monkeypatch.setattr(incluster_config, "SERVICE_TOKEN_FILENAME", str(tmp_path / "token"))
-    monkeypatch.setattr(incluster_config, "SERVICE_CERT_FILENAME", str(hub.ca_file))
+    shutil.copy(hub.ca_file, tmp_path / "ca.crt")
+    monkeypatch.setattr("placement.kube.credentials.SERVICE_ACCOUNT", tmp_path)
     monkeypatch.setenv("KUBERNETES_SERVICE_HOST", "127.0.0.1")
     monkeypatch.setenv("KUBERNETES_SERVICE_PORT", str(URL(hub.server).port))
     async with connect() as client:

@@ -88,7 +88,7 @@ async def test_the_fence_closes_while_the_process_is_frozen(election, client, mo
 
 
 async def test_a_claim_whose_answer_was_lost_is_recognised(election, proxy, proxied):
-    rule = proxy.add(LoseResponse(), method="POST", times=1)
+    rule = proxy.add(LoseResponse(), method="PUT", times=1)
     await election.lead(proxied, "first", 10)
     assert rule.hits == 1
     assert (await proxied.get(LEASE, election.namespace, "lock"))["spec"]["leaseTransitions"] == 0

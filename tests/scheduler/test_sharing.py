@@ -199,3 +199,27 @@ async def test_selector_shards_keep_to_their_own_and_hand_a_placement_over(live,
         await live.join("c")
         await follow("a", "b", "c")
         assert (touched(proxy), touched(second)) == (set(), {"left", "right"})
+
+
+async def test_a_standby_has_checked_the_decisions_before_it_takes_over(live, hub, start, election, monkeypatch):
+    await live.join("a", "b")
+    await live.place("calm", select=[{"names": ["a"]}])
+    await live.place("timed", count=1, tiers=[{"names": ["b"]}, {}], failover={"afterSeconds": 3600})
+    first, stepped = contextlib.AsyncExitStack(), []
+    leading = await first.enter_async_context(scheduling(hub.kubeconfig, live.namespace, election=election))
+    await live.decided("timed", ["b"])
+    async with start(election=election) as standby:
+        async with first:
+            await live.edit("timed", tolerations=[{"key": "x", "operator": "Exists"}])
+            await live.decided("timed", ["b"])
+            await digested(leading, live)
+            wanted = {ref: it.stored_status for ref, it in leading.hub.placements.items()}
+            await eventually(lambda: wanted == {ref: it.stored_status for ref, it in standby.hub.placements.items()})
+            await eventually(lambda: standby.manager.problem() is None and not standby.standby.is_behind)
+            step = standby.hub.step
+            monkeypatch.setattr(standby.hub, "step", lambda ref, now: stepped.append(ref.name) or step(ref, now))
+        await rested(standby)
+        assert stepped == []
+        await live.drain("b")
+        await live.decided("timed", ["a"])
+        assert set(stepped) == {"timed"}

@@ -1379,6 +1379,53 @@ spec:
                 || self.demand.distribution == ''Duplicate'')))'
             - message: each group needs a name of its own
               rule: '!has(self.groups) || self.groups.all(a, self.groups.exists_one(b, a.name == b.name))'
+            - message: the terms may list 10000 names and values in all; select by label
+              rule: '(has(self.select) ? self.select.map(t, (has(t.names) ? size(t.names) : 0) + (has(t.labelSelector) &&
+                has(t.labelSelector.matchExpressions) ? t.labelSelector.matchExpressions.map(r, (has(r.values) ? size(r.values)
+                : 0)).sum() : 0) + (has(t.matchExpressions) ? t.matchExpressions.map(r, (has(r.values) ? size(r.values) :
+                0)).sum() : 0) + (has(t.properties) ? t.properties.map(r, (has(r.values) ? size(r.values) : 0)).sum() : 0)).sum()
+                : 0) + (has(self.tiers) ? self.tiers.map(t, (has(t.names) ? size(t.names) : 0) + (has(t.labelSelector) &&
+                has(t.labelSelector.matchExpressions) ? t.labelSelector.matchExpressions.map(r, (has(r.values) ? size(r.values)
+                : 0)).sum() : 0) + (has(t.matchExpressions) ? t.matchExpressions.map(r, (has(r.values) ? size(r.values) :
+                0)).sum() : 0) + (has(t.properties) ? t.properties.map(r, (has(r.values) ? size(r.values) : 0)).sum() : 0)).sum()
+                : 0) + (has(self.prefer) ? self.prefer.map(t, (has(t.match) && has(t.match.names) ? size(t.match.names) :
+                0) + (has(t.match) && has(t.match.labelSelector) && has(t.match.labelSelector.matchExpressions) ? t.match.labelSelector.matchExpressions.map(r,
+                (has(r.values) ? size(r.values) : 0)).sum() : 0) + (has(t.match) && has(t.match.matchExpressions) ? t.match.matchExpressions.map(r,
+                (has(r.values) ? size(r.values) : 0)).sum() : 0) + (has(t.match) && has(t.match.properties) ? t.match.properties.map(r,
+                (has(r.values) ? size(r.values) : 0)).sum() : 0)).sum() : 0) + (has(self.groups) ? self.groups.map(t, (has(t.match)
+                && has(t.match.names) ? size(t.match.names) : 0) + (has(t.match) && has(t.match.labelSelector) && has(t.match.labelSelector.matchExpressions)
+                ? t.match.labelSelector.matchExpressions.map(r, (has(r.values) ? size(r.values) : 0)).sum() : 0) + (has(t.match)
+                && has(t.match.matchExpressions) ? t.match.matchExpressions.map(r, (has(r.values) ? size(r.values) : 0)).sum()
+                : 0) + (has(t.match) && has(t.match.properties) ? t.match.properties.map(r, (has(r.values) ? size(r.values)
+                : 0)).sum() : 0)).sum() : 0) + (has(self.demand) && has(self.demand.weights) ? self.demand.weights.map(t,
+                (has(t.match) && has(t.match.names) ? size(t.match.names) : 0) + (has(t.match) && has(t.match.labelSelector)
+                && has(t.match.labelSelector.matchExpressions) ? t.match.labelSelector.matchExpressions.map(r, (has(r.values)
+                ? size(r.values) : 0)).sum() : 0) + (has(t.match) && has(t.match.matchExpressions) ? t.match.matchExpressions.map(r,
+                (has(r.values) ? size(r.values) : 0)).sum() : 0) + (has(t.match) && has(t.match.properties) ? t.match.properties.map(r,
+                (has(r.values) ? size(r.values) : 0)).sum() : 0)).sum() : 0) <= 10000'
+            - message: the terms may test 500 labels and properties in all
+              rule: '(has(self.select) ? self.select.map(t, (has(t.labelSelector) && has(t.labelSelector.matchLabels) ? size(t.labelSelector.matchLabels)
+                : 0) + (has(t.matchLabels) ? size(t.matchLabels) : 0) + (has(t.labelSelector) && has(t.labelSelector.matchExpressions)
+                ? size(t.labelSelector.matchExpressions) : 0) + (has(t.matchExpressions) ? size(t.matchExpressions) : 0) +
+                (has(t.properties) ? size(t.properties) : 0)).sum() : 0) + (has(self.tiers) ? self.tiers.map(t, (has(t.labelSelector)
+                && has(t.labelSelector.matchLabels) ? size(t.labelSelector.matchLabels) : 0) + (has(t.matchLabels) ? size(t.matchLabels)
+                : 0) + (has(t.labelSelector) && has(t.labelSelector.matchExpressions) ? size(t.labelSelector.matchExpressions)
+                : 0) + (has(t.matchExpressions) ? size(t.matchExpressions) : 0) + (has(t.properties) ? size(t.properties)
+                : 0)).sum() : 0) + (has(self.prefer) ? self.prefer.map(t, (has(t.match) && has(t.match.labelSelector) && has(t.match.labelSelector.matchLabels)
+                ? size(t.match.labelSelector.matchLabels) : 0) + (has(t.match) && has(t.match.matchLabels) ? size(t.match.matchLabels)
+                : 0) + (has(t.match) && has(t.match.labelSelector) && has(t.match.labelSelector.matchExpressions) ? size(t.match.labelSelector.matchExpressions)
+                : 0) + (has(t.match) && has(t.match.matchExpressions) ? size(t.match.matchExpressions) : 0) + (has(t.match)
+                && has(t.match.properties) ? size(t.match.properties) : 0)).sum() : 0) + (has(self.groups) ? self.groups.map(t,
+                (has(t.match) && has(t.match.labelSelector) && has(t.match.labelSelector.matchLabels) ? size(t.match.labelSelector.matchLabels)
+                : 0) + (has(t.match) && has(t.match.matchLabels) ? size(t.match.matchLabels) : 0) + (has(t.match) && has(t.match.labelSelector)
+                && has(t.match.labelSelector.matchExpressions) ? size(t.match.labelSelector.matchExpressions) : 0) + (has(t.match)
+                && has(t.match.matchExpressions) ? size(t.match.matchExpressions) : 0) + (has(t.match) && has(t.match.properties)
+                ? size(t.match.properties) : 0)).sum() : 0) + (has(self.demand) && has(self.demand.weights) ? self.demand.weights.map(t,
+                (has(t.match) && has(t.match.labelSelector) && has(t.match.labelSelector.matchLabels) ? size(t.match.labelSelector.matchLabels)
+                : 0) + (has(t.match) && has(t.match.matchLabels) ? size(t.match.matchLabels) : 0) + (has(t.match) && has(t.match.labelSelector)
+                && has(t.match.labelSelector.matchExpressions) ? size(t.match.labelSelector.matchExpressions) : 0) + (has(t.match)
+                && has(t.match.matchExpressions) ? size(t.match.matchExpressions) : 0) + (has(t.match) && has(t.match.properties)
+                ? size(t.match.properties) : 0)).sum() : 0) <= 500'
           status:
             description: What was decided. Written by the scheduler.
             properties:

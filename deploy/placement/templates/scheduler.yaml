@@ -18,6 +18,12 @@
 - {apiGroups: [multicluster.x-k8s.io], resources: [placementdecisions], verbs: [get, list, watch, create, update, delete]}
 {{- end }}
 
+{{/* Schedulers that split the Placements count each other's promises, and take turns to make them. */}}
+{{- define "placement.scheduler.shares" }}
+- {apiGroups: [multicluster.x-k8s.io], resources: [placementdecisions], verbs: [list, watch]}
+- {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [placement-capacity], verbs: [get, list, watch, create, update]}
+{{- end }}
+
 {{- with .Values.scheduler }}
 {{- if .enabled }}
 {{- $it := dict "root" $ "name" "scheduler" }}
@@ -27,6 +33,9 @@
 {{ include "placement.component" (merge (dict "args" $args) $it) }}
 {{ include "placement.leaseGrant" $it }}
 {{ include "placement.grant" (merge (dict "rules" (include "placement.scheduler.reads" .)) $it) }}
+{{- if or .namespaces .selector }}
+{{ include "placement.grant" (merge (dict "suffix" ":share" "rules" (include "placement.scheduler.shares" .)) $it) }}
+{{- end }}
 {{- range .registeredInventories }}
 {{ include "placement.grant" (merge (dict "namespace" (trimAll "*" .) "suffix" ":silence" "rules" (include "placement.scheduler.marks" .)) $it) }}
 {{- end }}

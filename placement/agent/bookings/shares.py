@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from placement.agent.bookings.wants import Want
 from placement.api.names import Json, Ref
-from placement.engine.capacity.packing import pack, room_on
+from placement.engine.capacity.packing import Seating
 from placement.engine.fleet.resources import ONE, PODS, Amounts, Nodes, amounts, shape_of
 from placement.hub.members import read_member
 
@@ -33,7 +33,7 @@ class Seats:
     def __init__(self, report: Callable[[], Json]) -> None:
         self._report = report
         self._unseated: list[tuple[Want, int]] = []
-        self._nodes: tuple[list[Nodes], list[Nodes]] | None = None  # before and after
+        self._nodes: tuple[Seating, Seating] | None = None  # before and after
 
     def seat(self, want: Want, replicas: int) -> None:
         self._unseated.append((want, replicas))
@@ -42,12 +42,12 @@ class Seats:
         """In its own replicas."""
         if self._nodes is None and not self._unseated:
             return 0
-        before, after = self._nodes or (self._ready_nodes(),) * 2
+        before, after = self._nodes or (Seating(self._ready_nodes()),) * 2
         for other, replicas in self._unseated:
-            after, _ = pack(after, Counter({shape_of(other.replica.per_replica): replicas}))
+            after = after.after({shape_of(other.replica.per_replica): replicas})
         self._unseated, self._nodes = [], (before, after)
         shape = shape_of(want.replica.per_replica)
-        return room_on(before, shape)[0] - room_on(after, shape)[0] if shape.requests else 0
+        return before.room(shape)[0] - after.room(shape)[0] if shape.requests else 0
 
     def _ready_nodes(self) -> list[Nodes]:
         capacity = read_member(None, {"status": self._report()}, None, None).capacity

@@ -15,6 +15,7 @@ from placement.cli.session import on_hub
 from placement.kube.client import Client
 from placement.kube.manager import Election
 from placement.scheduler.scheduler import WORKERS, Scheduler, Settings
+from placement.scheduler.turn import CAPACITY_LEASE
 
 
 def scheduler(
@@ -63,3 +64,6 @@ def _needs(settings: Settings) -> Iterator[Need]:
         yield Need(("get", *READ, "create", "update", "delete"), names.DECISION, namespace)
     if settings.election:
         yield serving.lease_need(settings.election.lease[0])
+    if settings.takes_turns:
+        yield Need(READ, names.DECISION)
+        yield serving.lease_need(CAPACITY_LEASE.namespace)._replace(name=CAPACITY_LEASE.name)

@@ -4,8 +4,9 @@ A preemptor takes nothing here. It names victims, which leave at their own pace,
 nobody behind it in line slips in first. It is added once the ledger shows the room.
 """
 
+import math
 from bisect import bisect_left
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import combinations, islice
 from typing import NamedTuple
@@ -16,12 +17,16 @@ from placement.engine.capacity.account import Claim
 from placement.engine.capacity.ledger import UsageTable
 from placement.engine.causes import Cause
 from placement.engine.filters.fit import Fit, reserved_against
+from placement.engine.fleet.resources import Shape, UsageKey
 from placement.engine.index import Reservation
 from placement.engine.request import Tenure
 
 VACATE_SECONDS = 600
 """How long pods that belong to no decision are expected to end by themselves."""
 _MAX_SETS_TRIED = 200
+_CLUSTERS_TRIED = 64
+"""Victims are compared on this many clusters, and on more only if those are not enough."""
+_FEW_CANDIDATES = 32
 
 
 @dataclass(frozen=True)
@@ -50,16 +55,20 @@ def preempt(allocation: Allocation, allocate_with: Callable[[Fit], Allocation]) 
     finder = _Finder(allocation, fit, fit.usage, count_vacating=patient)
     in_use = columns.mask_of(allocation.filtered.index.ledger.claimed_clusters()) | fit.usage.reporting
     contested = allocation.filtered.eligible_but_for(Cause.NO_ROOM) & in_use
-    found = filter(None, map(finder.option, allocation.ranking.best(contested.nonzero()[0]).tolist()))
-    options = sorted(found, key=lambda option: option.cost)
+    untried = finder.likeliest_first(allocation.ranking.best(contested.nonzero()[0]).tolist())
+    options: list[_Option] = []
 
     def supposing(first: int) -> Allocation:
         room = fit.room.copy()
         room[[option.position for option in options[:first]]] = [option.room for option in options[:first]]
         return allocate_with(replace(fit, room=room))
 
-    if not options or (best := supposing(len(options))).falls_short:
-        return Preemption(vacating_since=None if patient else since)
+    best, found = allocation, filter(None, map(finder.option, untried))
+    while best.falls_short:
+        if not (more := list(islice(found, max(_CLUSTERS_TRIED, len(options))))):
+            return Preemption(vacating_since=None if patient else since)
+        options = sorted([*options, *more], key=lambda option: option.cost)
+        best = supposing(len(options))
     too_few, enough = 0, len(options)
     while enough - too_few > 1:
         middle = (too_few + enough) // 2
@@ -82,6 +91,20 @@ class _Finder:
         self._peers = {
             Ref(self._request.ref.namespace, each.with_) for each in allocation.request.spec.affinity if each.with_
         }
+        self._known: dict[int, dict[Ref, int | None]] = {}
+        self._given: dict[int, tuple[Collection[UsageKey], Collection[Claim]]] = {}
+
+    def likeliest_first(self, ranked: list[int]) -> list[int]:
+        """Where there are many: those that it waits for already, then by their least important Placement."""
+        if len(ranked) <= _CLUSTERS_TRIED:
+            return ranked
+        own = self._fleet.columns.mask_of(self._index.reserved_by(self._request.ref))
+
+        def least(position: int) -> float:
+            specs = map(self._index.spec, self._usage.account(position).placements())
+            return -math.inf if own[position] else min((it.priority if it else 0 for it in specs), default=math.inf)
+
+        return sorted(ranked, key=least)
 
     def option(self, position: int) -> _Option | None:
         """What displacing others here would gain, and at what cost."""
@@ -121,9 +144,13 @@ class _Finder:
 
     def _candidates(self, position: int) -> dict[Ref, int | None]:
         """The Placements that may be displaced from this cluster, with their priorities. None: it leaves anyway."""
+        if position in self._known:
+            return self._known[position]
         account, own = self._usage.account(position), self._priority(position, self._request.ref)
-        candidates: dict[Ref, int | None] = {}
-        for ref in sorted({claim.placement for claim in account.claims()} - {self._request.ref, *self._peers}):
+        candidates = self._known[position] = {}
+        for ref in sorted(account.placements() - {self._request.ref, *self._peers}):
+            if ref in self._index.foreign:
+                continue
             spec = self._index.spec(ref)
             is_stuck = spec is None or spec.suspend or spec.disruption.needs_approval or ref in self._index.frozen
             if is_stuck and not self._can_be_evicted(ref, position):
@@ -147,52 +174,81 @@ class _Finder:
         priorities = {ref: priority for ref, priority in candidates.items() if priority is not None}
         others = sorted(priorities, key=lambda ref: (priorities[ref], -self._index.created(ref)))
 
-        def suffice(victims: Sequence[Ref]) -> bool:
-            return self._room(position, [*going, *victims]) >= replicas
+        def suffice(leaving: Sequence[Ref]) -> bool:
+            return self._room(position, leaving, least=replicas) >= replicas
 
-        victims = next(filter(suffice, islice(_sets(others), _MAX_SETS_TRIED)), None)
+        tried = islice(_sets(others), _MAX_SETS_TRIED if len(going) <= _FEW_CANDIDATES else 1)
+        victims = next((each for each in tried if suffice([*going, *each])), None)
         if victims is None:
             # There are too many candidates to try every set. Spare as many as possible, small and important ones first.
-            gain = {ref: self._room(position, [*going, ref]) for ref in others}
-            victims = others
-            for ref in sorted(others, key=lambda ref: (gain[ref], -others.index(ref))):
-                if suffice(rest := [other for other in victims if other != ref]):
-                    victims = rest
-        for ref in reversed(going.copy()):
-            going.remove(ref)
-            if not suffice(victims):
-                going.append(ref)
+            gain = {ref: self._room(position, [*going[:_FEW_CANDIDATES], ref]) for ref in others}
+            needed = self._needed(position, sorted(others, key=lambda ref: -gain[ref])[::-1], going, suffice)
+            victims = [ref for ref in others if ref in needed]
+        going = list(self._needed(position, going[::-1], victims, suffice))
         ranks = [priorities[ref] for ref in victims]
         return [*going, *victims], (len(victims), max(ranks, default=0), sum(ranks))
+
+    def _needed(
+        self, position: int, order: Sequence[Ref], beside: Sequence[Ref], suffice: Callable[[Sequence[Ref]], bool]
+    ) -> dict[Ref, None]:
+        """Spares each in turn, if the rest suffice. Among many, that is tried for whole runs of them at once."""
+        account, many = self._usage.account(position), len(order) > _FEW_CANDIDATES
+        needed: dict[Ref, None] = {}
+        smallest: list[Claim] = []
+        at, run = 0, 1
+        while at < len(order):
+            claims = account.claims_of(order[at])
+            is_larger = many and any(claim.covers(other) for claim in claims for other in smallest)
+            if not is_larger and suffice([*beside, *needed, *order[at + run :]]):
+                at, run = at + run, run * 2 if many else 1
+            elif run > 1 and not is_larger:
+                run //= 2
+            else:
+                needed[order[at]] = None
+                smallest += claims if len(claims) == 1 and not is_larger else []
+                at, run = at + 1, 1
+        return needed
 
     def _shares_kept(self, position: int, replicas: int, victims: Sequence[Ref]) -> dict[Ref, int]:
         """A victim with divided replicas gives up only as many as are needed. The more important keep theirs first."""
         kept: list[Claim] = []
+        no_room_for: set[Shape] = set()
         for ref in reversed(victims):
             spec, claims = self._index.spec(ref), self._usage.account(position).claims_of(ref)
             leaving = not self._index.selection(ref).leaving.isdisjoint(self._usage.same_as(position))
             if spec and spec.demand and spec.demand.divided and len(claims) == 1 and not leaving:
+                if claims[0].shape in no_room_for:
+                    continue
 
                 def too_many(share: int, claim: Claim = claims[0]) -> bool:
-                    return self._room(position, victims, [*kept, claim._replace(replicas=share)]) < replicas
+                    return self._room(position, victims, [*kept, claim._replace(replicas=share)], replicas) < replicas
 
                 share = bisect_left(range(1, claims[0].replicas + 1), True, key=too_many)
                 if share >= max(1, spec.demand.min_per_cluster):
                     kept.append(claims[0]._replace(replicas=share))
+                elif not share:
+                    no_room_for.add(claims[0].shape)
         return dict.fromkeys(victims, 0) | {claim.placement: claim.replicas for claim in kept}
 
-    def _room(self, position: int, without: Sequence[Ref], kept: Sequence[Claim] = ()) -> int:
+    def _room(self, position: int, without: Sequence[Ref], kept: Sequence[Claim] = (), least: int = 1) -> int:
         account = self._usage.account(position)
-        vacated = account.unclaimed() if self._count_vacating else ()
-        reserved = [*reserved_against(self._request, position, self._fleet, self._index), *kept]
+        if position not in self._given:
+            unclaimed = account.unclaimed() if self._count_vacating else ()
+            self._given[position] = unclaimed, reserved_against(self._request, position, self._fleet, self._index)
+        vacated, reserved = self._given[position]
         return account.room(
-            self._fit.shape, self._request.ref, without=without, vacated=vacated, reserved=reserved
+            self._fit.shape,
+            self._request.ref,
+            without=without,
+            vacated=vacated,
+            reserved=[*reserved, *kept],
+            least=least,
         ).in_all
 
     def _priority(self, position: int, ref: Ref) -> int:
         """A Placement's priority on this cluster, through whichever of the cluster's profiles is granted to it."""
         spec = self._request.spec if ref == self._request.ref else self._index.spec(ref)
-        held = set(self._index.ledger.clusters_of(ref)).intersection(self._usage.same_as(position))
+        held = (it for it in self._usage.same_as(position) if it in self._index.ledger.clusters_of(ref))
         own = self._fleet.columns.positions(held) if ref != self._request.ref else []
         return self._fleet.priority_on(min(own, default=position), ref.namespace, spec.priority if spec else 0)
 

@@ -7,15 +7,18 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from placement.api.names import Ref
-from placement.engine.capacity.packing import pack, room_on
+from placement.engine.capacity.packing import Seating
 from placement.engine.fleet.resources import ONE, PODS, Amounts, Capacity, Landed, Nodes, Shape, UsageKey
+
+K = TypeVar("K")
 
 PLENTY = 2**40
 """Room for more replicas than anybody may ask for."""
+FEW_SIZES = 16
+"""With more sizes of replica waiting for their pods, a new promise is seated beside the others, which stay seated."""
 
 
 class Claim(NamedTuple):
@@ -29,6 +32,9 @@ class Claim(NamedTuple):
     @property
     def usage_key(self) -> UsageKey:
         return self.placement.namespace, self.key
+
+    def covers(self, other: "Claim") -> bool:
+        return self.replicas >= other.replicas and other.shape.within(self.shape)
 
 
 class Room(NamedTuple):
@@ -45,50 +51,103 @@ class Book:
     def __init__(self) -> None:
         self.claims: dict[Ref, tuple[Claim, ...]] = {}
         self.by_key: dict[UsageKey, list[Claim]] = {}
-        self.replicas: Counter[Shape] = Counter()
+        self.promised: Counter[str] = Counter()
 
     def enter(self, placement: Ref, claims: tuple[Claim, ...]) -> None:
         for claim in self.claims.pop(placement, ()):
             self.by_key[claim.usage_key].remove(claim)
             if not self.by_key[claim.usage_key]:
                 del self.by_key[claim.usage_key]
-            self.replicas[claim.shape] -= claim.replicas
-            if not self.replicas[claim.shape]:
-                del self.replicas[claim.shape]
+            _add(self.promised, _taken([claim]), -1)
         for claim in claims:
             self.by_key.setdefault(claim.usage_key, []).append(claim)
-            self.replicas[claim.shape] += claim.replicas
+            _add(self.promised, _taken([claim]))
         if claims:
             self.claims[placement] = claims
 
 
-class _Balance(NamedTuple):
-    """What is left of a cluster after its promises."""
+class _Kept(NamedTuple):
+    """How much of a claim its pods make up."""
 
-    promised: Counter[str]
-    free: dict[str, int]
-    """What is free of each resource after the promises. Negative where too much is promised."""
-    nodes: list[Nodes]
-    """The nodes, with the promised replicas packed onto them."""
+    claim: Claim
+    pods: int
+    used: Amounts
+
+
+class _Arrivals:
+    """Which promised replicas have their pods on a cluster's nodes, and where the others are expected to sit."""
+
+    def __init__(
+        self, nodes: Sequence[Nodes], landed: Mapping[UsageKey, Sequence[Landed]], books: Sequence[Book]
+    ) -> None:
+        self.empty, self.room = Seating(nodes), _room_in(nodes)
+        self.by_key: dict[UsageKey, list[_Kept]] = {}
+        self.used: Counter[str] = Counter()
+        self.awaited: Counter[Shape] = Counter()
+        self._landed, self._seating = landed, self.empty
+        self._to_seat: Counter[Shape] = Counter()
+        for key in {key for book in books for key in book.by_key}:
+            self.renew(key, books)
+
+    def renew(self, key: UsageKey, books: Sequence[Book]) -> None:
+        """Placements that share a key share its pods, in order."""
+        self._count(self.by_key.pop(key, ()), -1)
+        landed, kept = self._landed.get(key, ()), []
+        pods, used = sum(each.pods for each in landed), _sum(each.used for each in landed)
+        for claim in sorted((it for book in books for it in book.by_key.get(key, ())), key=lambda it: it.placement):
+            share = {name: min(used[name], amount * claim.replicas) for name, amount in claim.shape.requests if landed}
+            kept.append(_Kept(claim, min(pods, claim.replicas), share))
+            pods -= kept[-1].pods
+            used.subtract(share)
+        if kept:
+            self.by_key[key] = kept
+        self._count(kept, 1)
+
+    @property
+    def seating(self) -> Seating:
+        if self._to_seat:
+            few = len(self.awaited) <= FEW_SIZES
+            if few or self._seating.unseated or min(self._to_seat.values()) < 0:
+                self._seating = self.empty.after(self.awaited)
+            else:
+                self._seating = self._seating.after(self._to_seat)
+            self._to_seat = Counter()
+        return self._seating
+
+    def _count(self, kept: Iterable[_Kept], sign: int) -> None:
+        for claim, pods, used in kept:
+            _add(self.used, used, sign)
+            _add(self.awaited, {claim.shape: claim.replicas - pods}, sign)
+            _add(self._to_seat, {claim.shape: claim.replicas - pods}, sign)
 
 
 class Account:
-    """One cluster's capacity and claims at one moment. Twin profiles share an account, with a book each."""
+    """One cluster's capacity and claims. Twin profiles share an account, with a book each."""
 
     def __init__(self, capacity: Capacity | None, books: Sequence[Book]) -> None:
         self.capacity, self._books = capacity, books
+        self._worked_out: _Arrivals | None = None
+
+    def note(self, keys: Iterable[UsageKey], books: Sequence[Book]) -> None:
+        """The claims with these keys have changed."""
+        self._books = books
+        for key in keys if self._worked_out else ():
+            self._arrivals.renew(key, books)
 
     @property
     def known(self) -> bool:
         return self.capacity is not None and not self.capacity.stale
 
-    @cached_property
+    @property
     def promised(self) -> Amounts:
-        return _total(self._replicas(()))
+        return self._books[0].promised if len(self._books) == 1 else _sum(book.promised for book in self._books)
 
     @property
     def free(self) -> Amounts:
-        return self._balance.free
+        """After the promises. Negative where too much is promised."""
+        free = Counter(self._for_promises)
+        free.subtract(self.promised)
+        return free
 
     @property
     def free_at_hand(self) -> Amounts:
@@ -99,6 +158,9 @@ class Account:
     def claims(self) -> Iterator[Claim]:
         return (claim for book in self._books for claims in book.claims.values() for claim in claims)
 
+    def placements(self) -> set[Ref]:
+        return {placement for book in self._books for placement in book.claims}
+
     def claims_of(self, placement: Ref) -> list[Claim]:
         return [claim for book in self._books for claim in book.claims.get(placement, ())]
 
@@ -107,8 +169,7 @@ class Account:
         return [key for key in self._landed if not any(key in book.by_key for book in self._books)]
 
     def landed_pods(self, placement: Ref) -> int:
-        own = self.claims_of(placement)
-        return sum(pods for claim, pods, _ in self._kept({each.usage_key for each in own}) if claim in own)
+        return sum(each.pods for each in self._kept(self.claims_of(placement)))
 
     def room(
         self,
@@ -118,55 +179,90 @@ class Account:
         without: Collection[Ref] = (),
         vacated: Collection[UsageKey] = (),
         reserved: Collection[Claim] = (),
+        least: int = 1,
     ) -> Room:
-        """How many replicas a Placement may have here in all, counting `without` and `vacated` as gone."""
+        """How many replicas a Placement may have here in all, counting `without` and `vacated` as gone.
+
+        Room for fewer than `least` may be given as none.
+        """
         if not self.known or (shape.node_selector and self._nodes is None):
             return Room(0, 0)
         own = self.claims_of(asker) if asker else []
         gone = [claim for placement in without for claim in self.claims_of(placement)]
-        freed = {*vacated, *(claim.usage_key for claim in gone)}
-        balance = (
-            self._balance_of([*own, *gone], freed, reserved) if own or gone or freed or reserved else self._balance
-        )
-        given_back = _sum(used for claim, _, used in self._kept({it.usage_key for it in own}) if claim in own)
-        in_sum = min((balance.free.get(name, 0) + given_back[name]) // amount for name, amount in shape.requests)
-        limit = max(0, min(PLENTY, in_sum, *self.under_caps(shape, balance.promised)))
+        promised = self.promised
+        if own or gone or reserved:
+            promised = _sum([promised, _taken(reserved)])
+            promised.subtract(_taken([*own, *gone]))
         if self._nodes is None:
+            limit = self._in_sum(shape, self._for_promises, promised)
             return Room(limit, limit)
-        seated, nodes = self._keep_own_pods(own, shape, balance.nodes)
-        at_hand, in_all = room_on(nodes, shape)
-        return Room(min(limit, seated + at_hand), min(limit, seated + in_all))
 
-    def _keep_own_pods(self, own: list[Claim], shape: Shape, nodes: list[Nodes]) -> tuple[int, list[Nodes]]:
+        freed = {*vacated, *(claim.usage_key for claim in gone)}
+        own_pods, left = self._kept(own), {*own, *gone}
+        free, awaited = Counter(self._for_promises), Counter[Shape]()
+        for key in freed.union(claim.usage_key for claim in own):
+            for claim, pods, used in self._arrivals.by_key.get(key, ()):
+                awaited[claim.shape] += pods - claim.replicas if claim in left else pods * (key in freed)
+                free.subtract(used if key in freed and claim not in own else {})
+        for claim in reserved:
+            awaited[claim.shape] += claim.replicas
+        leaving = [each for key in freed for each in self._landed.get(key, ())]
+        nodes = _vacate(self._nodes, leaving, free) if leaving else None
+        if (limit := self._in_sum(shape, free, promised)) < least:
+            return Room(0, 0)
+        seats, seating = self._seating(shape, nodes, awaited, may_keep_seats=not gone)
+        staying, seating = self._keep_own_pods(own_pods, shape, seating.spare())
+        at_hand, in_all = seating.room(shape)
+        return Room(min(limit, seats + staying + at_hand), min(limit, seats + staying + in_all))
+
+    def _in_sum(self, shape: Shape, has: Amounts, promised: Amounts) -> int:
+        fits = ((has.get(name, 0) - promised.get(name, 0)) // amount for name, amount in shape.requests)
+        return max(0, min(PLENTY, *fits, *self.under_caps(shape, promised)))
+
+    def _seating(
+        self, shape: Shape, nodes: list[Nodes] | None, change: Counter[Shape], *, may_keep_seats: bool
+    ) -> tuple[int, Seating]:
+        """With the awaited replicas changed by so many. It also gives how many of the asker's own keep their seats."""
+        arrivals = self._arrivals
+        if nodes is None and not any(change.values()):
+            return 0, arrivals.seating
+        if nodes is None and may_keep_seats and len(arrivals.awaited) > FEW_SIZES:
+            seating, own = arrivals.seating, -change
+            if own.keys() <= {shape} - seating.unseated:
+                return own[shape], seating.after(+change)
+        awaited = arrivals.awaited.copy()
+        awaited.update(change)
+        return 0, (arrivals.empty if nodes is None else Seating(nodes)).after(awaited)
+
+    def _keep_own_pods(self, own: Iterable[_Kept], shape: Shape, seating: Seating) -> tuple[int, Seating]:
         """How many of its pods can stay as replicas of this shape, growing where they are if they must."""
         seated = 0
-        for claim, pods, _ in self._kept({each.usage_key for each in own}):
-            if claim not in own:
-                continue
+        for claim, pods, _ in own:
             if not shape.within(claim.shape._replace(provision=True)):
                 landed = self._landed[claim.usage_key]
                 pods = min(pods, sum(each.pods for each in landed if each.pool and shape.may_use(each.pool)))
                 more = ((name, amount - claim.shape.needs.get(name, 0)) for name, amount in shape.requests)
                 if (growth := shape._replace(requests=tuple(it for it in more if it[1] > 0), provision=False)).requests:
-                    pods = min(pods, room_on(nodes, growth)[0])
-                    nodes = pack(nodes, {growth: pods})[0]
+                    pods = min(pods, seating.room(growth)[0])
+                    seating = seating.after({growth: pods})
             seated += pods
-        return seated, nodes
+        return seated, seating
 
     def overdrawn(self, claim: Claim) -> list[str]:
         """What the claim's cluster has too little of, since its capacity fell."""
         if not self.known or self.capacity is None:
             return []
-        capped = {name for name, cap in self.capacity.stated.items() if self.promised.get(name, 0) > cap}
+        stated, promised, has = self.capacity.stated, self.promised, self._for_promises
         short = [
             name
             for name, _ in claim.shape.takes
-            if name in capped or (name in claim.shape.needs and self.free.get(name, 0) < 0)
+            if (name in stated and promised.get(name, 0) > stated[name])
+            or (name in claim.shape.needs and promised.get(name, 0) > has.get(name, 0))
         ]
         if short or self._nodes is None:
             return short
         unseated = claim.replicas - self.landed_pods(claim.placement)
-        return ["suitable nodes"] if room_on(self._nodes, claim.shape)[1] < unseated else []
+        return ["suitable nodes"] if unseated > 0 and self._arrivals.empty.room(claim.shape)[1] < unseated else []
 
     @property
     def _nodes(self) -> tuple[Nodes, ...] | None:
@@ -176,61 +272,40 @@ class Account:
     def _landed(self) -> Mapping[UsageKey, tuple[Landed, ...]]:
         return self.capacity.landed if self.capacity and self._nodes is not None else {}
 
-    @cached_property
-    def _balance(self) -> _Balance:
-        return self._balance_of((), (), ())
+    @property
+    def _arrivals(self) -> _Arrivals:
+        self._worked_out = self._worked_out or _Arrivals(self._nodes or (), self._landed, self._books)
+        return self._worked_out
 
-    def _balance_of(self, gone: Collection[Claim], vacated: Collection[UsageKey], more: Collection[Claim]) -> _Balance:
-        replicas = self._replicas(gone)
-        for claim in more:
-            replicas[claim.shape] += claim.replicas
-        promised = _total(replicas)
+    @property
+    def _for_promises(self) -> Amounts:
+        """What is stated; or with a report, the free room and what the promised pods have taken."""
         if self._nodes is None:
-            free = Counter(self.capacity.stated if self.capacity else {})
-            free.subtract(promised)
-            return _Balance(promised, free, [])
-        nodes = _vacate(self._nodes, (each for key in vacated for each in self._landed.get(key, ())))
-        free = _room_in(nodes)
-        free.subtract(promised)
-        for claim, pods, used in self._kept(self._landed.keys() - set(vacated)):
-            if claim not in gone:
-                replicas[claim.shape] -= pods
-                free.update(used)
-        left, unseated = pack(nodes, +replicas)
-        # Replicas that fit on no node will take the first room that opens on nodes that suit them.
-        return _Balance(promised, free, [group for group in left if not any(_awaits(it, group) for it in unseated)])
+            return self.capacity.stated if self.capacity else {}
+        return _sum([self._arrivals.room, self._arrivals.used])
 
-    def _replicas(self, gone: Iterable[Claim]) -> Counter[Shape]:
-        replicas: Counter[Shape] = Counter()
-        for book in self._books:
-            replicas.update(book.replicas)
-        for claim in gone:
-            replicas[claim.shape] -= claim.replicas
-        return replicas
-
-    def _kept(self, keys: Iterable[UsageKey]) -> Iterator[tuple[Claim, int, Amounts]]:
-        """How much of each claim its pods make up. Placements that share a key share its pods, in order."""
-        for key in keys:
-            if landed := self._landed.get(key):
-                pods, used = sum(each.pods for each in landed), _sum(each.used for each in landed)
-                claims = (claim for book in self._books for claim in book.by_key.get(key, ()))
-                for claim in sorted(claims, key=lambda claim: claim.placement):
-                    share = {name: min(used[name], amount * claim.replicas) for name, amount in claim.shape.requests}
-                    yield claim, min(pods, claim.replicas), share
-                    pods -= min(pods, claim.replicas)
-                    used.subtract(share)
+    def _kept(self, claims: Collection[Claim]) -> list[_Kept]:
+        keys = sorted({claim.usage_key for claim in claims if claim.usage_key in self._landed})
+        return [each for key in keys for each in self._arrivals.by_key.get(key, ()) if each.claim in claims]
 
     def under_caps(self, shape: Shape, promised: Amounts) -> Iterator[int]:
         stated = self.capacity.stated if self.capacity else {}
         return ((stated[name] - promised.get(name, 0)) // amount for name, amount in shape.takes if name in stated)
 
 
-def _total(replicas: Mapping[Shape, int]) -> Counter[str]:
+def _taken(claims: Iterable[Claim]) -> Counter[str]:
     total: Counter[str] = Counter()
-    for shape, count in replicas.items():
-        for name, amount in shape.takes:
-            total[name] += amount * count
+    for claim in claims:
+        for name, amount in claim.shape.takes:
+            total[name] += amount * claim.replicas
     return total
+
+
+def _add(totals: Counter[K], amounts: Mapping[K, int], sign: int = 1) -> None:
+    """Leaves no zero behind."""
+    for key, amount in amounts.items():
+        if total := totals.pop(key, 0) + sign * amount:
+            totals[key] = total
 
 
 def _sum(many: Iterable[Amounts]) -> Counter[str]:
@@ -241,21 +316,30 @@ def _sum(many: Iterable[Amounts]) -> Counter[str]:
 
 
 def _room_in(nodes: Iterable[Nodes]) -> Counter[str]:
-    return _sum({name: has * group.number for name, has in group.free.items()} for group in nodes)
+    room: Counter[str] = Counter()
+    for group in nodes:
+        for name, has in group.free.items():
+            room[name] += has * group.number
+    return room
 
 
-def _vacate(before: Iterable[Nodes], landed: Iterable[Landed]) -> list[Nodes]:
-    """A report does not say which pods share a node. So unless the pool has only one, each leaves a gap of its own."""
-    nodes = list(before)
+def _vacate(before: Iterable[Nodes], landed: Iterable[Landed], free: Counter[str]) -> list[Nodes]:
+    """A report does not say which pods share a node. So unless the pool has only one, each leaves a gap of its own.
+
+    What they give back is added to `free`.
+    """
+    nodes, in_pool = list(before), dict[str, list[int]]()
+    for at, group in enumerate(nodes):
+        if not group.to_come:
+            in_pool.setdefault(group.pool.name, []).append(at)
     for pool, pods, used in landed:
-        there = [at for at, group in enumerate(nodes) if group.pool == pool and not group.to_come]
+        there = in_pool.setdefault(pool.name, []) if pool else []
         if len(there) == 1 and (only := nodes[there[0]]).number == 1:
-            slots = {PODS: pods * ONE} if PODS in only.free else {}
-            nodes[there[0]] = only._replace(free=_sum([only.free, used, slots]))
+            given = _sum([used, {PODS: pods * ONE} if PODS in only.free else {}])
+            nodes[there[0]] = only._replace(free=_sum([only.free, given]))
+            free.update(given)
         elif pool and pods:
+            there.append(len(nodes))
             nodes.append(Nodes(pool, pods, {name: amount // pods for name, amount in used.items()}))
+            free.update(_room_in(nodes[-1:]))
     return nodes
-
-
-def _awaits(shape: Shape, group: Nodes) -> bool:
-    return shape.may_use(group.pool) and all(name in group.free for name, _ in shape.requests)

@@ -17,7 +17,7 @@ from placement.api.placement import PlacementSpec
 from placement.engine.capacity.account import PLENTY, Account, Book, Claim
 from placement.engine.fleet.cluster import CAPACITY, Cluster
 from placement.engine.fleet.columns import ABSENT, Columns, Integers, Mask, Positions
-from placement.engine.fleet.resources import ONE, PODS, Capacity, Shape, shape_of
+from placement.engine.fleet.resources import ONE, PODS, Capacity, Shape, UsageKey, shape_of
 
 _LARGEST = 2**62
 _MOST_TAKEN = 2**58
@@ -104,32 +104,34 @@ class Ledger:
     def claimed_clusters(self) -> Collection[Ref]:
         return self._books.keys()
 
-    def promise(self, placement: Ref, claims: Mapping[Ref, Claim], *, confirmed: bool) -> None:
-        """Until it is confirmed, what the Placement had before counts too."""
+    def promise(self, placement: Ref, claims: Mapping[Ref, Claim], *, confirmed: bool) -> list[Ref]:
+        """Until it is confirmed, what the Placement had before counts too. Returns where it takes more."""
+        grown: list[Ref] = []
         if job := self.jobs.get(placement):
             claims = {cluster: claim for cluster, claim in claims.items() if cluster.name not in job.lapsed}
         if not claims and placement not in self._clusters:
-            return
+            return grown
         touched, held = {*claims, *self._clusters.pop(placement, ())}, set()
         for cluster in touched:
             book = self._books.get(cluster) or Book()
             before, new = book.claims.get(placement, ()), claims.get(cluster)
-            after = tuple(claim for claim in before if not confirmed and not _covers(new, claim))
-            if new and not any(_covers(claim, new) for claim in after):
+            after = tuple(claim for claim in before if not confirmed and not (new and new.covers(claim)))
+            if new and not any(claim.covers(new) for claim in after):
                 after += (new,)
+                grown.append(cluster)
             if after != before:
                 self._count(placement, cluster, -1)
                 book.enter(placement, after)
                 self._books[cluster] = book
                 self._count(placement, cluster, 1)
-                self._usage.touch(cluster)
+                if not book.claims:
+                    del self._books[cluster]
+                self._usage.note(cluster, {claim.usage_key for claim in (*before, *after)})
                 for old in before:
-                    if not any(claim.shape == old.shape and _covers(claim, old) for claim in after):
+                    if not any(claim.shape == old.shape and claim.covers(old) for claim in after):
                         self.note_freed(cluster, old.shape)
             if after:
                 held.add(cluster)
-            elif not book.claims:
-                self._books.pop(cluster, None)
         if held:
             self._clusters[placement] = frozenset(held)
             self._in_namespace.setdefault(placement.namespace, set()).add(placement)
@@ -137,6 +139,7 @@ class Ledger:
             neighbours.discard(placement)
             if not neighbours:
                 del self._in_namespace[placement.namespace]
+        return grown
 
     def note_freed(self, cluster: Ref, shape: Shape) -> None:
         self._freed.setdefault(cluster, set()).update(shape.needs)
@@ -159,10 +162,6 @@ class Ledger:
     def over(self, columns: Columns) -> "UsageTable":
         self._usage = self._usage.moved_to(columns)
         return self._usage
-
-
-def _covers(claim: Claim | None, other: Claim) -> bool:
-    return claim is not None and claim.replicas >= other.replicas and other.shape.within(claim.shape)
 
 
 def _stated_requests(shape: Shape) -> Sequence[tuple[str, int]]:
@@ -205,12 +204,19 @@ class UsageTable:
             return UsageTable(columns, self._books, self.member_ids)
         for ref, old, new in zip(columns.refs, self._capacities, capacities, strict=True):
             if old is not new:
-                self.touch(ref)
+                self._forget(ref)
         self._columns, self._capacities = columns, capacities
         self._classify()
         return self
 
-    def touch(self, cluster: Ref) -> None:
+    def note(self, cluster: Ref, keys: Collection[UsageKey]) -> None:
+        """The cluster's claims with these keys have changed."""
+        for position in self._columns.positions(self.profiles_of(cluster)):
+            self._versions[position] += 1
+            if account := self._accounts.get(position):
+                account.note(keys, self._books_of(position))
+
+    def _forget(self, cluster: Ref) -> None:
         for position in self._columns.positions(self.profiles_of(cluster)):
             self._accounts.pop(position, None)
             self._versions[position] += 1
@@ -221,9 +227,11 @@ class UsageTable:
 
     def account(self, position: int) -> Account:
         if position not in self._accounts:
-            books = [self._books[ref] for ref in self.same_as(position) if ref in self._books]
-            self._accounts[position] = Account(self._capacities[position], books)
+            self._accounts[position] = Account(self._capacities[position], self._books_of(position))
         return self._accounts[position]
+
+    def _books_of(self, position: int) -> list[Book]:
+        return [self._books[ref] for ref in self.same_as(position) if ref in self._books]
 
     def rooms(self, shape: Shape) -> Integers:
         """How many replicas of a new Placement fit on each cluster: row 0 on existing nodes, row 1 with headroom."""

@@ -80,7 +80,7 @@ def _open_to_followers(
     ref: Ref, affinity: Affinity, columns: Columns, index: PlacementIndex, run_filters: Callable[[Request], Filtered]
 ) -> tuple[Mask, Mask]:
     """Where the leader of an affinity cycle may join and may stay, so that every follower can be there too."""
-    cycle = set(index.affinity_graph(ref.namespace).cycle_of(ref.name))
+    heeded = set(index.affinity_graph(ref.namespace).heeded_by(ref.name))
     may_join = may_stay = columns.everybody
     followers = [affinity.peer]
     for name in followers:
@@ -98,5 +98,5 @@ def _open_to_followers(
         if bearable.any():
             may_stay = may_stay & _around(bearable, affinity.key, columns)
         onward = {each.with_ for each in spec.affinity if each.with_ and each.key == affinity.key}
-        followers += sorted((onward & cycle) - {ref.name, *followers})
+        followers += sorted((onward & heeded).difference(followers))
     return may_join, may_stay

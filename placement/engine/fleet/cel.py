@@ -8,6 +8,7 @@ import re
 from collections.abc import Hashable, Iterator
 from functools import cache, lru_cache
 from typing import Any, TypeAlias
+from weakref import WeakValueDictionary, finalize
 
 import numpy as np
 
@@ -20,7 +21,7 @@ from placement.engine.fleet.columns import Column, Columns, Mask
 Result: TypeAlias = bool | str
 """The result, or the message of the error."""
 
-_MAX_REMEMBERED = 100_000
+_REMEMBERED_A_CLUSTER = 4
 _FIELDS = ("name", "namespace", "version", "labels", "properties")
 
 
@@ -49,14 +50,13 @@ class Expression:
         self._source = source
         self._reads = analyse(self._program.serialize())
         self._results: dict[Hashable, Result] = {}
+        self._most_clusters = 64
         self.facets = frozenset(_facet(*read) for read in self._reads if read[0] not in ("name", "namespace"))
         self.reads_status = any(field in ("properties", "version") for field, _ in self._reads)
 
     def on(self, cluster: Cluster) -> Result:
         values = tuple(_value(cluster, field, key) for field, key in self._reads)
         if values not in self._results:
-            if len(self._results) >= _MAX_REMEMBERED:
-                self._results.clear()
             self._results[values] = self._evaluate(cluster)
         return self._results[values]
 
@@ -83,6 +83,9 @@ class Expression:
 
     def _kinds(self, columns: Columns) -> tuple[list[int], Any]:
         """One cluster for each combination of values read, and which of those each cluster is like."""
+        self._most_clusters = max(self._most_clusters, columns.size)
+        if len(self._results) > _REMEMBERED_A_CLUSTER * self._most_clusters:
+            self._results.clear()
         kinds, samples = np.zeros(columns.size, dtype=np.intp), np.arange(min(1, columns.size))
         for field, key in self._reads:
             column = _column(columns, field, key)
@@ -103,9 +106,31 @@ class Expression:
         return clip(re.sub(r"^[A-Z_]+: ", "", str(value)), 200) if is_error else "the result is not true or false"
 
 
-@lru_cache(maxsize=4096)
+class _Slot:
+    """Holds an expression once it is compiled."""
+
+    expression: Expression | None = None
+
+
+_slots: WeakValueDictionary[str, _Slot] = WeakValueDictionary()
+
+
+def _slot(source: str) -> _Slot:
+    return _slots.get(source) or _slots.setdefault(source, _Slot())
+
+
+_recent_slot = lru_cache(maxsize=64)(_slot)
+
+
 def compiled(source: str) -> Expression:
-    return Expression(source)
+    slot = _recent_slot(source)
+    slot.expression = slot.expression or Expression(source)
+    return slot.expression
+
+
+def keep_while(owner: object, source: str) -> None:
+    """An expression and its results last as long as some owner does, and otherwise only while they are in use."""
+    finalize(owner, id, _slot(source))
 
 
 def _facet(field: str, key: str | None) -> str:

@@ -36,7 +36,7 @@ T = TypeVar("T")
 
 NOBODY: Positions = np.empty(0, dtype=np.intp)
 ABSENT = -1
-_CACHED_CELLS = 16_000_000
+_CACHED_CELLS = 4_000_000
 
 _cluster_hash = lru_cache(maxsize=1 << 17)(fixed_hash)
 
@@ -112,7 +112,7 @@ class Columns:
         """`reads` names the facets that the value depends on, besides LIFECYCLE."""
         entry = self._cache.pop(key, None) or (frozenset(reads), build())
         self._cache[key] = entry
-        if len(self._cache) > min(max(256, _CACHED_CELLS // (self.size + 1)), 8192):
+        if len(self._cache) > min(max(256, _CACHED_CELLS // (self.size + 1)), 2048):
             del self._cache[next(iter(self._cache))]
         return cast(T, entry[1])
 

@@ -43,7 +43,7 @@ def match_term(term: Term, columns: Columns) -> Match:
             failed = match.failed
         return Match(surely, possibly | columns.unreadable, None if failed is None else failed & possibly)
 
-    return columns.cached(term.meaning, term_facets(term), build)
+    return columns.cached(term.digest, term_facets(term), build)
 
 
 def match_any(terms: Sequence[Term], columns: Columns) -> Match:

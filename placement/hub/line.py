@@ -1,0 +1,86 @@
+"""The lines for capacity: one for each inventory, as only those who share one can take each other's room.
+
+Higher priority goes first, then the older. But a Placement that must leave a cluster lets only a few go before it.
+"""
+
+import heapq
+from typing import NamedTuple
+
+from placement.api.names import Ref
+
+PATIENCE = 32
+"""How many turns others get while Placements that must leave a cluster wait."""
+
+
+class Precedence(NamedTuple):
+    """A place in the line for capacity. The least goes first."""
+
+    is_new: bool
+    """False for one that is yet to start from its reports: its workload is in its room already."""
+    negated_priority: float
+    created: float
+    ref: Ref
+
+
+class Place(NamedTuple):
+    precedence: Precedence
+    inventories: tuple[str, ...]
+    must_move: bool
+
+    @property
+    def heaps(self) -> list[tuple[str, bool]]:
+        return [(name, movers) for name in self.inventories for movers in {False, self.must_move}]
+
+
+class Lines:
+    """All lines have the same order, so the first of all waits for nobody."""
+
+    def __init__(self) -> None:
+        self._places: dict[Ref, Place] = {}
+        self._heaps: dict[tuple[str, bool], list[Place]] = {}  # by inventory: everybody, and those that must move
+        self._movers: set[Ref] = set()
+        self._turns = 0
+
+    def join(self, place: Place) -> list[Ref]:
+        """Returns those who have come to the front, as does `leave`."""
+        if self._places.get(ref := place.precedence.ref) == place:
+            return []
+        heads = self.leave(ref, turns=0)
+        self._places[ref] = place
+        if place.must_move:
+            self._movers.add(ref)
+        for key in place.heaps:
+            heapq.heappush(self._heaps.setdefault(key, []), place)
+        return heads
+
+    def leave(self, ref: Ref, turns: int = 1) -> list[Ref]:
+        if (place := self._places.pop(ref, None)) is None:
+            return []
+        was_patient = self._turns < PATIENCE
+        self._movers.discard(ref)
+        self._turns = self._turns + turns * (not place.must_move) if self._movers else 0
+        keys = place.heaps
+        if was_patient and self._turns >= PATIENCE:
+            keys += [key for key in self._heaps if key[1]]
+        return [first.precedence.ref for first in map(self._first, keys) if first]
+
+    def ahead_of(self, place: Place) -> Ref | None:
+        if self._turns >= PATIENCE:
+            mover = self._first_of(place.inventories, movers=True)
+            if mover and (not place.must_move or mover < place.precedence):
+                return mover.ref
+            if place.must_move:
+                return None
+        first = self._first_of(place.inventories, movers=False)
+        return first.ref if first and first < place.precedence else None
+
+    def _first_of(self, inventories: tuple[str, ...], *, movers: bool) -> Precedence | None:
+        return min((it.precedence for name in inventories if (it := self._first((name, movers)))), default=None)
+
+    def _first(self, key: tuple[str, bool]) -> Place | None:
+        heap = self._heaps.get(key, [])
+        while heap and self._places.get(heap[0].precedence.ref) is not heap[0]:
+            heapq.heappop(heap)
+        if not heap:
+            self._heaps.pop(key, None)
+        return heap[0] if heap else None

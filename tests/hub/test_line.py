@@ -1,0 +1,99 @@
+"""Nobody's backlog holds up a failover, or another inventory. Cost is counted in steps, never in seconds."""
+
+import pytest
+
+from placement.api.names import Ref
+from placement.engine.affinity_graph import MOST_HEEDED
+from placement.hub import offline
+from placement.hub.line import PATIENCE
+from tests.support.demands import cluster, job, named, reported, shared, shares
+from tests.support.objects import member, placement, profile, taint
+from tests.support.world import START, World
+
+WEB = Ref("fleet", "web")
+DRAINED = member("a", capacity={"nvidia.com/gpu": 1}, taints=[taint()])
+
+
+def steps_after(world, *objects):
+    taken = []
+    world.on_step = lambda step: taken.append(step.record.ref.name)
+    world.apply(*objects)
+    return taken
+
+
+def with_a_backlog(size, room):
+    web = job("web", tiers=[named("a"), {}])
+    hub = World(*cluster("a", 1), *cluster("b", room), web).hub
+    offline.load(hub, [DRAINED, *(job(f"urgent{at:03}", priority=9) for at in range(size))])
+    return hub
+
+
+def test_a_failover_lets_only_a_few_of_a_backlog_go_first():
+    order = [step.record.ref for step in offline.steps(with_a_backlog(3 * PATIENCE, room=999), START)]
+    assert order.index(WEB) == PATIENCE
+    assert [ref for ref in order if ref != WEB] == [Ref("fleet", f"urgent{at:03}") for at in range(3 * PATIENCE)]
+
+
+def test_on_a_calm_hub_priority_still_goes_before_a_failover():
+    steps = offline.settle(with_a_backlog(2, room=2), START)
+    assert [ref.name for ref, step in steps.items() if step.result.ready.status] == ["urgent000", "urgent001"]
+
+
+def test_nobody_waits_for_a_placement_that_shares_no_inventory():
+    hub = offline.hub_of([*cluster("a", 1), job("web"), job("first", namespace="elsewhere", priority=9)])
+    assert hub.waits_for(WEB) == []
+
+
+@pytest.mark.parametrize("slow", ["first", "peer"])
+def test_nobody_waits_for_one_that_is_slow_to_get_ready_or_for_its_follower(slow):
+    first = job("first", priority=9, affinity=[{"with": "peer"}] * (slow == "peer"))
+    hub = offline.hub_of([*cluster("a", 2), job("web"), first, placement("peer")])
+    assert hub.waits_for(WEB) == [Ref("fleet", slow)]
+    hub.step_aside(Ref("fleet", slow))
+    assert hub.waits_for(WEB) == []
+    assert {step.record.ref.name for step in offline.steps(hub, START)} == {"web", "first", "peer"}
+
+
+def test_leaders_of_two_lines_that_follow_each_others_peers_all_get_their_step():
+    fleet = [*cluster("a", 9), *cluster("b", 9, "other")]
+    grant = {**member("g", "other"), "kind": "InventoryGrant", "spec": {"namespaces": ["fleet"], "maxPriority": 9}}
+    jobs = [
+        job(name, inventories=[inventory], priority=9 * bool(peer), affinity=[{"awayFrom": peer}] * bool(peer))
+        for name, inventory, peer in [("f", "fleet", "p"), ("g", "other", "q"), ("p", "other", ""), ("q", "fleet", "")]
+    ]
+    assert len(offline.settle(offline.hub_of([*fleet, grant, *jobs]), START)) == 4
+
+
+def test_a_report_that_leaves_no_room_for_them_wakes_none_of_those_who_wait():
+    waiting = [job(f"big{at}", gpus=8) for at in range(20)]
+    world = World(profile("a"), reported("a", 4), shared(3, "part", gpus=4, priority=1), *waiting)
+    assert shares(world, "part") == {"a": 1}
+    assert steps_after(world, reported("a", 4, 3)) == []
+    assert "part" in steps_after(world, reported("a", 4, 4))
+    world.apply(reported("a", 4, 4, 4, 8))
+    assert (shares(world, "part"), world.chosen("big0")) == ({"a": 3}, ["a"])
+
+
+def test_a_preemptor_does_not_look_again_after_each_of_its_victims():
+    world = World(*cluster("a", 120), *(job(f"low{at:03}") for at in range(120)))
+    taken = steps_after(world, job("urgent", gpus=60, priority=1, preemption="LowerPriority"))
+    assert world.chosen("urgent") == ["a"]
+    assert sum(bool(world.chosen(f"low{at:03}")) for at in range(120)) == 60
+    assert taken.count("urgent") <= 3
+    assert len(taken) <= 2 * 60 + 3
+
+
+def test_among_many_clusters_the_least_important_victim_is_found():
+    names = [f"c{at:03}" for at in range(100)]
+    held = (job(name, select=[named(name)], priority=0 if name == "c077" else 1) for name in names)
+    world = World(*(it for name in names for it in cluster(name, 1)), *held)
+    world.apply(job("urgent", priority=5, preemption="LowerPriority"))
+    assert world.chosen("urgent") == ["c077"]
+
+
+def test_a_long_ring_takes_a_step_a_member_and_ends_on_one_cluster():
+    size = 4 * MOST_HEEDED
+    ring = [placement(f"p{at:03}", count=1, affinity=[{"with": f"p{(at + 1) % size:03}"}]) for at in range(size)]
+    world = World(*map(profile, "abc"))
+    assert len(steps_after(world, *ring)) <= size + 2 * MOST_HEEDED
+    assert len({tuple(world.chosen(f"p{at:03}")) for at in range(size)}) == 1
