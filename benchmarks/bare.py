@@ -8,8 +8,28 @@ import aiohttp
 import orjson
 
 from placement.api import names
+from placement.kube.resource import CRD
+from tests.support.waiting import eventually
 
 IN_FLIGHT = 16
+_WRITTEN = (names.PLACEMENT, names.DECISION)
+
+
+async def copy_kinds(client, group, *, schema):
+    """Placements and slices once more, in a group that no scheduler watches. The slices always keep their schema."""
+    for kind in _WRITTEN:
+        spec = (await client.get(CRD, "", f"{kind.plural}.{kind.group}"))["spec"] | {"group": group}
+        spec["names"].pop("shortNames", None)
+        for version in spec["versions"] if kind == names.PLACEMENT and not schema else ():
+            version["schema"] = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
+        name = (await client.create(CRD, {"metadata": {"name": f"{kind.plural}.{group}"}, "spec": spec}))["metadata"]["name"]
+
+        async def is_served(name=name):
+            conditions = (await client.get(CRD, "", name))["status"]["conditions"] or ()
+            return any((it["type"], it["status"]) == ("Established", "True") for it in conditions)
+
+        await eventually(is_served)
+    await asyncio.sleep(5)  # for that long, the API server delays every create of a new kind
 
 
 async def in_parallel(work, items):
@@ -25,7 +45,9 @@ async def in_parallel(work, items):
 
 
 class Bare:
-    def __init__(self, plane):
+    def __init__(self, plane, group=None):
+        """With a `group` from `copy_kinds`, Placements and slices go there."""
+        self._group = group
         connector = aiohttp.TCPConnector(ssl=ssl.create_default_context(cafile=plane.ca_file))
         headers = {"Authorization": f"Bearer {plane.token}", "Content-Type": "application/json"}
         self._session = aiohttp.ClientSession(plane.server, connector=connector, headers=headers)
@@ -37,6 +59,9 @@ class Bare:
     async def put(self, obj, subresource=""):
         """Creates it, or replaces what this client last wrote."""
         kind, ref = names.kind_of(obj), names.Ref.of(obj)
+        stated = {"apiVersion": obj["apiVersion"]}
+        if self._group and kind in _WRITTEN:
+            obj = obj | {"apiVersion": f"{self._group}/{obj['apiVersion'].partition('/')[2]}"}
         path = f"/apis/{obj['apiVersion']}/namespaces/{ref.namespace}/{kind.plural}"
         if version := self._versions.get((kind, ref)):
             path, obj = (
@@ -47,7 +72,7 @@ class Bare:
             stored = orjson.loads(await answer.read())
             assert answer.ok, stored
         self._versions[kind, ref] = stored["metadata"]["resourceVersion"]
-        return stored
+        return stored | stated
 
     async def create(self, obj):
         await self.put(obj)

@@ -1,6 +1,6 @@
 """The scheduler on a real API server, beside a bare client that makes the same writes: `make bench`.
 
-The bare client works in the namespace `floor` and the scheduler in `tenant`, on copies of the same Placements.
+The bare client works on copies of the same Placements, of kinds of its own: once with our schema, and once with none.
 It makes half of its writes before the scheduler's and half after, so that a machine whose speed drifts favours neither.
 """
 
@@ -21,7 +21,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 import placement
 from benchmarks import workloads
-from benchmarks.bare import Bare, in_parallel, writes_of
+from benchmarks.bare import Bare, copy_kinds, in_parallel, writes_of
 from benchmarks.usage import cpu_seconds, memory_mib
 from placement.api import names
 from placement.api.names import Ref
@@ -36,7 +36,11 @@ from tests.support.cluster import prepare_hub
 from tests.support.schedulers import SchedulerProcess
 from tests.support.waiting import eventually, running
 
+PHASES = ("move", "heartbeats", "ranks", "latency", "restart", "takeover", "overtake")
 WORKLOADS = ("plain", "reporting", "mixed")
+MOST_FOR_THE_FLOOR = 10_000
+"""Of more Placements the bare client writes this many, and its time is scaled."""
+FLOORS = {"floor": True, "no-schema": False}
 FASTEST_RATE = 400
 """Placements a second. On a faster machine the end is noticed late, which counts against the scheduler."""
 
@@ -53,28 +57,42 @@ class Bench:
     def __init__(self, plane, client, clusters, placements, kind, figures):
         self.figures = figures
         self.plane, self.client, self.bare = plane, client, Bare(plane)
+        self.floors = {name: Bare(plane, f"{name}.example.com") for name in FLOORS}
+        self.floor_size = min(placements, MOST_FOR_THE_FLOOR)
         self.size, self.kind, self.profiles = placements, kind, workloads.profiles(clusters)
         self.fleet = [workloads.grant(), *self.profiles, *(workloads.members(clusters) * (kind is workloads.mixed))]
         self.model = offline.hub_of(self.fleet)  # prepares the bare client's writes
 
-    def versus(self, what, ours, floor):
-        for name, value in (("s", ours), ("floor, s", floor), ("ratio", ours / floor)):
-            self.figures[f"{what}, {name}"].append(value)
-        return f"{ours:.2f} s; floor {floor:.2f} s; {ours / floor:.2f}x"
+    def versus(self, what, ours, floors, scale):
+        self.figures[f"{what}, s"].append(ours)
+        for name, floor in floors.items():
+            self.figures[f"{what}, {name}, s"].append(floor * scale)
+            self.figures[f"{what}, times {name}"].append(ours / (floor * scale))
+        against = (f"{name} {floor * scale:.2f} s, {ours / (floor * scale):.2f}x" for name, floor in floors.items())
+        return "; ".join([f"{ours:.2f} s", *against])
+
+    async def on_floors(self, writes):
+        return Counter({name: await in_parallel(bare.store, writes) for name, bare in self.floors.items()})
+
+    async def close(self):
+        for bare in (self.bare, *self.floors.values()):
+            await bare.close()
 
     def launch(self):
-        self.process = SchedulerProcess(self.plane, self.plane.kubeconfig, "-n", "tenant", "-n", "other")
+        self.process = SchedulerProcess(self.plane, self.plane.kubeconfig)
 
     async def populate(self):
         for name in ("fleet", "floor", "tenant", "other"):
             await self.client.create(names.NAMESPACE, {"metadata": {"name": name}})
+        await asyncio.gather(*(copy_kinds(self.client, f"{name}.example.com", schema=it) for name, it in FLOORS.items()))
         await in_parallel(self.bare.create, self.fleet)
         await in_parallel(self.bare.put, workloads.placements(self.size, self.kind))
 
         async def create_for_floor(obj):
-            offline.load(self.model, [await self.bare.put(obj)])
+            await self.floors["no-schema"].put(obj)
+            offline.load(self.model, [await self.floors["floor"].put(obj)])
 
-        await in_parallel(create_for_floor, workloads.placements(self.size, self.kind, "floor"))
+        await in_parallel(create_for_floor, workloads.placements(self.floor_size, self.kind, "floor"))
 
     def decided_offline(self):
         """The clusters that each Placement gets with no report."""
@@ -94,10 +112,10 @@ class Bench:
         # Nothing moves and no Placement sets failover.workload, so no word matters.
         for health in ("Progressing", "Degraded", "Healthy"):
             if any(await self.cost_of(f"{self.size:,} reports turn {health}", report_all(health))):
-                await self.bare.close()
+                await self.close()
                 sys.exit("error: reports that change nothing that matters caused decisions or writes")
         await self.restart()
-        await self.bare.close()
+        await self.close()
 
     def prepared(self):
         return [writes_of(step) for step in offline.steps(self.model, time.time()) if step.status_changed]
@@ -120,19 +138,21 @@ class Bench:
 
     async def cold_start(self):
         before, after = halves(self.prepared())
-        floor = await in_parallel(self.bare.store, before)
+        floors = await self.on_floors(before)
         started = time.perf_counter()
         self.launch()
         counts = await self.until_statuses(self.size)
         elapsed = time.perf_counter() - started
         writes, cpu = writes_in(counts) / self.size, cpu_seconds(self.process.pid)
         await self.quiet()
-        floor += await in_parallel(self.bare.store, after)
-        say("cold start", f"{self.versus('cold start', elapsed, floor)}; {writes:.2f} writes each; CPU {cpu:.1f} s")
+        floors += await self.on_floors(after)
+        against = self.versus("cold start", elapsed, floors, self.size / self.floor_size)
+        say("cold start", f"{against}; {writes:.2f} writes each; CPU {cpu:.1f} s")
         await self.footprint(" in the cold start")
-        decided = [each["status"] for each in await self.client.list(names.PLACEMENT, "tenant")]
+        pages = self.client.pages(names.PLACEMENT, "tenant")
+        decided = [each["status"] async for page in pages for each in page["items"]]
         if not all(each["conditions"][0]["status"] == "True" for each in decided):
-            await self.bare.close()
+            await self.close()
             sys.exit("error: the fleet cannot satisfy that many Placements: give more --clusters")
         return Counter(entry["clusterName"] for each in decided for entry in each["decisions"])
 
@@ -143,14 +163,14 @@ class Bench:
         ).most_common(1)
         offline.load(self.model, [objects.member(busiest[0].name, taints=[objects.taint()])])
         before, after = halves(writes := self.prepared())
-        floor = await in_parallel(self.bare.store, before)
+        floors = await self.on_floors(before)
         counts, started = await self.counts(), time.perf_counter()
         await self.client.apply(names.MEMBER, objects.member(cluster, taints=[objects.taint()]), field_manager="bench")
         await self.until_statuses(counts["placements/status"] + holders)
         elapsed = time.perf_counter() - started
         await self.quiet()
-        floor += await in_parallel(self.bare.store, after)
-        say(f"{holders} Placements move off one cluster", self.versus("move", elapsed, floor * holders / len(writes)))
+        floors += await self.on_floors(after)
+        say(f"{holders} Placements move off one cluster", self.versus("move", elapsed, floors, holders / len(writes)))
 
     async def quiet(self):
         """Until the scheduler has nothing queued and has stopped using the CPU."""
@@ -180,6 +200,7 @@ class Bench:
     async def latency(self, samples=300):
         """From the answer to the create until a watch shows the status. None selects every cluster."""
         ours, floor, decided, dice = [], [], asyncio.Event(), random.Random(4)
+        bare = self.floors["floor"]
         informer = Informer(
             self.client,
             names.PLACEMENT,
@@ -190,19 +211,19 @@ class Bench:
             await eventually(lambda: informer.synced)
             for number in range(samples):
                 spec = self.kind(dice, number % 4)
-                offline.load(self.model, [await self.bare.put(objects.placement(f"new{number}", "floor", **spec))])
-                floor.append(await in_parallel(self.bare.store, self.prepared()))
+                offline.load(self.model, [await bare.put(objects.placement(f"new{number}", "floor", **spec))])
+                floor.append(await in_parallel(bare.store, self.prepared()))
                 decided.clear()
                 await self.bare.put(objects.placement(f"new{number}", "other", **spec))
                 started = time.perf_counter()
                 await decided.wait()
                 ours.append(time.perf_counter() - started)
         for name, at in (("median", 49), ("99th percentile", 98)):
-            mine, bare = (statistics.quantiles(each, n=100)[at] * 1000 for each in (ours, floor))
+            mine, least = (statistics.quantiles(each, n=100)[at] * 1000 for each in (ours, floor))
             self.figures[f"one new Placement, {name}, ms"].append(mine)
-            self.figures[f"one new Placement, {name}, its two writes, ms"].append(bare)
-            self.figures[f"one new Placement, {name}, ratio"].append(mine / bare)
-            say(f"one new Placement, {name}", f"{mine:.1f} ms; its two writes {bare:.1f} ms; {mine / bare:.2f}x")
+            self.figures[f"one new Placement, {name}, its two writes, ms"].append(least)
+            self.figures[f"one new Placement, {name}, ratio"].append(mine / least)
+            say(f"one new Placement, {name}", f"{mine:.1f} ms; its two writes {least:.1f} ms; {mine / least:.2f}x")
 
     async def overtake(self):
         """A drain behind harmless edits to every Placement, up to 10,000, made while the scheduler was stopped."""
@@ -256,6 +277,21 @@ class Bench:
         say("restart", f"{elapsed:.1f} s; {writes_in(await self.counts())} writes")
         await self.footprint(" in the restart")
 
+    async def takeover(self):
+        """From SIGTERM until a standby that has had time to catch up has nothing queued."""
+        leader = self.process
+        self.launch()
+        await self.process.logged("listening")
+        while (await self.process.get("/readyz"))[0] != 200:
+            await asyncio.sleep(0.5)
+        await self.quiet()
+        started = time.perf_counter()
+        leader.signal(signal.SIGTERM)
+        while "scheduling" not in self.process.log or await self.queue_depth():
+            await asyncio.sleep(0.05)
+        self.figures["takeover, s"].append(elapsed := time.perf_counter() - started)
+        say("takeover", f"{elapsed:.1f} s; {writes_in(await self.counts())} writes")
+
     async def footprint(self, when):
         await self.quiet()
         wait = (await self.counts())["loop_longest_wait_seconds"] * 1000
@@ -264,16 +300,17 @@ class Bench:
             self.figures[f"{what}{when}, {unit}"].append(value)
             say(what + when, f"{value:.0f} {unit}")
 
-    async def run(self):
+    async def run(self, only):
         await self.populate()
         (busiest,) = (await self.cold_start()).most_common(1)
-        await self.move(*busiest)
-        await self.churn("heartbeats", heartbeat)
-        await self.churn("changes to a property that is only ranked on", new_cpu)
-        await self.latency()
-        await self.restart()
-        await self.overtake()
-        await self.bare.close()
+        phases = {
+            "move": lambda: self.move(*busiest),
+            "heartbeats": lambda: self.churn("heartbeats", heartbeat),
+            "ranks": lambda: self.churn("changes to a property that is only ranked on", new_cpu),
+        }
+        for name in only or PHASES:
+            await phases.get(name, getattr(self, name, None))()
+        await self.close()
 
 
 def halves(writes):
@@ -296,11 +333,11 @@ def new_cpu(status, dice):
     status["properties"][0]["value"] = str(dice.randint(16, 100_000))
 
 
-async def bench(plane, *arguments):
+async def bench(plane, only, *arguments):
     await prepare_hub(plane)
     async with connect(str(plane.kubeconfig)) as client:
         made = Bench(plane, client, *arguments)
-        await (made.run_with_reports() if made.kind is workloads.reporting else made.run())
+        await (made.run_with_reports() if made.kind is workloads.reporting else made.run(only))
 
 
 def at_least(least):
@@ -317,6 +354,7 @@ def main():
     parser.add_argument("--clusters", type=at_least(100), default=1000)
     parser.add_argument("--placements", type=at_least(20), default=2000)
     parser.add_argument("--workload", choices=WORKLOADS, action="append")
+    parser.add_argument("--phase", choices=PHASES, action="append", help="after the cold start; default: all")
     parser.add_argument("--runs", type=at_least(1), default=1, help="with more than one, ends with medians and ranges")
     options = parser.parse_args()
     compileall.compile_dir(Path(placement.__file__).parent, quiet=1)  # as installing it does
@@ -326,14 +364,15 @@ def main():
         for _ in range(options.runs):
             begin_table(f"{name}: {options.clusters:,} clusters, {options.placements:,} Placements")
             with ControlPlane() as plane:
-                uvloop.run(bench(plane, options.clusters, options.placements, getattr(workloads, name), figures))
+                sizes = options.clusters, options.placements
+                uvloop.run(bench(plane, options.phase, *sizes, getattr(workloads, name), figures))
         if options.runs > 1:
             begin_table(f"{name}: median and range of {options.runs} runs")
             for what, values in figures.items():
                 say(what, f"{statistics.median(values):.2f} ({min(values):.2f} to {max(values):.2f})")
     if {"plain", "reporting"} <= measured.keys():
         begin_table("reporting against plain")
-        for what in ("cold start, s", "cold start, ratio"):
+        for what in ("cold start, s", "cold start, times floor"):
             ours, plain = (statistics.median(measured[name][what]) for name in ("reporting", "plain"))
             say(what, f"{ours:.2f} against {plain:.2f}; {ours / plain - 1:+.0%}")
 

@@ -9,12 +9,14 @@ import signal
 import sys
 import time
 from collections import Counter
+from contextlib import suppress
 
 from benchmarks.usage import memory_mib
+from placement.kube.errors import NotFound
 from placement.api import names
 from placement.kube.connection import connect
 from placement.sandbox.control_plane import ControlPlane
-from tests.support import churn
+from tests.support import churn, objects
 from tests.support.cluster import prepare_hub
 from tests.support.live import Live
 from tests.support.proxy import Answer, LoseResponse, Proxy
@@ -22,7 +24,8 @@ from tests.support.schedulers import SchedulerProcess
 from tests.support.waiting import eventually
 from tests.support.watcher import watching
 
-CLUSTERS, SMALL_PLACEMENTS, LEASE_SECONDS = 300, 200, 4
+CLUSTERS, AGENTS, SMALL_PLACEMENTS, LEASE_SECONDS = 300, 20, 200, 8
+SECONDS_A_FAULT = 15
 
 
 class Soak:
@@ -31,6 +34,7 @@ class Soak:
     def __init__(self, plane, proxy, live):
         self.plane, self.proxy, self.live = plane, proxy, live
         self.fleet = churn.Churn(live, CLUSTERS)
+        self.agents = self.fleet.staying[:AGENTS]
         self.veteran, self.other = self._start(), self._start()
         self.changes, self._numbers = 0, itertools.count()
         self._small = []
@@ -39,14 +43,35 @@ class Soak:
         return SchedulerProcess(self.plane, self.proxy.kubeconfig, f"--lease-seconds={LEASE_SECONDS}")
 
     async def change(self, steps=5):
-        """Clusters join and leave, and the oldest small Placements make way for new ones."""
+        """Clusters join and leave, agents report, specs are edited, and the oldest Placements make way for new ones."""
         for _ in range(steps):
             await self.fleet.step()
-            self._small.append(name := f"small-{next(self._numbers)}")
-            await self.live.place(name, **churn.SPEC, count=5)
+            number = next(self._numbers)
+            await self.report_capacity(self.agents[number % AGENTS], number)
+            self._small.append(name := f"small-{number}")
+            if number % 2:
+                await self.live.place(name, **churn.SPEC, count=5, demand={"requests": {"cpu": f"{10 + number}m"}})
+                running = {self.agents[(number + at) % AGENTS]: "Healthy" for at in range(5)}
+                await self.live.create(objects.report(name, self.live.namespace, **running))
+                edit = {"match": {"cel": f"cluster.name.endsWith('{number}')"}}
+                await self.live.edit(self._small[-2], prefer=[edit])
+            else:
+                await self.live.place(name, **churn.SPEC, count=5)
             if len(self._small) > SMALL_PLACEMENTS:
-                await self.live.delete(names.PLACEMENT, self._small.pop(0))
+                await self.live.delete(names.PLACEMENT, oldest := self._small.pop(0))
+                with suppress(NotFound):
+                    await self.live.delete(names.REPORT, oldest)
             self.changes += 1
+
+    async def report_capacity(self, cluster, number):
+        pools = [{"name": "all", "nodes": [{"count": 50, "free": {"cpu": 1000 + number}}]}]
+        await self.live.patch(names.MEMBER, cluster, {"status": {"pools": pools}}, subresource="status")
+
+    async def populate(self):
+        await self.fleet.populate()
+        for cluster in self.agents:
+            await self.live.create(objects.member(cluster, self.live.namespace))
+            await self.report_capacity(cluster, 0)
 
     async def converge(self):
         async def small_ones_are_right():
@@ -108,7 +133,7 @@ async def soak(plane, minutes):
     await prepare_hub(plane)
     async with connect(str(plane.kubeconfig)) as client, Proxy(plane, plane.directory) as proxy:
         run, played = Soak(plane, proxy, Live(client, "default")), Counter()
-        await run.fleet.populate()
+        await run.populate()
         await run.live.place("all", **churn.SPEC)
         await run.change(SMALL_PLACEMENTS)
         await run.converge()
@@ -125,6 +150,7 @@ async def soak(plane, minutes):
                 proxy.requests.clear()
                 await run.converge()
                 played[name] += 1
+                await asyncio.sleep(started + played.total() * SECONDS_A_FAULT - time.monotonic())
         print(f"{played.total()} faults: {dict(played)}")
         print(f"{run.changes} changes; {watcher.events} slice writes seen, with {watcher.gaps} gaps in the watch")
         print("no staying cluster was ever absent, and every decision converged")
