@@ -22,7 +22,9 @@ async def copy_kinds(client, group, *, schema):
         spec["names"].pop("shortNames", None)
         for version in spec["versions"] if kind == names.PLACEMENT and not schema else ():
             version["schema"] = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
-        name = (await client.create(CRD, {"metadata": {"name": f"{kind.plural}.{group}"}, "spec": spec}))["metadata"]["name"]
+        name = (await client.create(CRD, {"metadata": {"name": f"{kind.plural}.{group}"}, "spec": spec}))["metadata"][
+            "name"
+        ]
 
         async def is_served(name=name):
             conditions = (await client.get(CRD, "", name))["status"]["conditions"] or ()

@@ -84,7 +84,9 @@ class Bench:
     async def populate(self):
         for name in ("fleet", "floor", "tenant", "other"):
             await self.client.create(names.NAMESPACE, {"metadata": {"name": name}})
-        await asyncio.gather(*(copy_kinds(self.client, f"{name}.example.com", schema=it) for name, it in FLOORS.items()))
+        await asyncio.gather(
+            *(copy_kinds(self.client, f"{name}.example.com", schema=it) for name, it in FLOORS.items())
+        )
         await in_parallel(self.bare.create, self.fleet)
         await in_parallel(self.bare.put, workloads.placements(self.size, self.kind))
 

@@ -12,9 +12,9 @@ from collections import Counter
 from contextlib import suppress
 
 from benchmarks.usage import memory_mib
-from placement.kube.errors import NotFound
 from placement.api import names
 from placement.kube.connection import connect
+from placement.kube.errors import NotFound
 from placement.sandbox.control_plane import ControlPlane
 from tests.support import churn, objects
 from tests.support.cluster import prepare_hub

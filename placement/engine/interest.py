@@ -107,7 +107,7 @@ def _shortage(allocation: Allocation) -> Shortage | None:
     if not (fit and fit.usage and allocation.falls_short) or (allocation.filtered.eligible & ~allocation.chosen).any():
         return None
     seeks_more = request.spec.rebalance or request.spec.preemption != "Never" or request.pending_demand
-    if seeks_more or fit.quotas or fit.resized or fit.avoided or (fit.backed < fit.current).any():
+    if seeks_more or request.spec.job or fit.quotas or fit.resized or fit.avoided or (fit.backed < fit.current).any():
         return None
     return Shortage(fit.shape, fit.least, request.spec.priority)
 

@@ -58,10 +58,10 @@ class Book:
             self.by_key[claim.usage_key].remove(claim)
             if not self.by_key[claim.usage_key]:
                 del self.by_key[claim.usage_key]
-            _add(self.promised, _taken([claim]), -1)
+            _add(self.promised, taken_by([claim]), -1)
         for claim in claims:
             self.by_key.setdefault(claim.usage_key, []).append(claim)
-            _add(self.promised, _taken([claim]))
+            _add(self.promised, taken_by([claim]))
         if claims:
             self.claims[placement] = claims
 
@@ -191,8 +191,8 @@ class Account:
         gone = [claim for placement in without for claim in self.claims_of(placement)]
         promised = self.promised
         if own or gone or reserved:
-            promised = _sum([promised, _taken(reserved)])
-            promised.subtract(_taken([*own, *gone]))
+            promised = _sum([promised, taken_by(reserved)])
+            promised.subtract(taken_by([*own, *gone]))
         if self._nodes is None:
             limit = self._in_sum(shape, self._for_promises, promised)
             return Room(limit, limit)
@@ -293,7 +293,7 @@ class Account:
         return ((stated[name] - promised.get(name, 0)) // amount for name, amount in shape.takes if name in stated)
 
 
-def _taken(claims: Iterable[Claim]) -> Counter[str]:
+def taken_by(claims: Iterable[Claim]) -> Counter[str]:
     total: Counter[str] = Counter()
     for claim in claims:
         for name, amount in claim.shape.takes:

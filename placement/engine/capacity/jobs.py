@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Collection, Iterable
 
 from placement.api.names import Ref
-from placement.engine.capacity.account import PLENTY, Account, Claim
+from placement.engine.capacity.account import PLENTY, Account, Claim, taken_by
 from placement.engine.fleet.resources import Capacity, Shape
 
 
@@ -46,10 +46,3 @@ def among_unlabelled(account: Account, running: Iterable[Claim]) -> list[Claim]:
             left -= wanted
             found.append(claim)
     return found
-
-
-def taken_by(claims: Iterable[Claim]) -> Counter[str]:
-    total: Counter[str] = Counter()
-    for claim in claims:
-        total.update({name: amount * claim.replicas for name, amount in claim.shape.takes})
-    return total

@@ -5,8 +5,8 @@ from collections.abc import Collection
 
 from placement.api.job import JobTerms
 from placement.api.names import Ref
-from placement.engine.capacity.account import Account, Claim, Room
-from placement.engine.capacity.jobs import among_unlabelled, room_past, taken_by
+from placement.engine.capacity.account import Account, Claim, Room, taken_by
+from placement.engine.capacity.jobs import among_unlabelled, room_past
 from placement.engine.fleet.resources import Shape
 from placement.engine.index import PlacementIndex
 from placement.engine.request import Request
