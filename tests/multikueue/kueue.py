@@ -140,8 +140,15 @@ def evicted(status, at):
     return _without(_with(status, condition("Evicted", True, at)), "clusterName") | pending
 
 
+def preempted(status, reason, at):
+    """Quota is held until the pods are gone. A worker's own preemption has the reason AdmissionCheck."""
+    return _with(evicted(status, at), condition("Evicted", True, at) | {"reason": reason})
+
+
 def released(status, at):
-    return _without(_with(status, condition("QuotaReserved", False, at)), "admission")
+    """A nomination that was written during the eviction stays."""
+    kept = {key: value for key, value in status.items() if key == "nominatedClusterNames"}
+    return _without(_with(status, condition("QuotaReserved", False, at)), "admission") | kept
 
 
 def reclaimed(status, pods, at):

@@ -35,7 +35,9 @@ def play(jobs, manager=None):
             del running[victim]
             waiting.append(victim)
             if manager:
-                manager.move(lambda status, at: kueue.released(kueue.evicted(status, at), at), name=victim)
+                manager.move(kueue.preempted, "AdmissionCheck", name=victim)
+                manager.move(kueue.released, name=victim)
+                assert manager.nominated(victim) == []
                 again = kueue.reserved(manager.now, 1, jobs[victim].gpus, {GPU: jobs[victim].gpus})
                 manager.apply(manager.workload(victim) | {"status": again})
         running[name] = worker, now + job.seconds

@@ -173,6 +173,27 @@ def test_pods_that_finished_before_the_admission_are_not_taken_off_twice():
     assert [each.pods for each in read_pod_sets(workload)] == [1]
 
 
+@pytest.mark.parametrize("reason", ["Preempted", "AdmissionCheck"])
+def test_a_job_that_is_giving_up_its_quota_leaves_no_nomination_for_its_next_attempt(reason):
+    manager = fleet()
+    submit(manager, "w", 8, on="a")
+    manager.move(kueue.preempted, reason)
+    manager.advance(30)
+    assert manager.placements() == []
+    manager.move(kueue.released)
+    assert manager.nominated() == []
+
+
+@pytest.mark.parametrize(("lost", "seconds", "worker"), [(True, 0, "b"), (False, 60, "a")])
+def test_an_evicted_job_that_keeps_its_quota_is_nominated(lost, seconds, worker):
+    manager = fleet()
+    submit(manager, "w", 8, on="a")
+    manager.apply(kueue.worker("a", active=not lost))
+    manager.move(kueue.preempted, "AdmissionCheck")
+    manager.advance(seconds)
+    assert manager.nominated() == [worker]
+
+
 def test_an_evicted_jobs_own_slices_do_not_fill_its_worker(monkeypatch):
     manager = fleet()
     submit(manager, "w", 8, on="a")

@@ -16,6 +16,9 @@ from placement.bridges.multikueue.templates import find_template
 from placement.bridges.multikueue.waits import Reason, Wait
 from placement.bridges.multikueue.workload import Workload
 
+_RELEASING = ("Preempted", "PodsReadyTimeout", "ClusterQueueStopped", "LocalQueueStopped", "NodeFailures")
+_RELEASE_SECONDS = 60  # twice the default grace period of a pod
+
 
 @dataclass(frozen=True)
 class Policy:
@@ -58,6 +61,12 @@ def _step(job: Job, placements: list[Placed], cache: Cache, policy: Policy, now:
     if not profiles:
         lack = "has no Active cluster" if config in cache.configs else "does not exist"
         return DispatchStep(keep=promised, wait=Wait(Reason.NO_WORKER, f"MultiKueueConfig {config} {lack}"))
+    # Kueue is about to release its quota, and would keep a nomination for the next attempt, whatever has room by then.
+    # After a lost worker or a reactivation, it holds the quota until somebody nominates.
+    reason, since = lead.eviction
+    releases = reason in _RELEASING or (reason == "AdmissionCheck" and len(profiles) == len(cache.configs[config]))
+    if releases and now < since + _RELEASE_SECONDS:
+        return DispatchStep(keep=promised, deadline=since + _RELEASE_SECONDS)
     # Kueue sends out no copy until the other checks pass, so until then no worker has had its turn.
     running = all(each.get("state") == "Ready" for each in lead.checks if each["name"] != check["name"])
     inventory = policy.kueue_namespace

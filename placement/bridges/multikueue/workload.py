@@ -94,6 +94,12 @@ class Workload:
         return f"{self.uid} {self.reserved_at} {sum(each.get('count') or 0 for each in evictions)}"
 
     @property
+    def eviction(self) -> tuple[str, float]:
+        """Why and since when it is being evicted. Kueue ends that when it reserves quota again."""
+        found = true_condition({"status": self.status}, "Evicted") or {}
+        return found.get("reason", ""), parse_time(found.get("lastTransitionTime")) or 0.0
+
+    @property
     def waiting_since(self) -> float:
         moments = [self.reserved_at, *(each.get("lastTransitionTime") for each in self.checks)]
         return max(parse_time(moment) or 0.0 for moment in moments)
