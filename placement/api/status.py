@@ -197,9 +197,9 @@ class Detour(Lenient):
     """The drained cluster, as namespace/name."""
     drain: str = ""
     """The timeAdded of the drain's taint."""
-    takers: list[str] = []
+    takers: list[str] = Field(default_factory=list)
     """The clusters that gained by it."""
-    shares: dict[str, int] = {}
+    shares: dict[str, int] = Field(default_factory=dict)
     """The decision before it, where that differs from now: divided replicas, or 1 for a selected cluster, or 0."""
 
 
@@ -236,7 +236,7 @@ class PlacementStatus(Lenient):
     """The generation that this status describes."""
     selected: int = 0
     """How many clusters the decision holds, with those that wait to leave."""
-    decisions: list[DecidedCluster] = []
+    decisions: list[DecidedCluster] = Field(default_factory=list)
     """The clusters, in the order of the slices. Present in every status that the scheduler writes."""
     replicas: int | None = None
     """For /scale, with demand: how many replicas are placed. With Duplicate, on the cluster that has the fewest."""
@@ -247,7 +247,7 @@ class PlacementStatus(Lenient):
     Stalled: only an edit can help."""
     revision: int | None = None
     """The revision of the slices."""
-    slices: list[SliceSummary] = []
+    slices: list[SliceSummary] = Field(default_factory=list)
     """How decisions is cut into slices, so that a damaged slice can be restored."""
     demand: str | None = None
     """What one replica needs, as the slices have it."""
@@ -255,45 +255,45 @@ class PlacementStatus(Lenient):
     """The spec that the decision follows, as JSON. It tells an edit of the spec from a change in the fleet."""
     tier: int | None = None
     """The index of the tier in use, for a Placement with tiers and no count."""
-    timers: list[Timer] = []
+    timers: list[Timer] = Field(default_factory=list)
     """Selected clusters in a state that is timed: unhealthy, outranked, under a taint that is tolerated, and so on."""
-    leaving: list[Held] = []
+    leaving: list[Held] = Field(default_factory=list)
     """Clusters that wait to leave."""
-    falling: list[Held] = []
+    falling: list[Held] = Field(default_factory=list)
     """Clusters whose shares wait to fall."""
-    kept: list[Held] = []
+    kept: list[Held] = Field(default_factory=list)
     """Clusters that a gate keeps in their place, so that nothing replaces them yet."""
-    unmatched: list[str] = []
+    unmatched: list[str] = Field(default_factory=list)
     """Names, keys and values of the spec that no cluster on offer has had since they were written. At most 20."""
-    suspect: list[str] = []
+    suspect: list[str] = Field(default_factory=list)
     """Those of them for which an edit's losses are held."""
-    stand_ins: list[str] = []
+    stand_ins: list[str] = Field(default_factory=list)
     """Clusters added while others wait to leave. They are the first to go if those stay after all."""
-    awaited: list[Awaited] = []
+    awaited: list[Awaited] = Field(default_factory=list)
     """What was gained while losses are held. Under waitFor, the workload must become Healthy there."""
     copies: int | None = None
     """How many clusters, or divided replicas, must work meanwhile."""
-    removals: list[Removals] = []
+    removals: list[Removals] = Field(default_factory=list)
     """Removals that still count against disruption.maxRemovals."""
-    inventories: list[InventoryRecord] = []
+    inventories: list[InventoryRecord] = Field(default_factory=list)
     """What the outage guard knows of each inventory."""
-    inventory_sizes: list[InventorySize] = []
+    inventory_sizes: list[InventorySize] = Field(default_factory=list)
     """Counts of inventories. One Placement records each change of size, for all."""
-    avoided: list[Avoided] = []
+    avoided: list[Avoided] = Field(default_factory=list)
     """Clusters whose bookings failed."""
-    abandoned: list[Avoided] = []
+    abandoned: list[Avoided] = Field(default_factory=list)
     """Clusters that were left because the workload was Degraded there."""
     vacating_since: Time | None = None
     """Since when a preemption has waited only for displaced pods to end."""
-    member_ids: dict[str, str] = {}
+    member_ids: dict[str, str] = Field(default_factory=dict)
     """The member id of each cluster on which capacity is promised. It still counts if the profile is deleted."""
-    adopted: list[str] = []
+    adopted: list[str] = Field(default_factory=list)
     """Reported clusters from which the first decision started."""
-    max_hold_seconds: dict[str, int] = {}
+    max_hold_seconds: dict[str, int] = Field(default_factory=dict)
     """The grants' maxHoldSeconds, by inventory. It outlasts a grant that is revoked."""
-    detours: list[Detour] = []
+    detours: list[Detour] = Field(default_factory=list)
     """The drains that `placement uncordon --restore` could undo, oldest first."""
-    history: list[HistoryEntry] = []
+    history: list[HistoryEntry] = Field(default_factory=list)
     """Changes after the first decision, oldest first. The last 32, within 16 KiB; old scalings are dropped first."""
     never_placed: bool = False
     """The decision is empty only because no cluster could be had yet."""

@@ -338,7 +338,9 @@ class Loss:
 
     def rollout(self, causes):
         waves, word = self.diary.waves, self.words.get(self.at, {})
-        regulars = (wave for ref, wave in waves.items() if str(ref) not in self.status.get("standIns", ()))
+        # A last wave that goes in the same write, with nothing in its place, has no release to get.
+        remaining = waves.keys() if self.after.keys() - waves.keys() else self.after.keys()
+        regulars = (waves[ref] for ref in remaining if str(ref) not in self.status.get("standIns", ()))
         early = waves.keys() == self.before.keys() and waves[self.at] < max(regulars, default=0)
         return not (self.leaves and early and word.get("health") in ("Progressing", "Degraded"))
 
