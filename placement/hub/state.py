@@ -500,10 +500,9 @@ class HubState:
 
 
 def build_ahead() -> None:
-    """What is otherwise built on first use, which would block a server's event loop."""
+    """What is otherwise built on first use, which would block a server's event loop. CEL is not: it takes 14 MiB."""
     for model in (PlacementSpec, PlacementStatus, MemberSpec, MemberStatus, GrantSpec, Replica):
         model.model_rebuild()
-    cel.compiled("true")
 
 
 def _wants_the_same(old: Record | None, new: Record | None) -> bool:
