@@ -30,4 +30,4 @@ class Decision:
 
     @cached_property
     def clusters(self) -> frozenset[Ref]:
-        return frozenset(ref for wave in self.waves for ref in wave.clusters)
+        return frozenset[Ref]().union(*(wave.clusters for wave in self.waves))

@@ -157,6 +157,8 @@ def _repeat_until_stable(request: Request, result: Decided, fleet: Fleet, index:
             request.ref, request.spec, result.decision, result.memory, pending_demand=request.pending_demand
         )
         result = _pass(request, fleet, index, now).since(before, result)
+        if (result.decision, result.memory) == (request.previous, request.memory):
+            break
     return result
 
 

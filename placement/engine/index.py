@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -33,7 +34,7 @@ class Selection(NamedTuple):
     @classmethod
     def of(cls, decision: Decision, leaving: Mapping[Ref, str | None]) -> "Selection":
         """`leaving` has what holds each cluster."""
-        clusters = tuple(cluster for wave in decision.waves for cluster in wave.clusters)
+        clusters = tuple(chain.from_iterable(wave.clusters for wave in decision.waves))
         if not leaving:
             return cls(clusters)
         return cls(clusters, frozenset(leaving), frozenset(ref for ref, hold in leaving.items() if hold in _DOUBTS))

@@ -32,13 +32,12 @@ def changes_of(old: Json, result: Decided) -> list[Json]:
         return []
     reasons = _Reasons(old, result, before)
     alike: dict[tuple[str, str, int | None, int | None], list[str]] = {}
-    for ref in sorted(before.keys() | after.keys()):
+    for ref in sorted({ref for ref, _ in before.items() ^ after.items()}):
         had, has = before.get(ref), after.get(ref)
         change = "Removed" if ref not in after else "Added" if ref not in before else "Scaled"
-        if change != "Scaled" or had != has:
-            lost = change == "Removed" or (has is not None and has < (had or 0))
-            why = reasons.of_loss(ref) if lost else reasons.of_gain(added=change == "Added")
-            alike.setdefault((change, clip(why, 400), had, has), []).append(str(ref))
+        lost = change == "Removed" or (has is not None and has < (had or 0))
+        why = reasons.of_loss(ref) if lost else reasons.of_gain(added=change == "Added")
+        alike.setdefault((change, clip(why, 400), had, has), []).append(str(ref))
     return [
         {"change": change, "clusters": refs, "why": why}
         | {name: share for name, share in (("replicasBefore", had), ("replicas", has)) if share is not None}

@@ -107,7 +107,7 @@ def _recall_move(
         for it in status.awaited
         for name in it.clusters
     }
-    recorded = {Ref(it.cluster_namespace, it.cluster_name): int(it.replicas or 0) for it in status.decisions}
+    recorded = {(it.cluster_namespace, it.cluster_name): int(it.replicas or 0) for it in status.decisions}
     divided = spec.demand is not None and spec.demand.divided
     for ref in previous.clusters if status.revision else ():
         if ref not in recorded:

@@ -3,6 +3,7 @@
 import pytest
 
 from placement.api.names import Ref
+from placement.engine import decide
 from placement.engine.affinity_graph import MOST_HEEDED
 from placement.hub import offline
 from placement.hub.line import PATIENCE
@@ -97,3 +98,11 @@ def test_a_long_ring_takes_a_step_a_member_and_ends_on_one_cluster():
     world = World(*map(profile, "abc"))
     assert len(steps_after(world, *ring)) <= size + 2 * MOST_HEEDED
     assert len({tuple(world.chosen(f"p{at:03}")) for at in range(size)}) == 1
+
+
+def test_a_loss_is_not_decided_over_and_over(monkeypatch):
+    world, passes, one_pass = World(*map(profile, "abc"), placement("p")), [], decide._pass
+    monkeypatch.setattr(decide, "_pass", lambda *given: passes.append(1) or one_pass(*given))
+    offline.load(world.hub, [member("a", taints=[taint()])])
+    assert world.hub.preview(Ref("fleet", "p"), world.now).result.removed
+    assert len(passes) == 2

@@ -84,8 +84,9 @@ Gate: TypeAlias = Callable[[GateContext, Sequence[Loss]], Mapping[Ref, Wait]]
 def find_losses(allocation: Allocation, unedited: Callable[[PlacementSpec], Allocation], now: float) -> list[Loss]:
     """`unedited` allocates under the spec from before an edit, to tell the edit's losses from the fleet's."""
     request, wanted, memory = allocation.request, allocation.wanted_shares, allocation.request.memory
-    before = {ref: request.previous.replicas.get(ref, 0) for ref in request.previous.clusters}
-    lost = [ref for ref, share in before.items() if ref not in wanted or (allocation.fit and wanted[ref] < share)]
+    before = request.previous.replicas
+    lost = list(request.previous.clusters.difference(wanted))
+    lost += [ref for ref, share in before.items() if wanted.get(ref, share) < share] if allocation.fit else []
     edited = _caused_by_edit(lost, allocation, unedited) if lost and request.edited else ()
     displaced = allocation.filtered.index.displaced_from(request.ref) if lost else ()
     losses = []
@@ -96,7 +97,7 @@ def find_losses(allocation: Allocation, unedited: Callable[[PlacementSpec], Allo
         since = memory.timers.get((Cause.NO_ROOM, ref), now)
         if held and _goes_on(held, cause, after, allocation):
             since = held.since
-        losses.append(Loss(ref, before[ref], after, cause, by_edit, since, ref in displaced))
+        losses.append(Loss(ref, before.get(ref, 0), after, cause, by_edit, since, ref in displaced))
     return sorted(losses, key=lambda loss: (loss.since, loss.cluster))
 
 
