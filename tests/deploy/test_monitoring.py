@@ -154,5 +154,5 @@ def test_the_chart_ships_the_dashboard_for_grafanas_sidecar(objects):
 
 def test_every_alert_has_a_case_and_is_in_the_manual(rules):
     assert rules.keys() == CASES.keys()
-    page = (ROOT / "docs/production.md").read_text()
+    page = (ROOT / "docs/troubleshooting.md").read_text()
     assert [name for name in rules if f"`{name}`" not in page] == []

@@ -52,6 +52,14 @@ def blocks(*languages, pages=PAGES):
     ]
 
 
+def transcript(page):
+    """Each command of the console blocks, with the output that is shown for it."""
+    for block in blocks("console", pages=[page]):
+        for step in re.split(r"^\$ ", block.text, flags=re.MULTILINE)[1:]:
+            line, _, shown = step.partition("\n")
+            yield line, shown
+
+
 def commands():
     """Each `placement` or `kubectl placement` of the shell blocks, up to its pipe or redirection."""
     for block in blocks("sh", "bash"):

@@ -11,12 +11,14 @@ import typer
 
 from placement.api.status import status_of
 from placement.cli.main import build
-from tests.docs.pages import commands
+from tests.docs.guides import follow
+from tests.docs.pages import PAGES, commands
 from tests.support.commands import EXAMPLES, ROOT, run
 from tests.support.waiting import eventually
 
 NOT_RUN = {
     "sandbox": "runs until it is stopped; one serves the others here",
+    "scheduler": "runs until it is stopped; the sandbox has one",
     "ui": "runs until it is stopped",
     "--watch": "runs until it is stopped",
     "--show-completion": "needs a shell; tests/cli/test_habits.py gives it one",
@@ -57,8 +59,9 @@ async def sandbox(tmp_path, monkeypatch):
         await process.communicate()
 
 
-async def test_the_commands_run(sandbox):
-    failed = []
+async def test_the_commands_run_and_print_what_is_shown(sandbox):
+    # Those with output come first, since the others leave drained clusters behind.
+    failed = [step for page in PAGES for step in await follow(page, "sandbox.kubeconfig")]
     for command in COMMANDS:
         # That guide needs Argo CD, so tests/argocd/test_guide.py follows it.
         if NOT_RUN.keys().isdisjoint(command.arguments) and not command.where.startswith("from-argocd.md"):
@@ -67,4 +70,4 @@ async def test_the_commands_run(sandbox):
                 Path(command.redirect).write_text(out)
             if status and not (status == 1 and "would be unsatisfied" in err):  # which is --strict's answer
                 failed.append(f"{command}: {err}")
-    assert failed == []
+    assert not failed, "\n".join(failed)

@@ -7,7 +7,9 @@ import yaml
 
 from placement.api import kinds, names
 from placement.api.placement import PlacementSpec
+from placement.api.status import UNDECIDED
 from placement.cli.inputs import from_files
+from placement.engine.causes import Hold
 from tests.docs.pages import PAGES, anchors, blocks, inlines
 from tests.support.commands import ROOT, write
 
@@ -55,7 +57,7 @@ def test_the_python_example_reads_the_slice_on_its_page():
     assert (defined["clusters_of"]([stored]), defined["clusters_of"]([])) == ([("fleet", "oslo-2")], None)
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", [*PAGES, ROOT / "CHANGELOG.md"], ids=lambda page: page.name)
 def test_links_and_anchors_resolve(page):
     broken = []
     for link in inlines(page, "link_open", "image"):
@@ -79,3 +81,11 @@ def test_the_files_that_a_page_names_exist(page):
 def test_the_readme_lists_every_page():
     linked = {ROOT / link.attrs["href"].partition("#")[0] for link in inlines(PAGES[0], "link_open")}
     assert [page.name for page in PAGES[1:] if page not in linked] == []
+
+
+def test_troubleshooting_has_every_reason_of_a_condition():
+    engine = "".join((ROOT / f"placement/engine/{name}.py").read_text() for name in ("report", "health_report"))
+    ready = re.findall(r'(?:yield \(?\s*|reason ?= ?)"([A-Z]\w+)"', engine)
+    assert {"FailoverDue", "NotEnoughClusters", "ReplacementNotHealthy"} <= set(ready)
+    named = {each.content for each in inlines(ROOT / "docs/troubleshooting.md", "code_inline")}
+    assert {*ready, *UNDECIDED, *Hold} - named == set()
