@@ -5,7 +5,7 @@ FIRST ?= 0
 WORKERS ?= 2
 BIN := .venv/bin
 
-.PHONY: setup demo test lint generate simulate bench bench-engine bench-growth soak bench-argocd check-argocd bench-multikueue bench-kueue bench-agent pins
+.PHONY: setup demo test lint generate simulate bench bench-engine bench-growth soak bench-argocd check-argocd bench-multikueue bench-kueue bench-agent bench-page pins
 
 setup: .venv/ready ## Make .venv from the pinned versions
 
@@ -61,6 +61,9 @@ bench-multikueue: setup ## Nominate Workloads at once, beside a bare client; ARG
 
 bench-kueue: setup ## A queue of GPU jobs under our dispatcher and under Kueue's; KUEUE is its binary, KUEUE_CRDS a folder
 	$(BIN)/python -m benchmarks.kueue_queue "$(KUEUE)" "$(KUEUE_CRDS)" $(ARGS)
+
+bench-page: setup ## The page's what-ifs on a live hub, in Chromium; ARGS such as --workload mixed
+	$(BIN)/python -m benchmarks.page $(ARGS)
 
 pins: ## Pin the newest versions; needs uv
 	uv pip compile -q --upgrade --universal --python-version 3.11 --no-header --no-annotate pyproject.toml -o requirements/runtime.txt

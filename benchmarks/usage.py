@@ -9,6 +9,7 @@ def memory_mib(pid: int, *, peak: bool = False) -> float:
     return int(fields["VmHWM" if peak else "VmRSS"].split()[0]) / 1024
 
 
-def cpu_seconds(pid: int) -> float:
-    user, system = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11:13]
-    return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
+def cpu_seconds(pid: int, *, with_children: bool = False) -> float:
+    """Children count once they have ended."""
+    ticks = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11 : 15 if with_children else 13]
+    return sum(map(int, ticks)) / os.sysconf("SC_CLK_TCK")

@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import chain
+from operator import attrgetter
 from typing import NamedTuple
 
 from placement.api.names import Ref
@@ -31,3 +33,7 @@ class Decision:
     @cached_property
     def clusters(self) -> frozenset[Ref]:
         return frozenset[Ref]().union(*(wave.clusters for wave in self.waves))
+
+    @cached_property
+    def inventories(self) -> frozenset[str]:
+        return frozenset(map(attrgetter("namespace"), chain.from_iterable(wave.clusters for wave in self.waves)))

@@ -69,7 +69,7 @@ def _pass(request: Request, fleet: Fleet, index: PlacementIndex, now: float) -> 
     preemption = preempt(allocation, lambda roomier: within_quotas(within(roomier), within))
 
     # 3. Gate: find what that takes away from the previous decision, and keep whatever a gate holds.
-    typos = find_typos(filtered, adds_clusters=not allocation.wanted_shares.keys() <= request.previous.clusters)
+    typos = find_typos(filtered, adds_clusters=not set(allocation.wanted_shares) <= request.previous.clusters)
     gated = run_gates(GateContext(request, allocation, now, find_losses(allocation, suppose, now), typos.suspects))
 
     # 4. Cut the clusters into rollout waves.
@@ -187,5 +187,5 @@ def _is_plain_swap(result: Decided) -> bool:
     """Whether a fixed count is met again, with no outage, and the decision uses the inventories already watched."""
     spec, watched = result.allocation.request.spec, result.memory.inventories
     calm = all(not each.outage and each.outage_ended is None for each in watched.values())
-    in_use = {ref.namespace for ref in result.decision.clusters}
+    in_use = result.decision.inventories
     return isinstance(spec.count, int) and not spec.demand and result.ready.status and calm and in_use == watched.keys()

@@ -23,7 +23,7 @@ def remember(allocation: Allocation, preemption: Preemption, gated: Gated, typos
     request, incumbents, columns = allocation.request, allocation.incumbents, allocation.columns
     timers = incumbents.timers | {(Cause.OUTRANKED.value, ref): since for ref, since in allocation.outranked.items()}
     abandoned = _time_trials(allocation, gated, timers) if request.spec.failover.workload else {}
-    entered = {ref.namespace for ref in decision.clusters} - incumbents.inventories.keys()
+    entered = decision.inventories - incumbents.inventories.keys()
     sizes = {name: first_count(allocation.filtered, name, decision.clusters) for name in entered}
     leaving = {ref: each for ref, each in gated.held.items() if each.replicas is None}
     # An edit stays suspect while any of its losses waits, also behind another gate.

@@ -52,12 +52,12 @@ def recall(
     spent = [Spent(parse_time(each.at) or now, each.count, each.of) for each in status.removals]
     # The slices are ahead of the status after a crash between the two. What they gained and lost still counts.
     recorded = {(entry.cluster_namespace, entry.cluster_name) for entry in status.decisions}
-    if status.revision and recorded != previous.clusters:
+    if is_ahead := bool(status.revision and recorded != previous.clusters):
         stand_ins |= previous.clusters - recorded
         if lost := len(recorded - previous.clusters):
             spent.append(Spent(now, lost, len(recorded)))
     held = _recall_held([*status.leaving, *status.kept], previous, now)
-    gains, copies = _recall_move(status, spec, previous, min(now, written_at))
+    gains, copies = _recall_move(status, spec, previous, min(now, written_at), is_ahead=is_ahead)
     unedited = status.decided_spec == spec.compact
     timers = {(state, ref): since for ref, state, since in _entries(status.timers, previous, now)}
     asked = {ref: timers.pop((state, ref)) for state, ref in list(timers) if state == _ASKED_TO_LEAVE}
@@ -99,7 +99,7 @@ def recall(
 
 
 def _recall_move(
-    status: PlacementStatus, spec: PlacementSpec, previous: Decision, now: float
+    status: PlacementStatus, spec: PlacementSpec, previous: Decision, now: float, *, is_ahead: bool
 ) -> tuple[dict[Ref, Gain], int]:
     """`now` is the time of what the slices gained ahead of the status."""
     gains = {
@@ -107,8 +107,10 @@ def _recall_move(
         for it in status.awaited
         for name in it.clusters
     }
-    recorded = {(it.cluster_namespace, it.cluster_name): int(it.replicas or 0) for it in status.decisions}
     divided = spec.demand is not None and spec.demand.divided
+    if not (is_ahead or divided):
+        return gains, status.copies or 0
+    recorded = {(it.cluster_namespace, it.cluster_name): int(it.replicas or 0) for it in status.decisions}
     for ref in previous.clusters if status.revision else ():
         if ref not in recorded:
             gains[ref] = Gain(now, now, stale=True)

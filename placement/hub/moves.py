@@ -39,6 +39,8 @@ def moves_of(step: Step, *, grouped: bool = False) -> Iterator[Move]:
         yield Move(
             ref, "held", cluster, f"{describe_loss(waiting)}; {describe_wait(waiting.wait)}; to let go: {command}"
         )
+    if not (before.grouped or after.grouped or before.replicas or after.replicas):
+        return
     old_waves, new_waves = _waves(before), _waves(after)
     for cluster in sorted(after.clusters & before.clusters):
         if old_waves[cluster] != new_waves[cluster]:

@@ -54,5 +54,10 @@ def looks_beyond_its_clusters(spec: PlacementSpec) -> bool:
     return _sets(spec, Effect.LOOKS_AROUND) or isinstance(spec.count, str) or takes_all
 
 
+def stands_alone(spec: PlacementSpec) -> bool:
+    """Whether it claims nothing, and its decision reads no other Placement's."""
+    return not (spec.demand or spec.affinity or spec.scores_by_load)
+
+
 def _sets(spec: PlacementSpec, effect: Effect) -> bool:
     return any(getattr(spec, name) != PlacementSpec.model_fields[name].default for name in _FIELDS[effect])

@@ -204,7 +204,7 @@ class HubState:
         """`prepare` is taking long, and the line for capacity does not wait for it."""
         self._agenda.step_aside(ref)
 
-    def warm_up(self, ref: Ref) -> Iterator[None]:
+    def warm_up(self, ref: Ref, most_kept: int = _MOST_READ_AHEAD) -> Iterator[None]:
         """In pieces, the parts of `step` that grow with the fleet. The hub may change between them."""
         record = self.placements.get(ref)
         if not (record and (spec := record.spec)):
@@ -221,7 +221,7 @@ class HubState:
             yield from usage.warm(shape_of(spec.demand.per_replica))
         if len(self.slices.of(ref)) > 1 and ref in self.placements:
             self._read_ahead[ref] = self._stored(ref)
-            if len(self._read_ahead) > _MOST_READ_AHEAD:
+            if len(self._read_ahead) > most_kept:
                 del self._read_ahead[next(iter(self._read_ahead))]
             yield
 
@@ -356,6 +356,15 @@ class HubState:
         workload = Workload(ref, stored.record.spec or PlacementSpec(), self.index.reports, self.inventory.fleet(now))
         clusters, shares = sorted(stored.decision.clusters.union(reported)), stored.decision.replicas
         return {at: word for at in clusters if (word := workload.word(at, shares.get(at, 0)))}
+
+    def sketch(self, ref: Ref, now: float) -> Step | None:
+        """For a what-if: a step with no slices, and only Ready for a status. Others see its clusters, and no claim."""
+        self.catch_up_at_once()
+        step = self._stored(ref).sketch(self.inventory.fleet(now), self.index, now)
+        if step and isinstance(result := step.result, Decided):
+            self._agenda.done(ref)
+            self._post(ref, Selection.of(result.decision, {at: it.hold for at, it in result.memory.leaving.items()}))
+        return step
 
     def refusal(self, ref: Ref, why: Undecided, now: float) -> Step:
         """The step that reports why the API server would not take a Placement's slices."""

@@ -10,7 +10,7 @@ from placement.api.decision import Decision
 from placement.api.names import Json, Ref, shorten
 from placement.api.placement import PlacementSpec
 from placement.api.release import released_among
-from placement.api.status import PlacementStatus
+from placement.api.status import READY, PlacementStatus
 from placement.api.taints import Toleration
 from placement.api.times import parse_time
 from placement.decisions.layout import Layout, lay_out, recover
@@ -138,6 +138,13 @@ class Stored:
                 else self.refusal(why, now)
             )
         return step
+
+    def sketch(self, fleet: Fleet, index: PlacementIndex, now: float) -> Step | None:
+        """The decision, without the work of storing it. None if there is none."""
+        if self.record.terminating or not isinstance(result := self._decide(fleet, index, now), Decided):
+            return None
+        ready = {"type": READY, **result.ready._asdict(), "status": str(result.ready.status)}
+        return Step(self.record, self.owner, self.decision, result, None, [], {"conditions": [ready]}, False, [])
 
     def refusal(self, why: Undecided, now: float) -> Step:
         """Touches no slice, and only says why."""

@@ -1,6 +1,6 @@
 """What the page asks the engine: why a cell is as it is, and what would move."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping
 
 from placement.api.names import Json, Ref
 from placement.api.status import READY, condition_of
@@ -27,10 +27,17 @@ def why(copy: Copy, placement: Ref, cluster: Ref, now: float) -> Json:
     return explanation.as_json() | {"decided": explanation.decided}
 
 
-def what_if(copy: Copy, trouble: Trouble, clusters: set[Ref], numbers: Mapping[Ref, int], now: float) -> Json:
+def what_if(
+    copy: Copy,
+    trouble: Trouble,
+    clusters: set[Ref],
+    numbers: Mapping[Ref, int],
+    now: float,
+    without: Container[Ref] = (),
+) -> Json:
     """Changes `copy`. Lists the Placements that are on those clusters, would move, or would be unsatisfied."""
     clusters, records = clusters & copy.hub.inventory.clusters.keys(), dict(copy.hub.placements)
-    steps = suppose(copy.hub, in_trouble(trouble, clusters, copy.objects_of(clusters)), now)
+    steps = suppose(copy.hub, in_trouble(trouble, clusters, copy.objects_of(clusters)), now, without)
     outcomes = {}
     for ref, step in steps.items():
         moves = _grouped([*_news(step, records[ref]), *_stays(step, trouble, clusters)], step, numbers)
@@ -41,7 +48,7 @@ def what_if(copy: Copy, trouble: Trouble, clusters: set[Ref], numbers: Mapping[R
                 "message": condition_of(step.status, READY).get("message", ""),
                 "moves": moves,
             }
-    return {"decided": len(steps), "placements": outcomes}
+    return outcomes
 
 
 def _news(step: Step, before: Record) -> Iterator[Move]:

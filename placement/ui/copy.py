@@ -1,7 +1,7 @@
 """The page's copy of a hub: a live one that is followed, or one that was decided from files."""
 
 import time
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 
 import orjson
 
@@ -13,6 +13,7 @@ from placement.hub.records import freeze
 from placement.hub.state import HubState
 from placement.hub.step import Step
 
+_MOST_KEPT = 64
 _OF_A_CLUSTER = (names.PROFILE, names.MEMBER)
 
 
@@ -43,6 +44,13 @@ class Copy:
             self._sources.pop((kind, ref), None)
         elif kind in _OF_A_CLUSTER:
             self._sources[kind, ref] = freeze(obj | {"metadata": obj["metadata"] | {"managedFields": None}})
+
+    def warm(self) -> Iterator[None]:
+        """In pieces, what every what-if would else work out anew: large decisions, and the fleet's columns."""
+        hub, now = self.hub, self.now()
+        for ref in list(hub.placements):
+            yield from hub.prepare(ref, now)
+            yield from hub.warm_up(ref, _MOST_KEPT)
 
     def step(self, placement: Ref, now: float) -> Step:
         """From files, the step that chose the clusters. A second one would only say that they stay."""

@@ -11,9 +11,9 @@ from aiohttp import WSMsgType, web
 from pydantic import BaseModel, Field, ValidationError
 
 from placement.api.names import Ref
-from placement.hub.what_if import Trouble
+from placement.hub.what_if import Trouble, divide
 from placement.ui import answers
-from placement.ui.forked import NoAnswerError, in_a_copy
+from placement.ui.forked import MOST_COPIES, NoAnswerError, in_copies
 from placement.ui.state import PageState
 from placement.ui.timeline import Timeline
 
@@ -37,7 +37,7 @@ class _History(BaseModel):
 class Routes:
     def __init__(self, page: PageState) -> None:
         self._page = page
-        self._one_copy = asyncio.Lock()
+        self._one_at_a_time = asyncio.Lock()
 
     def page(self, root: str) -> list[web.RouteDef]:
         files = [path for path in _STATIC.iterdir() if path.suffix in _TYPES]
@@ -83,17 +83,22 @@ class Routes:
 
     async def _what_if(self, request: web.Request) -> web.Response:
         asked, page = await _body(request, _WhatIf), self._page
+        clusters = set(map(Ref.parse, asked.clusters))
 
-        def work() -> bytes:
-            clusters = set(map(Ref.parse, asked.clusters))
-            return orjson.dumps(answers.what_if(page.copy, asked.trouble, clusters, page.rows.numbers, page.copy.now()))
+        def work(part: set[Ref], now: float) -> bytes:
+            others = page.copy.hub.placements.keys() - part
+            return orjson.dumps(answers.what_if(page.copy, asked.trouble, clusters, page.rows.numbers, now, others))
 
-        async with self._one_copy:
+        async with self._one_at_a_time:
             self._require_engine()
+            parts, now = divide(page.copy.hub, clusters, MOST_COPIES), page.copy.now()
             try:
-                return _json(await in_a_copy(work))
+                found = await in_copies([partial(work, part, now) for part in parts])
             except NoAnswerError as error:
                 raise web.HTTPInternalServerError(text=str(error)) from None
+        return _json(
+            orjson.dumps({"placements": dict(sorted(it for each in found for it in orjson.loads(each).items()))})
+        )
 
     async def _history(self, request: web.Request) -> web.Response:
         asked, histories = await _body(request, _History), self._page.rows.histories

@@ -70,17 +70,17 @@ class PageState:
                 await asyncio.sleep(max(_SHORTEST_PAUSE, min(2 * (time.monotonic() - started), 1)))
 
     async def updates(self) -> AsyncGenerator[bytes, None]:
-        """Every row, and from then on those that have changed."""
+        """Every row, and from then on those that have changed. Until the first are ready, empty signs of life."""
         self._viewers.add(viewer := _Viewer(self.rows.keys()))
         self._stale.set()
         try:
-            await viewer.news.wait()  # rows are not kept up while nobody looks
+            while not await _soon(viewer.news):  # rows are not kept up while nobody looks
+                yield b"{}"
             while True:
                 viewer.news.clear()
                 keys, viewer.unsent = viewer.unsent, set()
                 yield orjson.dumps(self._shown | {"now": self.copy.now()} | self.rows.encode(keys))
-                with suppress(TimeoutError):
-                    await asyncio.wait_for(viewer.news.wait(), _HEARTBEAT_SECONDS)
+                await _soon(viewer.news)
         finally:
             self._viewers.discard(viewer)
 
@@ -98,3 +98,11 @@ class PageState:
             viewer.unsent |= changed
         for viewer in viewers:
             viewer.news.set()
+        if self.is_current and not self.copy.tenant:
+            await self.turns.run(self.copy.warm())
+
+
+async def _soon(event: asyncio.Event) -> bool:
+    with suppress(TimeoutError):
+        await asyncio.wait_for(event.wait(), _HEARTBEAT_SECONDS)
+    return event.is_set()

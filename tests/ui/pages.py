@@ -67,7 +67,8 @@ def cell(tab, label):
 async def updates(http, url):
     async with http.ws_connect(f"{url}api/rows", max_msg_size=0) as socket:
         async for message in socket:
-            yield orjson.loads(message.data)
+            if update := orjson.loads(message.data):
+                yield update
 
 
 async def first_rows(http, url):

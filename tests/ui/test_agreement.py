@@ -13,6 +13,7 @@ from placement.api.times import format_time
 from placement.cli.inputs import Inputs, from_files
 from placement.cli.preview import Suppositions, preview
 from placement.cli.tainting import cordoned, uncordoned
+from placement.hub import what_if
 from placement.hub.explanation import explanation_of
 from placement.hub.moves import is_unsatisfied
 from placement.hub.offline import as_written, hub_of, settle
@@ -30,13 +31,19 @@ from tests.ui.pages import members
 SEEDS = range(int(os.environ.get("SEEDS", "12")))
 
 
+@pytest.fixture(autouse=True)
+def small_parts(monkeypatch):
+    monkeypatch.setattr(what_if, "_LEAST_PART", 1)
+
+
 def page_says(copy, trouble, clusters, now):
-    """On a twin, as the server asks a forked one."""
-    twin = copy()
-    rows = Rows(twin.hub)
+    """In parts, each on a twin, as the server asks forked ones."""
+    found, twin = {}, copy()
+    rows = Rows(twin)
     list(rows.refresh(now, set()))
+    for part in what_if.divide(twin.hub, clusters, 3):
+        found |= answers.what_if(copy(), trouble, set(clusters), rows.numbers, now, twin.hub.placements.keys() - part)
     refs = {number: ref for ref, number in rows.numbers.items()}
-    found = answers.what_if(twin, trouble, set(clusters), rows.numbers, now)["placements"]
     moves = {
         (name, move["change"], refs[number])
         for name, outcome in found.items()

@@ -15,6 +15,7 @@ from placement.ui.copy import Copy
 from placement.ui.server import live_page, page_of
 from placement.ui.state import PageState
 from tests.support import objects
+from tests.support.demands import job, reported
 from tests.support.live import Live
 from tests.support.proxy import Answer, Proxy
 from tests.support.schedulers import scheduling
@@ -177,18 +178,22 @@ async def test_a_suspended_placement_needs_no_attention(tab):
         await tab.goto(f"{url}#view=grid")
         await expect(cell(tab, "fleet/job, suspended")).to_be_visible()
         await expect(tab.locator("#totals")).to_contain_text("1 not ready, 1 suspended")
-        await tab.get_by_label("Only what needs attention").check()
+        await tab.get_by_label("Needs attention").check()
         await expect(tab.locator("#grid .own-name")).to_have_text(["short"])
         await tab.get_by_label("Filter Placements").fill("job")
         await expect(tab.get_by_text("No Placement needs attention.")).to_be_visible()
 
 
-async def test_a_profile_with_no_conditions_is_not_shown_as_healthy(tab):
-    async with served([objects.profile("a", healthy=None, version="v1.33.0"), objects.placement("web")]) as url:
+async def test_a_cluster_with_no_conditions_or_with_nodes_to_come_is_explained(tab):
+    agent = reported("b", 1, pool={"headroom": [{"count": 2, "free": {"nvidia.com/gpu": "1"}}]})
+    made = [objects.profile("a", healthy=None, version="v1.33.0"), objects.profile("b"), agent]
+    async with served([*made, job(replicas=3, demand={"provision": True})]) as url:
         await tab.goto(f"{url}#view=grid")
         await expect(cell(tab, "a: health unknown")).to_have_text("?")
         await cell(tab, "a: health unknown").click()
         await expect(tab.locator("#details")).to_contain_text("never fails over")
+        await cell(tab, "b: 300% of nvidia.com/gpu promised, counting on nodes to come").click()
+        await expect(tab.locator("#details")).to_contain_text("its autoscaler can add nodes")
 
 
 async def test_a_workloads_health_is_shown_with_the_move_that_waits_for_it(tab):

@@ -18,7 +18,7 @@ from placement.api.names import Ref
 from placement.api.times import format_time
 from placement.cli.summary import summary_row
 from placement.ui.answers import what_if, why
-from placement.ui.forked import NoAnswerError, in_a_copy
+from placement.ui.forked import NoAnswerError, in_copies
 from placement.ui.rows import Key, runs
 from placement.ui.server import page_of
 from tests.support import objects
@@ -115,7 +115,7 @@ async def test_a_copy_that_nobody_waits_for_is_ended(tmp_path):
         (tmp_path / str(os.getpid())).touch()
         signal.pause()
 
-    asking = asyncio.create_task(in_a_copy(hang))
+    asking = asyncio.create_task(in_copies([hang]))
     (mark,) = await eventually(lambda: list(tmp_path.iterdir()))
     asking.cancel()
     await asyncio.wait([asking])
@@ -124,12 +124,12 @@ async def test_a_copy_that_nobody_waits_for_is_ended(tmp_path):
 
 
 async def test_a_copy_can_answer_with_more_than_a_socket_holds_on_the_loop_that_the_command_uses():
-    assert await asyncio.to_thread(uvloop.run, in_a_copy(lambda: b"x" * 2**22)) == b"x" * 2**22
+    assert await asyncio.to_thread(uvloop.run, in_copies([lambda: b"x" * 2**22] * 2)) == [b"x" * 2**22] * 2
 
 
 async def test_a_copy_that_dies_is_reported():
     with pytest.raises(NoAnswerError):
-        await in_a_copy(lambda: os._exit(1))
+        await in_copies([lambda: os._exit(1)])
 
 
 async def test_the_command_prints_its_address_and_ends_cleanly_with_a_page_open(http):
@@ -228,9 +228,7 @@ async def test_the_timeline_has_the_latest_first(http, asked, expected):
 def supposing(world, trouble, *clusters):
     page = state_of(world.objects.values(), world.now)
     rows_of(page)
-    return what_if(page.copy, trouble, {Ref("fleet", it) for it in clusters}, page.rows.numbers, world.now)[
-        "placements"
-    ]
+    return what_if(page.copy, trouble, {Ref("fleet", it) for it in clusters}, page.rows.numbers, world.now)
 
 
 def test_a_loss_that_is_held_already_is_no_news():

@@ -7,6 +7,7 @@ import pytest
 from placement.api import names
 from placement.api.names import Ref
 from placement.decisions.layout import manifests
+from placement.hub import what_if
 from placement.hub.moves import moves_of
 from placement.hub.offline import hub_of, settle
 from placement.hub.what_if import suppose_gone
@@ -40,8 +41,8 @@ def moves(steps):
     return [move for step in steps.values() for move in moves_of(step)]
 
 
-@pytest.mark.parametrize("seed", range(25))
-def test_it_moves_what_a_full_pass_would(seed):
+@pytest.mark.parametrize("seed", range(20))
+def test_it_moves_what_a_full_pass_would_also_in_parts(seed, monkeypatch):
     chance, clusters = random.Random(seed), [f"c{number}" for number in range(10)]
     made = [objects.profile(name, labels={"region": f"r{chance.randrange(4)}"}) for name in clusters]
     made += [objects.member(name, capacity={"cpu": "6"}) for name in clusters]
@@ -53,7 +54,16 @@ def test_it_moves_what_a_full_pass_would(seed):
     settle(whole, NOW)
     for ref in gone:
         whole.take(names.PROFILE, ref, None)
-    assert moves(suppose_gone(hub_of(stored), gone, NOW)) == moves(settle(whole, NOW))
+    expected = moves(settle(whole, NOW))
+    assert moves(suppose_gone(hub_of(stored), gone, NOW)) == expected
+
+    monkeypatch.setattr(what_if, "_LEAST_PART", 1)
+    hub, steps = hub_of(stored), {}
+    for part in what_if.divide(hub, gone, 2):
+        steps |= what_if.suppose(
+            hub_of(stored), what_if.in_trouble("deletion", gone, {}), NOW, hub.placements.keys() - part
+        )
+    assert moves(dict(sorted(steps.items()))) == expected
 
 
 def test_a_placement_that_it_cannot_reach_is_not_decided():

@@ -143,10 +143,13 @@ class Picker:
             return self.terms.first_seated(order, chosen, slots)
         cells, seating = self._term_cells(order), self.terms and self.terms.seating(chosen)
         for axis in self.axes:
-            cells = np.unique(cells * axis.width + axis.codes[order] % axis.width, return_inverse=True)[1]
-        by_cell = np.argsort(cells, kind="stable")
-        ends = np.cumsum(np.bincount(cells))
-        heads = ends - np.bincount(cells)
+            cells = cells * axis.width + axis.codes[order] % axis.width
+            if cells.max(initial=0) > len(order):
+                cells = np.unique(cells, return_inverse=True)[1]
+        by_cell = np.argsort(cells.astype(np.min_scalar_type(len(order))), kind="stable")  # a radix sort
+        sizes = np.bincount(cells)
+        ends = np.cumsum(sizes)[sizes > 0]
+        heads = ends - sizes[sizes > 0]
         levels = self._ranking.levels(order)
         tallies = [axis.tally(chosen) for axis in self.axes]
         picked: list[int] = []

@@ -26,7 +26,7 @@ def watch_inventories(
 ) -> dict[str, OutageState]:
     """The state of each inventory that the decision depends on."""
     request, fleet = filtered.request, filtered.fleet
-    names = {ref.namespace for ref in request.previous.clusters}
+    names = set(request.previous.inventories)
     # A percentage shrinks with the fleet, even if none of the selected clusters is touched.
     if isinstance(request.spec.count, str):
         names.update(fleet.inventories_of(request.ref.namespace, request.spec.inventories))

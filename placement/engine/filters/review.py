@@ -23,7 +23,7 @@ def review(filtered: Filtered) -> Incumbents:
         return Incumbents(columns.nobody, columns.nobody, columns.nobody, {})
     positions = columns.positions(previous)
     selected = columns.mask(positions)
-    deleted = [] if len(positions) == len(previous) else sorted(ref for ref in previous if not columns.get(ref))
+    deleted = [] if len(positions) == len(previous) else sorted(previous.difference(columns.position_of))
     incumbents = Incumbents(selected, selected.copy(), columns.nobody.copy(), {}, dict.fromkeys(deleted, Cause.DELETED))
 
     def evict(cause: Cause, mask: Mask) -> None:

@@ -74,7 +74,7 @@ function ofCluster(cluster, fleet) {
   const draw = () => {
     const count = fleet.placements.sorted.filter(({ selected }) => has(selected, cluster.number)).length;
     const since = cluster.illSince ? `, since ${when(cluster.illSince, fleet.now)}` : "";
-    const users = link(counted(count, "Placement"), { view: "grid", placements: `on=${cluster.key}` });
+    const users = link(counted(count, "Placement"), { view: "grid", placements: `on=${cluster.key}` }, "whole");
     const state = `${cluster.fault[0].toUpperCase()}${cluster.fault.slice(1)}${since}. `;
     return card(clusterLink(cluster), "", element("p", "", state, count ? ["Selected by ", users, "."] : "Nothing selects it."));
   };

@@ -48,6 +48,7 @@ export class Fleet {
       clearTimeout(silence);
       silence = setTimeout(lose, SILENCE_MILLISECONDS);
       const { clusters, placements, quotas, revision, ...status } = JSON.parse(data);
+      if (!status.state) return;
       Object.assign(this, status, { revision: `${connection} ${revision}` });
       if (this.clusters.apply(clusters, startsAfresh)) this.#nameClusters();
       this.placements.apply(placements, startsAfresh);

@@ -193,7 +193,10 @@ document.addEventListener("keydown", (event) => {
   event.preventDefault();
 });
 
-byId("legend").open = innerWidth > 860 && innerHeight >= 560;
+if (innerWidth <= 860 || innerHeight < 560) {
+  byId("legend").open = false;
+  for (const id of ["placements", "clusters"]) byId(id).placeholder = byId(id).placeholder.split(":")[0];
+}
 setTheme(localStorage.getItem("theme") ?? "");
 followAddress(redraw);
 fleet.follow(() => {

@@ -25,7 +25,7 @@ export function headline({ off, question: { answer, error } }) {
     already && `${number(already)} would still be unsatisfied.`,
     !unsatisfied && (changed || staying) && "None would be unsatisfied.",
   ];
-  return sentences.filter(Boolean).join(" ");
+  return sentences.filter(Boolean).join("\n");
 }
 
 /** What the trouble would break comes first, and what is broken without it last. */

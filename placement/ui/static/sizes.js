@@ -23,7 +23,7 @@ export function sizesOf(placements, columns) {
   const name = longest(placements.map(({ key }) => key));
   const names = Math.round(Math.min(Math.max(name + beside, narrow ? 150 : 220), narrow ? 180 : Math.min(400, innerWidth * 0.3)));
   const labels = columns.all.flatMap(({ cluster }) => cluster?.label ?? []);
-  const upright = Math.max(40, Math.min(longest(labels), low ? 58 : narrow ? 90 : 130));
+  const upright = Math.max(40, Math.min(longest(labels), low ? 72 : narrow ? 90 : 130));
   const widthOfCluster = ({ label }) => Math.max(38, linesFor(widthOf(label), upright) * LINE + 6);
   const widthOfSum = ({ name: title, expanded, clusters }) =>
     Math.max(expanded ? 64 : 124, Math.min(widthOf(title), 480) + 30 - (expanded ? 38 * clusters.length : 0));
