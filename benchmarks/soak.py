@@ -81,8 +81,14 @@ class Soak:
             chosen = [[entry["clusterProfileRef"]["name"] for entry in entries] for entries in small.values()]
             return all(len(each) == 5 and set(each) <= set(self.fleet.expected) for each in chosen)
 
-        await eventually(small_ones_are_right, timeout=120)
-        await self.live.decided("all", self.fleet.expected)
+        async def the_large_one_is_right():
+            status = (await self.live.get(names.PLACEMENT, "all"))["status"]
+            listed = [entry["clusterName"] for entry in status.get("decisions", ())]
+            return listed == await self.live.decision("all") == self.fleet.expected
+
+        # A write that fails again and again is retried only every 30 s.
+        await eventually(small_ones_are_right, timeout=300)
+        await eventually(the_large_one_is_right, timeout=300)
 
     async def failing_writes(self, fault):
         self.proxy.add(fault, when=lambda seen: seen.is_write, probability=0.3, seed=self.changes)

@@ -14,7 +14,10 @@ _REMEMBERED = 32
 
 def detours_after(allocation: Allocation, gated: Gated) -> tuple[Detour, ...]:
     request, columns = allocation.request, allocation.columns
-    if not (gated.causes or request.memory.detours):
+    spec = request.spec
+    # Where every eligible cluster is selected, none is there in place of another.
+    takes_all = spec.count is None and not (spec.demand or spec.tiers or spec.spread or spec.counts_terms)
+    if takes_all or not (gated.causes or request.memory.detours):
         return ()
     after = gated.shares if allocation.divides else dict.fromkeys(gated.shares, 1)
     before = request.previous.replicas if allocation.divides else dict.fromkeys(request.previous.clusters, 1)

@@ -11,7 +11,7 @@ _LONGEST_WAIT = Gauge(
     "placement_loop_longest_wait_seconds", "The longest that a timer has had to wait for the event loop."
 )
 _PROBE_SECONDS = 0.01
-_LONGEST_COLLECTION = 0.008
+_LONGEST_COLLECTION = 0.025
 
 
 class LoopProbe:
@@ -58,7 +58,7 @@ def keep_collections_short() -> None:
     gc.callbacks.append(_freezer)
 
 
-async def collect_regularly(every: float = 2) -> NoReturn:
+async def collect_regularly(every: float = 5) -> NoReturn:
     """Python collects when objects grow in number. A cache that only replaces them would pile up one long pause."""
     while True:
         await asyncio.sleep(every)

@@ -106,3 +106,10 @@ def test_a_loss_is_not_decided_over_and_over(monkeypatch):
     offline.load(world.hub, [member("a", taints=[taint()])])
     assert world.hub.preview(Ref("fleet", "p"), world.now).result.removed
     assert len(passes) == 2
+
+
+def test_a_cluster_that_joins_during_a_drain_is_no_replacement_where_all_are_selected():
+    world = World(*map(profile, "ab"), placement("p"))
+    world.apply(member("a", taints=[taint()]), profile("c"))
+    assert world.chosen() == ["b", "c"]
+    assert "detours" not in world.status()
