@@ -12,7 +12,7 @@ from placement.api.text import clip, some
 from placement.engine.allocate.allocate import allocate
 from placement.engine.allocate.allocation import Allocation
 from placement.engine.allocate.preempt import preempt
-from placement.engine.allocate.quota import within_quotas
+from placement.engine.allocate.quota import stop_idle_timers, within_quotas
 from placement.engine.allocate.redirect import restoring
 from placement.engine.allocate.resize import at_old_size, too_tight
 from placement.engine.beginning import adopt, postponed_until, yields_until
@@ -54,8 +54,7 @@ def decide(request: Request, fleet: Fleet, index: PlacementIndex, now: float) ->
 
 def _pass(request: Request, fleet: Fleet, index: PlacementIndex, now: float) -> Decided:
     def suppose(spec: PlacementSpec = request.spec, fit: Fit | None = None) -> Allocation:
-        supposed = run_filters(replace(request, spec=spec), fleet, index, now, fit)
-        return allocate(supposed, review(supposed))
+        return _suppose(replace(request, spec=spec), fleet, index, now, fit)
 
     def within(fit: Fit) -> Allocation:
         return suppose(fit=fit)
@@ -66,6 +65,7 @@ def _pass(request: Request, fleet: Fleet, index: PlacementIndex, now: float) -> 
 
     # 2. Allocate: pick clusters and share out the replicas. If room is short, name victims to free it.
     allocation = within_quotas(allocate(filtered, incumbents), within)
+    stop_idle_timers(allocation, lambda later, fit: _suppose(later, fleet, index, now, fit))
     preemption = preempt(allocation, lambda roomier: within_quotas(within(roomier), within))
 
     # 3. Gate: find what that takes away from the previous decision, and keep whatever a gate holds.
@@ -101,6 +101,11 @@ def _pass(request: Request, fleet: Fleet, index: PlacementIndex, now: float) -> 
         reservations=preemption.reservations,
         displaced=index.displaced_from(request.ref),
     )
+
+
+def _suppose(request: Request, fleet: Fleet, index: PlacementIndex, now: float, fit: Fit | None = None) -> Allocation:
+    filtered = run_filters(request, fleet, index, now, fit)
+    return allocate(filtered, review(filtered))
 
 
 def _refusal(request: Request, fleet: Fleet) -> Undecided | None:

@@ -30,7 +30,8 @@ class Agenda:
     def wake(self, refs: Iterable[Ref], lane: Lane, *, has_tried: bool = False) -> None:
         """For `has_tried`, see `Waking`."""
         for ref in refs:
-            if lane == Lane.FLEET and ref in self._awaited:
+            # One that is due may be first in a line, with those that it awaits behind it.
+            if lane == Lane.FLEET and ref in self._awaited and ref not in self._due:
                 self._put_off.add(ref)
                 continue
             self._woken[ref] = min(lane, self._woken.get(ref, lane))
@@ -67,10 +68,13 @@ class Agenda:
                 self.wake(self._put_off & {other}, Lane.FLEET)
 
     def step_aside(self, ref: Ref) -> None:
-        """It is slow to get ready. Until it asks `waits_for`, only its followers wait for it."""
-        if ref in self._due and ref not in self._aside:
-            self._aside.add(ref)
-            self._call(self._lines.leave(ref, turns=PATIENCE // 4))
+        """It is slow to get ready. Until it asks `waits_for`, only its followers wait for it, and nobody for them."""
+        graph, slow = self._index.affinity_graph(ref.namespace), [ref]
+        for each in slow:
+            if each in self._due and each not in self._aside:
+                self._aside.add(each)
+                self._call(self._lines.leave(each, turns=PATIENCE // 4))
+                slow += (it for it in self._followers(each) if not graph.leads(it.name, each.name))
 
     def join_line(self, ref: Ref) -> None:
         if ref not in self._aside and (place := self._place(ref)):
@@ -101,6 +105,8 @@ class Agenda:
         if before:
             self._due.add(ref)  # it may have come by its deadline, which the hub does not see
             self._call(it for it in before if it not in self._aside)
+            if not self._aside.isdisjoint(before):
+                self.step_aside(ref)
         return before
 
     def wake_readers(self, ref: Ref) -> None:

@@ -1,6 +1,7 @@
 """The lines for capacity: one for each inventory, as only those who share one can take each other's room.
 
 Higher priority goes first, then the older. But a Placement that must leave a cluster lets only a few go before it.
+Those that must leave have one step each in a round, so that some that cannot, and try again and again, starve no other.
 """
 
 import heapq
@@ -39,18 +40,17 @@ class Lines:
         self._places: dict[Ref, Place] = {}
         self._heaps: dict[tuple[str, bool], list[Place]] = {}  # by inventory: everybody, and those that must move
         self._movers: set[Ref] = set()
+        self._served: set[Ref] = set()  # in this round
+        self._next_round: set[Ref] = set()
         self._turns = 0
 
     def join(self, place: Place) -> list[Ref]:
         """Returns those who have come to the front, as does `leave`."""
-        if self._places.get(ref := place.precedence.ref) == place:
-            return []
-        heads = self.leave(ref, turns=0)
-        self._places[ref] = place
-        if place.must_move:
-            self._movers.add(ref)
-        for key in place.heaps:
-            heapq.heappush(self._heaps.setdefault(key, []), place)
+        ref, heads = place.precedence.ref, []
+        if self._places.get(ref) != self._in_this_round(place):
+            heads = self.leave(ref, turns=0)
+            self._enter(self._in_this_round(place))
+        (self._next_round.add if place.must_move and ref in self._served else self._next_round.discard)(ref)
         return heads
 
     def leave(self, ref: Ref, turns: int = 1) -> list[Ref]:
@@ -58,13 +58,19 @@ class Lines:
             return []
         was_patient = self._turns < PATIENCE
         self._movers.discard(ref)
-        self._turns = self._turns + turns * (not place.must_move) if self._movers else 0
+        self._next_round.discard(ref)
+        self._turns += turns * (not place.must_move)
+        if not self._movers:
+            self._begin_round()
+        elif place.must_move and turns:
+            self._served.add(ref)
         keys = place.heaps
         if was_patient and self._turns >= PATIENCE:
             keys += [key for key in self._heaps if key[1]]
         return [first.precedence.ref for first in map(self._first, keys) if first]
 
     def ahead_of(self, place: Place) -> Ref | None:
+        place = self._in_this_round(place)
         if self._turns >= PATIENCE:
             mover = self._first_of(place.inventories, movers=True)
             if mover and (not place.must_move or mover < place.precedence):
@@ -73,6 +79,24 @@ class Lines:
                 return None
         first = self._first_of(place.inventories, movers=False)
         return first.ref if first and first < place.precedence else None
+
+    def _in_this_round(self, place: Place) -> Place:
+        return place._replace(must_move=False) if place.precedence.ref in self._served else place
+
+    def _begin_round(self) -> None:
+        self._turns = 0
+        self._served.clear()
+        while self._next_round:
+            self._enter(self._places[self._next_round.pop()]._replace(must_move=True))
+
+    def _enter(self, place: Place) -> None:
+        self._places[place.precedence.ref] = place
+        if place.must_move:
+            self._movers.add(place.precedence.ref)
+        for key in place.heaps:
+            heapq.heappush(heap := self._heaps.setdefault(key, []), place)
+            if len(heap) > 2 * len(self._places):  # on a standby the first may stay for good, with the dead behind it
+                heap[:] = sorted(it for it in heap if self._places.get(it.precedence.ref) is it)
 
     def _first_of(self, inventories: tuple[str, ...], *, movers: bool) -> Precedence | None:
         return min((it.precedence for name in inventories if (it := self._first((name, movers)))), default=None)

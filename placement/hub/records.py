@@ -30,6 +30,8 @@ class Record:
     spec: PlacementSpec | None
     problem: str | None
     """Why there is no spec."""
+    former_spec: PlacementSpec | None
+    """What was decided on, until an edit has been. The step compares the two, so its expressions must last."""
     rebalance: str | None
     release: str | None
     """The latest request of each kind. It is open until the status repeats it."""
@@ -68,6 +70,7 @@ class Record:
             terminating=bool(metadata.get("deletionTimestamp")),
             spec=spec,
             problem=problem,
+            former_spec=_former_spec(spec, status),
             rebalance=annotations.get(REBALANCE_ANNOTATION),
             release=annotations.get(RELEASE_ANNOTATION),
             **fields,
@@ -81,7 +84,8 @@ class Record:
         return replace(cls.read({"metadata": ref._asdict()}), spec=None, terminating=True)
 
     def with_status(self, status: Json, resource_version: str) -> "Record":
-        return replace(self, resource_version=resource_version, **_status_fields(status))
+        former = self.former_spec and _former_spec(self.spec, status)
+        return replace(self, resource_version=resource_version, former_spec=former, **_status_fields(status))
 
     @property
     def status(self) -> Json:
@@ -116,6 +120,11 @@ class Record:
     def owner(self, key: str | None = None) -> Owner:
         """`key` stands in for that of a spec that cannot be read."""
         return Owner(self.ref, self.uid, (self.spec.placement_key if self.spec else key) or self.ref.name)
+
+
+def _former_spec(spec: PlacementSpec | None, status: Json) -> PlacementSpec | None:
+    decided = status.get("decidedSpec")
+    return parse_spec(decided.encode())[0] if spec and isinstance(decided, str) and decided != spec.compact else None
 
 
 def _status_fields(status: Json) -> Json:

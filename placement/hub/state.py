@@ -2,20 +2,15 @@
 
 from collections import deque
 from collections.abc import Collection, Container, Iterable, Iterator, Mapping
-from contextlib import suppress
 
 from placement.api import names
-from placement.api.demand import Replica
-from placement.api.inventory import GrantSpec, MemberSpec
+from placement.api.inventory import GrantSpec
 from placement.api.names import Json, Kind, Ref
 from placement.api.placement import PlacementSpec
-from placement.api.report import MemberStatus
-from placement.api.status import PlacementStatus
 from placement.api.terms import LabelSelector
 from placement.decisions.slices import Slice
-from placement.engine.fleet import cel
+from placement.engine.capacity.account import Claim
 from placement.engine.fleet.cluster import LIFECYCLE
-from placement.engine.fleet.resources import shape_of
 from placement.engine.index import PlacementIndex, Reservation, Selection
 from placement.engine.interest import READ_BY_ALL, Interest, Reach, interest_of
 from placement.engine.reports import Word
@@ -35,6 +30,7 @@ from placement.hub.spec_fields import differ_in_claim, differ_only_in_pace
 from placement.hub.step import Step, Stored, orphaned_claims
 from placement.hub.tally import Tally
 from placement.hub.wake import Lane, Waker, Waking, freed_room, in_trouble, overdrawn_by
+from placement.hub.warming import warm_expressions, warm_tables
 
 _MOST_READ_AHEAD = 16
 
@@ -135,6 +131,7 @@ class HubState:
 
     def take_woken_so_far(self) -> dict[Ref, Lane]:
         """`take_woken`, without first looking at the clusters' changes that wait."""
+        self._wake_over_quota()
         if self._load_changed:
             self._agenda.wake(self._waker.watching_load(), Lane.RECHECK)
         self._load_changed = False
@@ -209,16 +206,7 @@ class HubState:
         record = self.placements.get(ref)
         if not (record and (spec := record.spec)):
             return
-        self.inventory.columns()
-        yield
-        for preference in spec.prefer:
-            if preference.property:
-                self.inventory.columns().quantities(preference.property)
-                yield
-        if spec.demand:
-            usage = self.index.ledger.over(self.inventory.columns())
-            yield
-            yield from usage.warm(shape_of(spec.demand.per_replica))
+        yield from warm_tables(spec, self.inventory, self.index)
         if len(self.slices.of(ref)) > 1 and ref in self.placements:
             self._read_ahead[ref] = self._stored(ref)
             if len(self._read_ahead) > most_kept:
@@ -228,11 +216,8 @@ class HubState:
     def prepare(self, ref: Ref, now: float) -> Iterator[None]:
         """What `step` needs first and may take seconds, in pieces. Ask anew once the hub has changed."""
         yield from self.catch_up()
-        record = self.placements.get(ref)
-        for term in record.spec.terms.values() if record and record.spec else ():
-            if term.cel:
-                with suppress(cel.InvalidExpressionError):
-                    yield from cel.compiled(term.cel).warm(self.inventory.fleet(now).columns)
+        if record := self.placements.get(ref):
+            yield from warm_expressions(record, self.inventory.fleet(now), self.index)
 
     def catch_up(self) -> Iterator[None]:
         """Puts the stored decisions into the index, one Placement a piece."""
@@ -241,7 +226,7 @@ class HubState:
             stored = self._stored(ref) if ref in self.placements else None
             self._post(ref, stored.selection if stored else Selection())
             claims = stored.claims if stored else orphaned_claims(ref, self.slices.of(ref))
-            self.index.ledger.promise(ref, claims, confirmed=ref not in self._unconfirmed)
+            self._promise(ref, claims)
             if stored and stored.status:
                 self.index.ledger.recall_ids(member_ids_of(stored.status))
             yield
@@ -294,10 +279,7 @@ class HubState:
         self._reserve(ref, result.reservations if isinstance(result, Decided) else {})
         if step.writes:
             self._unconfirmed.add(ref)
-            taken = self.index.ledger.promise(ref, step.claims, confirmed=False)
-            # A preemptor whose room was taken by one before it in line must think again.
-            outbid = {each.claim.placement for cluster in taken for each in self.index.reservations(cluster)}
-            self._agenda.wake(outbid - {ref}, Lane.URGENT)
+            self._promise(ref, step.claims)
         else:
             self.wrote_slices(step)
         if isinstance(result, Decided):
@@ -327,6 +309,12 @@ class HubState:
             if result.eviction and step.changes and ref in self.placements:
                 self._post(ref, Selection.of(result.eviction.decision, {}))
         return step
+
+    def _promise(self, ref: Ref, claims: Mapping[Ref, Claim]) -> None:
+        """A preemptor whose room is taken must think again, whichever scheduler has promised it."""
+        taken = self.index.ledger.promise(ref, claims, confirmed=ref not in self._unconfirmed)
+        outbid = {each.claim.placement for cluster in taken for each in self.index.reservations(cluster)}
+        self._agenda.wake(outbid - {ref}, Lane.URGENT)
 
     def _is_orphaned(self, ref: Ref) -> bool:
         """Whether it has slices that no garbage collector will take."""
@@ -470,9 +458,12 @@ class HubState:
                     self._agenda.wake(self.index.in_namespace(namespace), Lane.FLEET)
         return problem
 
-    def _wake_affected(self) -> None:
+    def _wake_over_quota(self) -> None:
         while self.index.ledger.changed_namespaces:
             self._agenda.wake(self._over_quota.pop(self.index.ledger.changed_namespaces.pop(), ()), Lane.FLEET)
+
+    def _wake_affected(self) -> None:
+        self._wake_over_quota()
         if self.has_changes or self.index.ledger.has_freed:
             deque(self.work_off_changes(), maxlen=0)
 
@@ -506,12 +497,6 @@ class HubState:
 
     def _ours(self, ref: Ref) -> Record | None:
         return None if ref in self._others else self.placements.get(ref)
-
-
-def build_ahead() -> None:
-    """What is otherwise built on first use, which would block a server's event loop. CEL is not: it takes 14 MiB."""
-    for model in (PlacementSpec, PlacementStatus, MemberSpec, MemberStatus, GrantSpec, Replica):
-        model.model_rebuild()
 
 
 def _wants_the_same(old: Record | None, new: Record | None) -> bool:

@@ -41,8 +41,7 @@ def build_status(
             status[name] = [{key: it for key, it in entry.items() if key != "until"} for entry in status[name]]
         frozen = Condition(status=True, reason=result.reason, message="no cluster leaves until a decision can be made")
         reports = {
-            # Nothing is awaited of a suspended decision, and GitOps tools would wait for ever on False.
-            READY: Condition(result.reason == "Suspended" and layout is not None, result.reason, clip(result.message)),
+            READY: _ready_as_it_is(record, layout, result),
             REMOVALS_HELD: frozen if record.held else held_removals(record.ref, {}),
         }
         if result.reason in _NEEDS_AN_EDIT:
@@ -61,6 +60,14 @@ def build_status(
     status["conditions"] = list((before | conditions).values())
     by_percent = record.spec is not None and isinstance(record.spec.count, str)
     return old if status == old or (not by_percent and _sizeless(status) == _sizeless(old)) else status
+
+
+def _ready_as_it_is(record: Record, layout: Layout | None, why: Undecided) -> Condition:
+    """Nothing is awaited of a suspended decision, and GitOps tools would wait for ever on False. But it must run."""
+    if why.reason != "Suspended" or not (layout and (spec := record.spec)):
+        return Condition(status=False, reason=why.reason, message=clip(why.message))
+    ready = bool(layout.decision.clusters or spec.retired or (spec.demand and not spec.demand.replicas))
+    return Condition(ready, why.reason, why.message if ready else f"{why.message}, with no cluster")
 
 
 def _scale_fields(record: Record, old: Json, decision: Decision) -> Json:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from placement.api.names import Ref
 from placement.api.placement import PlacementSpec
+from placement.engine.fleet import cel
 from placement.engine.fleet.cluster import BOOKINGS, CAPACITY, LIFECYCLE, Cluster, Facets, resource_facet
 from placement.engine.fleet.columns import Columns
 from placement.engine.fleet.fleet import Fleet
@@ -194,7 +195,17 @@ class Waker:
             return not {ref.namespace for ref in fleet.columns.refs}.isdisjoint(inventories)
         spec = next(iter(self._watchers[outlook].values()))
         offered = fleet.offered(outlook.namespace, outlook.inventories)
-        return bool((offered.possibly & match_any(spec.select, fleet.columns).possibly).any())
+        if not offered.possibly.any():
+            return False
+        return _needs_evaluation(spec, fleet.columns) or bool(
+            (offered.possibly & match_any(spec.select, fleet.columns).possibly).any()
+        )
+
+
+def _needs_evaluation(spec: PlacementSpec, columns: Columns) -> bool:
+    """That can take seconds, so it is left to the Placement's own turn."""
+    expressions = (cel.compiled(term.cel) for term in spec.select if term.cel)
+    return not all(each.knows(cluster) for each in expressions for cluster in columns.clusters)
 
 
 def _wakings_of(watchers: dict[Ref, PlacementSpec], *, all_closed: bool) -> Iterator[Waking]:

@@ -73,6 +73,9 @@ class Mirror:
         """A write failed, or may have: read all of it again before the next step."""
         self._stale.setdefault(placement, set()).update(slice_names)
 
+    def is_stale(self, placement: Ref) -> bool:
+        return placement in self._stale
+
     async def reread_stale(self, placement: Ref) -> None:
         if placement not in self._stale:
             return

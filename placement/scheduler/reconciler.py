@@ -3,6 +3,7 @@
 import logging
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping
+from itertools import chain
 
 from placement.api import names
 from placement.api.names import Ref
@@ -22,7 +23,7 @@ from placement.kube.queue import WorkQueue
 from placement.kube.turns import Turns
 from placement.scheduler import metrics
 from placement.scheduler.mirror import Mirror, clock
-from placement.scheduler.turn import CAPACITY_LEASE, CapacityTurn
+from placement.scheduler.turn import CapacityTurn
 from placement.scheduler.writer import Writer
 
 log = logging.getLogger(__name__)
@@ -55,12 +56,16 @@ class Reconciler:
         self._enqueue(self._hub.take_woken())
 
     async def enqueue_affected(self) -> None:
-        """`enqueue_woken` in pieces. Changes that arrive meanwhile are left for the next call."""
-        await self.turns.run(self._hub.work_off_changes())
+        """`enqueue_woken` in pieces. Changes that arrive meanwhile are left for the next call.
+
+        Another scheduler's decisions get no step here, so only this tells of the room that they give up.
+        """
+        await self.turns.run(chain(self._hub.catch_up(), self._hub.work_off_changes()))
         self._enqueue(self._hub.take_woken_so_far())
 
     def enqueue_all(self, checked: Mapping[Ref, float | None]) -> Iterator[None]:
         """In pieces, as there may be tens of thousands. Those that are `checked` get only their timers."""
+        checked = {ref: deadline for ref, deadline in checked.items() if not self._mirror.is_stale(ref)}
         for ref, deadline in checked.items():
             if deadline:
                 self._queue.add_at(ref, deadline, Lane.URGENT)
@@ -71,8 +76,16 @@ class Reconciler:
                 yield
 
     async def reconcile(self, ref: Ref) -> None:
+        try:
+            await self._reconcile(ref)
+        except Exception:
+            self._hub.step_aside(ref)  # no line waits for its retries
+            self.enqueue_woken()
+            raise
+
+    async def _reconcile(self, ref: Ref) -> None:
         await self._mirror.reread_stale(ref)
-        await self.turns.run(self._hub.warm_up(ref))
+        await self.turns.run(chain(self._hub.catch_up(), self._hub.warm_up(ref)))
         await self._work_off_changes()
         if not self._mirror.informers.synced or not self._prepared(ref):
             self._turns_taken[ref] += 1
@@ -109,15 +122,15 @@ class Reconciler:
                 await self._write(step)
 
     def wake(self, refs: Collection[Ref]) -> None:
-        self._hub.wake(refs, Lane.NEW)
+        """They have been through the queue once, and a turn would end before a backlog does."""
+        self._hub.wake(refs, Lane.URGENT)
         self.enqueue_woken()
 
     async def _await_turn(self, ref: Ref, capacity: CapacityTurn) -> None:
         capacity.wait(ref)
         self._hub.put_off(ref)
         self.enqueue_woken()
-        if capacity.kept_by and (record := self._hub.placements.get(ref)) and not record.terminating:
-            message = f"waits for {capacity.kept_by}, which holds the Lease {CAPACITY_LEASE} to promise capacity"
+        if (message := capacity.obstacle) and (record := self._hub.placements.get(ref)) and not record.terminating:
             with self._mirror.writing(ref):
                 await self._publish(self._hub.refusal(ref, Undecided(AWAITS_SCHEDULER, message), clock()))
 

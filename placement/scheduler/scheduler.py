@@ -10,7 +10,8 @@ from placement.api.names import Json, Kind, Ref
 from placement.api.terms import LabelSelector
 from placement.api.text import counted
 from placement.hub.events import Event
-from placement.hub.state import HubState, build_ahead
+from placement.hub.state import HubState
+from placement.hub.warming import build_ahead
 from placement.kube.client import Client
 from placement.kube.manager import Election, Manager
 from placement.kube.queue import WorkQueue

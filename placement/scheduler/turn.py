@@ -24,7 +24,7 @@ _LOOK_SECONDS = 1.0
 
 
 class CapacityTurn:
-    """`wake` is given the Placements that wait, when the turn is ours or another scheduler keeps it."""
+    """`wake` is given the Placements that wait, when the turn is ours or something keeps it from us."""
 
     def __init__(
         self,
@@ -36,8 +36,8 @@ class CapacityTurn:
         wake: Callable[[Collection[Ref]], None],
     ) -> None:
         self.is_ours = False
-        self.kept_by = ""
-        """The scheduler that holds the Lease, once we have waited for longer than a turn takes."""
+        self.obstacle = ""
+        """Why the turn does not come, once we have waited for longer than one takes."""
         self._client, self._seconds, self._catch_up, self._wake = client, seconds, catch_up, wake
         self._identity = f"{name} on {socket.gethostname()}"
         self._lease: Lease | None = None
@@ -87,7 +87,8 @@ class CapacityTurn:
                 await self._take(lease)
                 await self._use()
                 saw_all = self._has_caught_up and not self._lost
-                vacancy = await lease.release()
+                # A turn that was lost amid a write must run out, or the next could begin before that has landed.
+                vacancy = await lease.release() if time.monotonic() >= self._in_doubt_until else None
                 campaign.cancel()
             self._lease, self._vacancy = None, vacancy if saw_all else None
             if self._waiting:
@@ -102,10 +103,10 @@ class CapacityTurn:
         self._lease, patience = lease, time.monotonic() + _LONGEST_TURN + 2 * _LOOK_SECONDS
         while not lease.leading:
             await self._until_news(_LOOK_SECONDS)
-            if time.monotonic() > patience and lease.rival not in ("", self.kept_by):
-                self.kept_by = lease.rival
+            if time.monotonic() > patience and (obstacle := _obstacle(lease)) not in ("", self.obstacle):
+                self.obstacle = obstacle
                 self._wake(list(self._waiting))
-        self.kept_by, self._lost, self._has_caught_up = "", False, lease.uncontested
+        self.obstacle, self._lost, self._has_caught_up = "", False, lease.uncontested
         with suppress(TimeoutError):
             async with asyncio.timeout(self._seconds):
                 if not self._has_caught_up:
@@ -138,3 +139,9 @@ class CapacityTurn:
         if not leading:
             self.is_ours, self._lost = False, True
         self._news.set()
+
+
+def _obstacle(lease: Lease) -> str:
+    if isinstance(lease.error, Forbidden):
+        return f"its scheduler may not use the Lease {CAPACITY_LEASE}, which it needs to promise capacity"
+    return lease.rival and f"waits for {lease.rival}, which holds the Lease {CAPACITY_LEASE} to promise capacity"

@@ -278,6 +278,31 @@ def test_an_eviction_gives_slices_that_are_being_orphaned_no_owner_again():
     assert (world.chosen(P), [each.owner_uid for each in world.hub.slices.of(Ref.parse(P))]) == (["b"], [None])
 
 
+def test_a_suspended_placement_that_has_lost_its_last_cluster_is_not_ready():
+    world = World(*cluster("a", 8), granted(maxHoldSeconds=60), team(4))
+    world.edit(P, suspend=True)
+    world.apply(drained("a"))
+    assert world.ready(P)["status"] == "True"
+    world.advance(60)
+    world.restart()
+    assert (world.chosen(P), world.ready(P)["status"], world.ready(P)["reason"]) == ([], "False", "Suspended")
+
+
+@pytest.mark.parametrize(("quota", "moves"), [(9, False), (30, True)])
+def test_a_rebalance_timer_runs_only_for_a_move_that_the_quota_will_allow(quota, moves):
+    terms = [{"count": 1}, {"names": ["b"], "count": 2}]
+    spread = shared(6, "q", gpus=2, demand={"weightBy": "FreeRoom"}, select=terms, rebalance={"afterSeconds": 60})
+    fleet = [*cluster("a", 1, "shared"), *cluster("b", 3, "shared"), *cluster("c", 5, "shared")]
+    limit = grant("g", "shared", namespaces=["fleet"], quota={GPU: quota})
+    world = World(limit, *fleet, shared(1, "p", "Duplicate", gpus=1), spread)
+    world.apply(*cluster("a", 8, "shared"))
+    assert ("timers" in world.status("q")) == moves
+    world.advance(600)
+    world.forget()
+    world.recheck()
+    assert ("a" in world.chosen("q"), world.writes) == (moves, [])
+
+
 def test_a_suspended_victim_gives_up_only_the_replicas_that_are_needed():
     world = World(*cluster("a", 8), granted(maxHoldSeconds=60), team(8))
     world.edit(P, suspend=True)

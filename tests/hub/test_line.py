@@ -6,9 +6,10 @@ from placement.api.names import Ref
 from placement.engine import decide
 from placement.engine.affinity_graph import MOST_HEEDED
 from placement.hub import offline
-from placement.hub.line import PATIENCE
+from placement.hub.line import PATIENCE, Lines, Place, Precedence
+from placement.hub.wake import Lane
 from tests.support.demands import cluster, job, named, reported, shared, shares
-from tests.support.objects import member, placement, profile, taint
+from tests.support.objects import grant, member, placement, profile, taint
 from tests.support.world import START, World
 
 WEB = Ref("fleet", "web")
@@ -55,14 +56,73 @@ def test_nobody_waits_for_one_that_is_slow_to_get_ready_or_for_its_follower(slow
     assert {step.record.ref.name for step in offline.steps(hub, START)} == {"web", "first", "peer"}
 
 
+@pytest.mark.parametrize("slow_at_first", [False, True])
+def test_one_that_waits_behind_a_follower_is_called_when_its_peer_is_slow(slow_at_first):
+    first, peer = job("first", priority=9, affinity=[{"with": "peer"}]), Ref("fleet", "peer")
+    world = World(*cluster("a", 2), job("web"), first, placement("peer"))
+    hub = world.hub
+    if slow_at_first:
+        hub.wake([peer], Lane.FLEET)
+        hub.step_aside(peer)
+    hub.wake([Ref.of(first), WEB], Lane.FLEET)
+    if slow_at_first:
+        hub.take_woken()
+        assert hub.waits_for(Ref.of(first)) == [peer]
+    else:
+        hub.wake([peer], Lane.FLEET)
+        assert hub.waits_for(WEB) == [peer]
+        hub.take_woken()
+        hub.step_aside(peer)
+    assert WEB in hub.take_woken()
+
+
+def test_a_preemptor_that_waits_for_its_peer_does_not_lock_out_its_victim():
+    urgent, peer = job("urgent", priority=9, preemption="LowerPriority", affinity=[{"with": "peer"}]), placement("peer")
+    hub = World(*cluster("a", 1), job("web"), peer).hub
+    offline.load(hub, [urgent])
+    offline.take_step(hub, Ref.of(urgent), START)
+    hub.wake([Ref.of(urgent), Ref.of(peer)], Lane.URGENT)
+    hub.take_woken()
+    assert hub.waits_for(WEB) == hub.waits_for(Ref.of(urgent)) == [Ref.of(peer)]
+    last = {step.record.ref.name: step.result.ready.reason for step in offline.steps(hub, START)}
+    assert last == {"peer": "Satisfied", "urgent": "Satisfied", "web": "NotEnoughCapacity"}
+
+
+def place(name, *, must_move):
+    return Place(Precedence(True, 0, 0.0, Ref("fleet", name)), ("fleet",), must_move)
+
+
+def test_those_that_cannot_leave_and_keep_trying_starve_no_failover():
+    lines, stuck, web = Lines(), [place(f"stuck{at}", must_move=True) for at in range(3)], place("web", must_move=True)
+    for _ in range(3):
+        lines.join(web)
+        for _ in range(PATIENCE + 2 * len(stuck)):
+            for each in stuck:
+                lines.join(each)
+            (first,) = [it for it in (*stuck, web) if not lines.ahead_of(it)]
+            lines.leave(first.precedence.ref)
+            if first is web:
+                break
+        assert first is web
+
+
+def test_a_line_keeps_nothing_of_those_who_left_from_behind_its_first():
+    lines = Lines()
+    lines.join(place("first", must_move=False))
+    for _ in range(100):
+        lines.join(place("web", must_move=False))
+        lines.leave(WEB)
+    assert len(lines._heaps["fleet", False]) <= 4
+
+
 def test_leaders_of_two_lines_that_follow_each_others_peers_all_get_their_step():
     fleet = [*cluster("a", 9), *cluster("b", 9, "other")]
-    grant = {**member("g", "other"), "kind": "InventoryGrant", "spec": {"namespaces": ["fleet"], "maxPriority": 9}}
+    granted = grant("g", "other", namespaces=["fleet"], maxPriority=9)
     jobs = [
         job(name, inventories=[inventory], priority=9 * bool(peer), affinity=[{"awayFrom": peer}] * bool(peer))
         for name, inventory, peer in [("f", "fleet", "p"), ("g", "other", "q"), ("p", "other", ""), ("q", "fleet", "")]
     ]
-    assert len(offline.settle(offline.hub_of([*fleet, grant, *jobs]), START)) == 4
+    assert len(offline.settle(offline.hub_of([*fleet, granted, *jobs]), START)) == 4
 
 
 def test_a_report_that_leaves_no_room_for_them_wakes_none_of_those_who_wait():
@@ -84,10 +144,11 @@ def test_a_preemptor_does_not_look_again_after_each_of_its_victims():
     assert len(taken) <= 2 * 60 + 3
 
 
-def test_among_many_clusters_the_least_important_victim_is_found():
+def test_among_many_clusters_the_least_important_victim_is_found_whatever_priority_it_claims():
     names = [f"c{at:03}" for at in range(100)]
-    held = (job(name, select=[named(name)], priority=0 if name == "c077" else 1) for name in names)
-    world = World(*(it for name in names for it in cluster(name, 1)), *held)
+    held = [job(name, select=[named(name)], priority=1) for name in names if name != "c077"]
+    boaster = job(namespace="shop", select=[named("c077")], priority=1000)
+    world = World(*(it for name in names for it in cluster(name, 1)), *held, boaster, grant("g", namespaces=["shop"]))
     world.apply(job("urgent", priority=5, preemption="LowerPriority"))
     assert world.chosen("urgent") == ["c077"]
 
@@ -113,3 +174,13 @@ def test_a_cluster_that_joins_during_a_drain_is_no_replacement_where_all_are_sel
     world.apply(member("a", taints=[taint()]), profile("c"))
     assert world.chosen() == ["b", "c"]
     assert "detours" not in world.status()
+
+
+def test_a_preemptor_thinks_again_when_another_scheduler_promises_its_room():
+    slow = job("low", disruption={"delaySeconds": 600})
+    world = World(*cluster("a", 2), slow)
+    world.apply(job("urgent", gpus=2, priority=1, preemption="LowerPriority"))
+    assert world.ready("urgent")["reason"] == "Preempting"
+    offline.load(world.hub, [it for it in World(*cluster("a", 2), job("web")).objects.values() if "decisions" in it])
+    world.hub.catch_up_at_once()
+    assert Ref("fleet", "urgent") in world.hub.take_woken()

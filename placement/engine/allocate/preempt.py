@@ -101,8 +101,10 @@ class _Finder:
         own = self._fleet.columns.mask_of(self._index.reserved_by(self._request.ref))
 
         def least(position: int) -> float:
-            specs = map(self._index.spec, self._usage.account(position).placements())
-            return -math.inf if own[position] else min((it.priority if it else 0 for it in specs), default=math.inf)
+            specs = ((ref.namespace, self._index.spec(ref)) for ref in self._usage.account(position).placements())
+            asked = {(namespace, spec.priority if spec else 0) for namespace, spec in specs}
+            counted = (self._fleet.priority_on(position, *each) for each in asked)
+            return -math.inf if own[position] else min(counted, default=math.inf)
 
         return sorted(ranked, key=least)
 

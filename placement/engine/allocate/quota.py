@@ -1,6 +1,8 @@
 """Keeps an allocation within its quotas. A quota spans clusters, so it is dealt out to them as room."""
 
 from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -10,6 +12,7 @@ from placement.engine.capacity.quota import Quota, as_column, trimmed
 from placement.engine.causes import Cause
 from placement.engine.filters.fit import Fit, limited
 from placement.engine.fleet.columns import Integers, Positions
+from placement.engine.request import Request
 
 
 def within_quotas(allocation: Allocation, allocate_with: Callable[[Fit], Allocation]) -> Allocation:
@@ -28,6 +31,18 @@ def within_quotas(allocation: Allocation, allocate_with: Callable[[Fit], Allocat
         )
         _drop_replaced(allocation, fit, quota)
     return allocation
+
+
+def stop_idle_timers(allocation: Allocation, allocate: Callable[[Request, Fit | None], Allocation]) -> None:
+    """No rebalance timer runs for a move that a quota will cancel when it is due."""
+    request, timers = allocation.request, allocation.outranked
+    running = [ref for ref, since in timers.items() if not allocation.rebalance_is_due(since)]
+    if not (running and allocation.fit and allocation.fit.quotas):
+        return
+    run_out = {**request.memory.timers, **{(Cause.OUTRANKED.value, ref): 0.0 for ref in running}}
+    when_due = partial(allocate, replace(request, memory=replace(request.memory, timers=run_out)))
+    for ref in set(running).difference(within_quotas(when_due(None), when_due).outranked):
+        del timers[ref]
 
 
 def _beside_missing(quota: Quota, allocation: Allocation) -> Quota:

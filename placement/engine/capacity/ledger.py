@@ -118,6 +118,7 @@ class Ledger:
             after = tuple(claim for claim in before if not confirmed and not (new and new.covers(claim)))
             if new and not any(claim.covers(new) for claim in after):
                 after += (new,)
+            if new and not any(claim.covers(new) for claim in before):
                 grown.append(cluster)
             if after != before:
                 self._count(placement, cluster, -1)

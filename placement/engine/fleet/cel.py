@@ -5,6 +5,7 @@ one label with three values takes three evaluations, however large the fleet.
 """
 
 import re
+from collections import OrderedDict
 from collections.abc import Hashable, Iterator
 from functools import cache, lru_cache
 from typing import Any, TypeAlias
@@ -49,16 +50,23 @@ class Expression:
             raise InvalidExpressionError(f"must give true or false, not {self._program.return_type().name().lower()}")
         self._source = source
         self._reads = analyse(self._program.serialize())
-        self._results: dict[Hashable, Result] = {}
+        self._results: OrderedDict[Hashable, Result] = OrderedDict()  # the least recently used first
         self._most_clusters = 64
         self.facets = frozenset(_facet(*read) for read in self._reads if read[0] not in ("name", "namespace"))
         self.reads_status = any(field in ("properties", "version") for field, _ in self._reads)
 
     def on(self, cluster: Cluster) -> Result:
-        values = tuple(_value(cluster, field, key) for field, key in self._reads)
+        values = self._values(cluster)
         if values not in self._results:
             self._results[values] = self._evaluate(cluster)
+        self._results.move_to_end(values)
+        if len(self._results) > _REMEMBERED_A_CLUSTER * self._most_clusters:
+            self._results.popitem(last=False)
         return self._results[values]
+
+    def knows(self, cluster: Cluster) -> bool:
+        """Whether `on` needs no evaluation."""
+        return self._values(cluster) in self._results
 
     def over(self, columns: Columns) -> tuple[Mask, Mask]:
         """Where it is true, and where it fails."""
@@ -76,16 +84,17 @@ class Expression:
         """Does the work of `over` one evaluation at a time, so that a caller with a clock can pause between."""
         if not columns.knows(("cel", self._source)):
             for at in self._kinds(columns)[0]:
-                known = len(self._results)
+                known = self.knows(columns.clusters[at])
                 self.on(columns.clusters[at])
-                if len(self._results) != known:
+                if not known:
                     yield
+
+    def _values(self, cluster: Cluster) -> Hashable:
+        return tuple(_value(cluster, field, key) for field, key in self._reads)
 
     def _kinds(self, columns: Columns) -> tuple[list[int], Any]:
         """One cluster for each combination of values read, and which of those each cluster is like."""
         self._most_clusters = max(self._most_clusters, columns.size)
-        if len(self._results) > _REMEMBERED_A_CLUSTER * self._most_clusters:
-            self._results.clear()
         kinds, samples = np.zeros(columns.size, dtype=np.intp), np.arange(min(1, columns.size))
         for field, key in self._reads:
             column = _column(columns, field, key)
