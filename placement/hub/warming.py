@@ -55,7 +55,6 @@ def _expressions_of(record: Record, fleet: Fleet, index: PlacementIndex) -> Iter
 
 
 def build_ahead() -> None:
-    """What is otherwise built on first use, which would block a server's event loop."""
+    """What is otherwise built on first use, which would block a server's event loop. CEL is not: it takes 14 MiB."""
     for model in (PlacementSpec, PlacementStatus, MemberSpec, MemberStatus, GrantSpec, Replica):
         model.model_rebuild()
-    cel.compiled("true")
