@@ -1,6 +1,7 @@
 """Groups, labels, annotations and object names. Stored objects carry these, so none may change."""
 
 import hashlib
+from functools import lru_cache
 from typing import Any, NamedTuple, TypeAlias
 
 Json: TypeAlias = dict[str, Any]
@@ -82,6 +83,10 @@ class Ref(NamedTuple):
     @classmethod
     def of(cls, obj: Json) -> "Ref":
         return cls(obj["metadata"].get("namespace", ""), obj["metadata"]["name"])
+
+
+shared_ref = lru_cache(maxsize=2**17)(Ref)
+"""For a cluster, which many slices name. One object is found in a set without comparing its strings."""
 
 
 def kind_of(obj: Json) -> Kind | None:

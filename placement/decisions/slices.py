@@ -14,7 +14,7 @@ from typing import NamedTuple
 import orjson
 
 from placement.api import names
-from placement.api.names import Json, Ref, shorten
+from placement.api.names import Json, Ref, shared_ref, shorten
 
 REASON = "Selected"
 
@@ -28,9 +28,6 @@ _SUMMED_LABELS = (
 _SUMMED_ANNOTATIONS = (names.SLICE_COUNT_ANNOTATION, names.DEMAND_ANNOTATION)
 _OUR_LABELS = {*_SUMMED_LABELS, names.DECISION_KEY_LABEL}
 _OUR_ANNOTATIONS = {*_SUMMED_ANNOTATIONS, names.OWNER_ANNOTATION, names.CHECKSUM_ANNOTATION, names.MAX_HOLD_ANNOTATION}
-
-# Each cluster is named by many slices, which then share one Ref.
-_shared_ref = lru_cache(maxsize=2**17)(Ref)
 
 
 MaxHold = tuple[tuple[str, int], ...]
@@ -108,7 +105,7 @@ class Slice:
         labels, annotations = metadata.get("labels") or {}, metadata.get("annotations") or {}
         entries = obj.get("decisions") or ()
         targets = [entry["clusterProfileRef"] for entry in entries]
-        clusters = tuple([_shared_ref(each.get("namespace") or ref.namespace, each["name"]) for each in targets])
+        clusters = tuple([shared_ref(each.get("namespace") or ref.namespace, each["name"]) for each in targets])
         owners = [each for each in metadata.get("ownerReferences") or () if _is_placement(each)]
 
         signed = obj.get("schedulerName") == names.SCHEDULER_NAME

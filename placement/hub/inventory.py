@@ -11,7 +11,7 @@ from pydantic import BaseModel, ValidationError
 from placement.api.base import STORED
 from placement.api.errors import problems
 from placement.api.inventory import GrantSpec, MemberSpec
-from placement.api.names import Json, Ref
+from placement.api.names import Json, Ref, shared_ref
 from placement.api.pruned import pruned_from
 from placement.engine.fleet import cel
 from placement.engine.fleet.cluster import CAPACITY, LIFECYCLE, TAINTS, Cluster, Facets, changed_facets
@@ -98,6 +98,7 @@ class Inventory:
         )
 
     def set_profile(self, ref: Ref, obj: Json | None, now: float | None) -> None:
+        ref = shared_ref(*ref)
         before = self._profiles.pop(ref, None)
         if obj is not None:
             profile = read_profile(obj)

@@ -42,8 +42,22 @@ _CAUSES = {cause.value: cause for cause in Cause}
 _HOLDS: dict[str | None, Hold] = {hold.value: hold for hold in Hold}
 
 
+def is_ahead_of(status: PlacementStatus | None, previous: Decision) -> bool:
+    return bool(status and status.revision and _recorded(status) != previous.clusters)
+
+
+def _recorded(status: PlacementStatus) -> set[tuple[str, str]]:
+    return {(entry.cluster_namespace, entry.cluster_name) for entry in status.decisions}
+
+
 def recall(
-    status: PlacementStatus | None, spec: PlacementSpec, previous: Decision, now: float, written_at: float
+    status: PlacementStatus | None,
+    spec: PlacementSpec,
+    previous: Decision,
+    now: float,
+    written_at: float,
+    *,
+    is_ahead: bool,
 ) -> Memory:
     """`written_at` is when the slices were."""
     if status is None:
@@ -51,8 +65,8 @@ def recall(
     stand_ins = set(map(Ref.parse, status.stand_ins))
     spent = [Spent(parse_time(each.at) or now, each.count, each.of) for each in status.removals]
     # The slices are ahead of the status after a crash between the two. What they gained and lost still counts.
-    recorded = {(entry.cluster_namespace, entry.cluster_name) for entry in status.decisions}
-    if is_ahead := bool(status.revision and recorded != previous.clusters):
+    if is_ahead:
+        recorded = _recorded(status)
         stand_ins |= previous.clusters - recorded
         if lost := len(recorded - previous.clusters):
             spent.append(Spent(now, lost, len(recorded)))

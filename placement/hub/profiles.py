@@ -4,7 +4,7 @@ import sys
 from dataclasses import replace
 from operator import itemgetter
 
-from placement.api.names import Json, Ref
+from placement.api.names import Json, Ref, shared_ref
 from placement.api.times import parse_time
 from placement.engine.fleet.cluster import Cluster
 
@@ -19,7 +19,7 @@ def read_profile(obj: Json) -> Cluster:
     version = (status.get("version") or {}).get("kubernetes") or ""
     properties = {sys.intern(each["name"]): each.get("value", "") for each in status.get("properties") or ()}
     return Cluster(
-        ref=Ref.of(obj),
+        ref=shared_ref(*Ref.of(obj)),
         labels={sys.intern(key): sys.intern(value) for key, value in (metadata.get("labels") or {}).items()},
         properties=properties,
         version=version,

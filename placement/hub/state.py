@@ -208,7 +208,7 @@ class HubState:
             return
         yield from warm_tables(spec, self.inventory, self.index)
         if len(self.slices.of(ref)) > 1 and ref in self.placements:
-            self._read_ahead[ref] = self._stored(ref)
+            self._read_ahead[ref] = self._stored(ref).warmed()
             if len(self._read_ahead) > most_kept:
                 del self._read_ahead[next(iter(self._read_ahead))]
             yield

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 
 from pydantic import ValidationError
 
@@ -29,7 +29,7 @@ from placement.engine.result import Decided, Undecided
 from placement.hub.census import Census, counts_in
 from placement.hub.events import Event, events_of
 from placement.hub.history import changes_of, evictions_of, extended
-from placement.hub.memory import recall
+from placement.hub.memory import is_ahead_of, recall
 from placement.hub.records import Record, freeze
 from placement.hub.status import build_status
 
@@ -160,8 +160,17 @@ class Stored:
         request = Request(self.record.ref, self.record.spec or memory.spec or _TOLERANT, self.decision, memory)
         return why._replace(eviction=evict(request, fleet, index, now))
 
+    @cached_property
+    def _is_ahead(self) -> bool:
+        return is_ahead_of(self.status, self.decision)
+
+    def warmed(self) -> "Stored":
+        """With what every step reads worked out."""
+        _ = self._is_ahead, self.decision.clusters, self.decision.inventories
+        return self
+
     def _recall(self, spec: PlacementSpec, now: float, written_at: float) -> Memory:
-        memory = recall(self.status, spec, self.decision, now, written_at)
+        memory = recall(self.status, spec, self.decision, now, written_at, is_ahead=self._is_ahead)
         if not self._max_hold:
             return memory
         return replace(memory, tenure=memory.tenure._replace(limits=dict(self._max_hold)))
