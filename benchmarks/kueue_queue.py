@@ -67,7 +67,7 @@ class Run:
         self.sent, self.started, self.ran_on, self.twice = {}, {}, {}, set()
 
     def informers(self):
-        yield Informer(self._manager.client, JOB, self._on_manager, namespace=TEAM)
+        yield Informer(self._manager.client, kueue.WORKLOAD, self._on_manager, namespace=TEAM)
         for worker in self._workers:
             yield Informer(worker.client, JOB, lambda it, at=worker: self._on_job(at, it), namespace=TEAM)
             yield Informer(worker.client, kueue.WORKLOAD, lambda it, at=worker: self._on_workload(at, it))
@@ -88,8 +88,8 @@ class Run:
         return max(self._ended[job.name] for job in jobs) - begun
 
     def _on_manager(self, change):
-        if change.obj and true_condition(change.obj, "Complete"):
-            self._ended.setdefault(change.key[1], time.monotonic())
+        if change.obj and true_condition(change.obj, "Finished"):
+            self._ended.setdefault(change.obj["metadata"]["ownerReferences"][0]["name"], time.monotonic())
 
     def _on_workload(self, worker, change):
         where, obj = self._admitted.setdefault(change.key[1], set()), change.obj
@@ -139,7 +139,7 @@ async def measure(manager, workers, seed):
         with contextlib.suppress(KubeError):
             return await manager.client.create(JOB, manifest(probe), dry_run=True)
 
-    probe, (trickle, backlog) = Job(f"probe-{secrets.token_hex(3)}", 0, 1, "low", 0), queues(seed)
+    probe, (trickle, backlog) = Job(f"probe-{secrets.token_hex(3)}", 0, 1, "low", 5), queues(seed)
     await eventually(accepts, timeout=START_SECONDS)
     async with asyncio.TaskGroup() as tasks, contextlib.AsyncExitStack() as stack:
         run = Run(manager, workers, tasks)
@@ -177,6 +177,8 @@ async def set_up(manager, workers, crds):
 
 async def under_ours(manager, workers, seed):
     async def reported():
+        for child in children:
+            child.check()
         return all(each.get("status", {}).get("queues") for each in await manager.client.list(names.MEMBER, SYSTEM))
 
     manager.run_kueue(OURS)
@@ -239,7 +241,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("kueue", type=lambda it: Path(it).resolve(), help="the binary of Kueue's manager")
     parser.add_argument("crds", type=Path, help="the folder of its CRDs: config/components/crd/bases in its source")
-    parser.add_argument("--quota", type=int, nargs="+", default=[16, 32], help="of the manager, in GPUs")
+    parser.add_argument("--quota", type=int, nargs="+", default=[16], help="of the manager, in GPUs")
     parser.add_argument("--seed", type=int, nargs="+", default=[1])
     arguments = parser.parse_args()
     if not (arguments.kueue.is_file() and any(arguments.crds.glob("*_workloads.yaml"))):
