@@ -6,13 +6,16 @@ from types import SimpleNamespace
 import pytest
 
 from placement.agent.bookings.booker import Booker, Method, Settings
+from placement.agent.bookings.holds import CapacityRequests
 from placement.agent.bookings.manifests import REQUEST, Style
+from placement.agent.bookings.pauses import AT_FIRST, FOR_EVER, delay_of
 from placement.api.demand import Replica
 from placement.api.names import Ref
 from placement.decisions.excerpts import Ask, render
-from placement.kube.resource import CRD, POD, POD_TEMPLATE
+from placement.kube.resource import CRD, EVENT, POD, POD_TEMPLATE
 from placement.sandbox.kinds import provisioning_crd
 from tests.support.cluster import apply_crds
+from tests.support.waiting import eventually, running
 
 HERE = Ref("fleet", "here")
 NO_ROOM = SimpleNamespace(
@@ -43,6 +46,29 @@ async def test_without_the_api_it_makes_placeholders_at_once(client, namespace):
     assert [(pod["spec"]["nodeSelector"], pod["spec"]["tolerations"][:1]) for pod in pods] == [
         ({"pool": "gpu"}, TOLERATIONS)
     ] * 3
+    await client.delete_all(POD, namespace)
+
+
+async def test_a_placeholder_is_paused_while_it_is_new_and_while_its_scale_up_lasts(client, namespace):
+    await booking(client, namespace)
+    now, pod = time.time(), (await client.list(POD, namespace))[0]
+    about = {key: pod["metadata"][key] for key in ("namespace", "name", "uid")}
+    event = {"metadata": {"namespace": namespace, "name": "e"}, "involvedObject": about, "reason": "TriggeredScaleUp"}
+    await client.create(EVENT, event)
+    holds = CapacityRequests(client, HERE, Style(namespace), on_change=lambda: None)
+
+    async def delays(at, scaling_up):
+        await holds.read()
+        await holds.pause(at, scaling_up=scaling_up)
+        return [delay_of(each) for each in await client.list(POD, namespace)]
+
+    async def paused():
+        return await delays(now + 60, scaling_up=True) == [FOR_EVER, None, None]
+
+    async with running(holds.run()):
+        assert await delays(now - 60, scaling_up=False) == [AT_FIRST] * 3
+        await eventually(paused)
+        assert await delays(now + 60, scaling_up=False) == [None] * 3
     await client.delete_all(POD, namespace)
 
 

@@ -10,7 +10,7 @@ import pytest
 import yaml
 
 from placement.agent.bookings.manifests import REQUEST
-from placement.agent.bookings.pauses import is_paused
+from placement.agent.bookings.pauses import FOR_EVER, delay_of
 from placement.agent.capacity.shapes import CONFIG_MAP_NAME
 from placement.api import names
 from placement.decisions.excerpts import excerpt_name
@@ -158,6 +158,7 @@ async def test_out_of_stock_in_the_first_member_it_ends_in_the_second(live, sche
 async def test_where_requests_get_no_answer_placeholders_hold_nodes_until_preempted(live, scheduler, first):
     first.autoscaler.ignores_requests = True
     with first.agent("--answer-seconds=1"):
+        await healthy(live, first)
         await live.place("train", demand=nodes_of_gpus(2))
         await first.booking("Booked")
         placeholders = await first.objects(POD)
@@ -180,6 +181,7 @@ async def asked(member, method):
 async def test_pods_that_come_before_the_autoscaler_has_acted_buy_the_only_nodes(live, scheduler, first, method):
     async with first.by_hand() as autoscaler:
         with first.agent(f"--method={method}"):
+            await healthy(live, first)
             await live.place("train", demand=nodes_of_gpus(3))
             await asked(first, method)
             await first.deliver("train", 3)
@@ -192,16 +194,18 @@ async def test_pods_that_come_before_the_autoscaler_has_acted_buy_the_only_nodes
 
 
 async def test_placeholders_whose_nodes_are_coming_buy_no_more_however_slow_the_agent(live, scheduler, first):
-    async def paused(count):
-        return sum(map(is_paused, await first.objects(POD))) == count
+    async def two_have(delay):
+        return [delay_of(each) for each in await first.objects(POD) if "nodeName" not in each["spec"]] == [delay] * 2
 
     first.kubelet.starts_nodes = False
     async with first.by_hand() as autoscaler:
         with first.agent("--method=placeholders") as agent:
+            await healthy(live, first)
             await live.place("train", demand=nodes_of_gpus(3))
             await first.unschedulable(2)
+            await eventually(lambda: two_have(None))
             await autoscaler.run_once()
-            await eventually(lambda: paused(2))
+            await eventually(lambda: two_have(FOR_EVER))
 
             agent.signal(signal.SIGSTOP)
             await first.deliver("train", 3)
@@ -210,26 +214,6 @@ async def test_placeholders_whose_nodes_are_coming_buy_no_more_however_slow_the_
             await autoscaler.run_once()
             agent.signal(signal.SIGCONT)
             assert len(await first.gpu_nodes()) == 3
-
-
-async def test_placeholders_ask_again_when_their_scale_up_has_failed(live, scheduler, first):
-    async def paused():
-        return any(map(is_paused, await first.objects(POD)))
-
-    async def resumed():
-        return not await paused()
-
-    first.kubelet.starts_nodes = False
-    async with first.by_hand() as autoscaler:
-        with first.agent("--method=placeholders"):
-            await live.place("train", demand=nodes_of_gpus(2))
-            await first.unschedulable(1)
-            await autoscaler.run_once()
-            await eventually(paused)
-            autoscaler.pace.node_start = 0
-            await autoscaler.run_once()
-            await eventually(resumed)
-            assert len(await first.objects(POD)) == 2
 
 
 async def test_a_declared_group_is_booked_with_another_and_its_shape_survives_a_restart(live, scheduler, second):
@@ -250,6 +234,7 @@ async def test_a_declared_group_is_booked_with_another_and_its_shape_survives_a_
     async with second.by_hand([general, gpu, twin]) as autoscaler:
         autoscaler.pace.loop = 0.1
         with second.agent(f"--node-group={json.dumps(declared)}", f"--max-resource={GPU}=32") as agent:
+            await healthy(live, second)
             async with running(autoscaler.run()):
                 await live.place("train", demand=nodes_of_gpus(4))
                 await second.booking("Booked", 4)

@@ -114,7 +114,7 @@ class Booker:
                 wakes.append(await self._carry_out(want, step, holds.get(want.placement, ()), now))
         if may_act():
             await self.holds.sweep()
-            await self.holds.pause(scaling_up=self._capacity.scaling_up)
+            wakes.append(await self.holds.pause(now, scaling_up=self._capacity.scaling_up))
         if now >= self._probed_at + _PROBE_AGAIN_SECONDS:
             await self._probe(now)
         return min(wakes, default=math.inf)

@@ -4,6 +4,7 @@ Watches only say when to look. What is acted on was listed after our last write,
 """
 
 import asyncio
+import math
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
@@ -13,7 +14,7 @@ from typing import NamedTuple, NoReturn, TypeVar
 
 from placement.agent.bookings import manifests
 from placement.agent.bookings.manifests import REQUEST, Style
-from placement.agent.bookings.pauses import Pauses, is_paused
+from placement.agent.bookings.pauses import FOR_EVER, NEW_SECONDS, Pauses, delay_of
 from placement.agent.bookings.phases import Phase, read_phase
 from placement.agent.bookings.rules import CapacityRequest
 from placement.api.demand import Replica
@@ -39,7 +40,7 @@ class _Part(NamedTuple):
     replicas: int
     phase: Phase
     detail: str
-    paused: bool
+    delay: str | None
 
 
 class CapacityRequests:
@@ -83,15 +84,18 @@ class CapacityRequests:
                 ended = [part for part in parts if kind == POD and not part.replicas]
                 await self._delete(kind, ended if name in recorded else parts)
 
-    async def pause(self, *, scaling_up: bool) -> None:
-        """Pauses the placeholders whose nodes are coming, and lets the others ask again."""
+    async def pause(self, now: float, *, scaling_up: bool) -> float:
+        """Pauses the placeholders whose nodes are coming, and lets the others ask. Returns when to do it again."""
         if not self._pauses.events.answered.is_set():
-            return
-        due = self._pauses.due(scaling_up=scaling_up)
-        unbound = (part for parts in self._parts[POD].values() for part in parts if part.phase is Phase.WAITING)
-        if wrong := [part for part in unbound if part.paused != (part.uid in due)]:
+            return now + NEW_SECONDS
+        new = {it.name: end for it in self._records if it.placeholders and (end := it.made_at + NEW_SECONDS) > now}
+        parts = (part for name, parts in self._parts[POD].items() if name not in new for part in parts)
+        served = self._pauses.served(scaling_up=scaling_up)
+        wanted = {part: FOR_EVER if part.uid in served else None for part in parts if part.phase is Phase.WAITING}
+        if wrong := [part for part, delay in wanted.items() if part.delay != delay]:
             self._stale.add(POD)
-            await _for_each(wrong, lambda part: self._pauses.mark(part.name, paused=not part.paused))
+            await _for_each(wrong, lambda part: self._pauses.delay(part.name, wanted[part]))
+        return min(new.values(), default=math.inf)
 
     async def make(self, hold: CapacityRequest, replica: Replica, lifetime: float) -> None:
         self.mark_stale()
@@ -131,7 +135,7 @@ class CapacityRequests:
                     stem = metadata["name"].rpartition("-")[0] if kind == POD else metadata["name"]
                     if stem != name or metadata.get("deletionTimestamp"):
                         continue
-                    parts[name].append(_Part(metadata["name"], metadata["uid"], *_standing(kind, obj), is_paused(obj)))
+                    parts[name].append(_Part(metadata["name"], metadata["uid"], *_standing(kind, obj), delay_of(obj)))
                     if kind == POD_TEMPLATE and (record := manifests.read_template(obj)):
                         records.append(record)
             served = True

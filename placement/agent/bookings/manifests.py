@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 
 import orjson
 
+from placement.agent.bookings.pauses import AT_FIRST, DELAY_ANNOTATION
 from placement.agent.bookings.rules import CapacityRequest
 from placement.agent.capacity import PLACEHOLDER_LABEL
 from placement.agent.capacity.amounts import is_extended
@@ -85,7 +86,8 @@ def request(hold: CapacityRequest, cluster: Ref, style: Style) -> Json:
 def placeholder(
     hold: CapacityRequest, number: int, replica: Replica, cluster: Ref, style: Style, lifetime: float
 ) -> Json:
-    metadata: Json = _metadata(hold, cluster, style) | {"name": f"{hold.name}-{number}", "annotations": _KEEP_THE_NODE}
+    annotations = _KEEP_THE_NODE | {DELAY_ANNOTATION: AT_FIRST}
+    metadata: Json = _metadata(hold, cluster, style) | {"name": f"{hold.name}-{number}", "annotations": annotations}
     metadata["labels"][PLACEHOLDER_LABEL] = "true"
     spec = pod_spec(replica, style) | {
         "priorityClassName": style.priority_class,

@@ -1,9 +1,13 @@
-"""Keeps a placeholder whose node is on its way from buying another.
+"""Lets a placeholder ask Cluster Autoscaler for a node only briefly, so that it does not ask beside its pods.
 
-Cluster Autoscaler gives coming nodes to the pods of highest priority, and looks the moment that a pod is unschedulable.
-So when the workload's pods arrive, it would buy for the placeholders again before we could delete them.
+The autoscaler looks the moment that a pod is unschedulable, often before we can delete the placeholder.
+So a placeholder is paused:
+
+- At first, while the autoscaler would pass over it as too new and then sleep. Ending this pause wakes the autoscaler.
+- While its node is coming. Pods of higher priority would be given that node, and it would buy another.
 """
 
+import logging
 from collections.abc import Callable
 from contextlib import suppress
 
@@ -11,16 +15,21 @@ from placement.agent.capacity.lenient import at
 from placement.agent.capacity.optional import OptionalWatch
 from placement.api.names import Json
 from placement.kube.client import Client
-from placement.kube.errors import NotFound
+from placement.kube.errors import Forbidden, NotFound
 from placement.kube.resource import EVENT, POD
 
+log = logging.getLogger(__name__)
+
 DELAY_ANNOTATION = "cluster-autoscaler.kubernetes.io/pod-scale-up-delay"
-_FOR_EVER = "8760h"
+NEW_SECONDS = 3
+AT_FIRST = "8s"  # it runs out by itself if we cannot end it
+FOR_EVER = "8760h"
 
 
 class Pauses:
     def __init__(self, client: Client, namespace: str, on_change: Callable[[], None]) -> None:
         self._client, self._namespace = client, namespace
+        self._refused = False
         self.events = OptionalWatch(
             client,
             EVENT,
@@ -31,18 +40,25 @@ class Pauses:
             without="placeholders may buy nodes again when their pods arrive",
         )
 
-    def due(self, *, scaling_up: bool) -> set[str]:
-        """The UIDs of the pods to pause. None once the scale-up has ended: if it failed, they must ask again."""
+    def served(self, *, scaling_up: bool) -> set[str]:
+        """The UIDs of the pods whose nodes are coming. None once the scale-up has ended: it may have failed."""
         return set(self.events.values()) if scaling_up else set()
 
-    async def mark(self, pod: str, *, paused: bool) -> None:
-        patch = {"metadata": {"annotations": {DELAY_ANNOTATION: _FOR_EVER if paused else None}}}
-        with suppress(NotFound):
-            await self._client.patch(POD, self._namespace, pod, patch)
+    async def delay(self, pod: str, value: str | None) -> None:
+        try:
+            with suppress(NotFound):
+                await self._client.patch(
+                    POD, self._namespace, pod, {"metadata": {"annotations": {DELAY_ANNOTATION: value}}}
+                )
+        except Forbidden as error:
+            if not self._refused:
+                log.warning("placeholders may buy nodes again when their pods arrive: %s", error)
+            self._refused = True
 
 
-def is_paused(pod: Json) -> bool:
-    return at(pod, "metadata", "annotations", DELAY_ANNOTATION) is not None
+def delay_of(pod: Json) -> str | None:
+    value: str | None = at(pod, "metadata", "annotations", DELAY_ANNOTATION)
+    return value
 
 
 def _pod_of(event: Json) -> str:
