@@ -91,7 +91,7 @@ async def measure(tab, page, url, asked, runs):
             for _ in range(runs):
                 await timed("view=grid", f"!{outlook}")
                 times.append(await timed(f"view=grid&trouble={trouble}&off={off}", f"{outlook}.includes('would')"))
-            say(f"The {trouble} of {what}", times, await tab.inner_text("#outlook"))
+            say(f"The {trouble} of {what}", times, (await tab.inner_text("#outlook")).replace("\n", " "))
     print(f"\nThe server's peak memory: {memory_mib(page.pid, peak=True):.0f} MiB")
 
 

@@ -47,9 +47,12 @@ class Copy:
 
     def warm(self) -> Iterator[None]:
         """In pieces, what every what-if would else work out anew: large decisions, and the fleet's columns."""
-        hub, now = self.hub, self.now()
-        for ref in list(hub.placements):
-            yield from hub.prepare(ref, now)
+        hub, now, expressions = self.hub, self.now(), set[str]()
+        for ref, record in list(hub.placements.items()):
+            # Even a known expression costs a pass over the fleet.
+            if new := {it.cel for it in (record.spec.terms.values() if record.spec else ()) if it.cel} - expressions:
+                expressions |= new
+                yield from hub.prepare(ref, now)
             yield from hub.warm_up(ref, _MOST_KEPT)
 
     def step(self, placement: Ref, now: float) -> Step:
