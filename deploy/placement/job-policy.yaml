@@ -14,9 +14,10 @@ ValidatingAdmissionPolicy:
       - UPDATE
   matchConditions:
   - name: job
-    expression: has(object.spec) && has(object.spec.job)
+    expression: '[object, oldObject].exists(it, it != null && has(it.spec) && has(it.spec.job))'
   validations:
-  - expression: (oldObject != null && has(oldObject.spec) && object.spec == oldObject.spec && object.metadata.?labels[?'placement.multicluster.dev/workload']
+  - expression: (oldObject != null && has(oldObject.spec) && has(object.spec) && object.spec == oldObject.spec && object.metadata.?finalizers.orValue([]).all(it,
+      it in oldObject.metadata.?finalizers.orValue([])) && object.metadata.?labels[?'placement.multicluster.dev/workload']
       == oldObject.metadata.?labels[?'placement.multicluster.dev/workload']) || authorizer.group('kueue.x-k8s.io').resource('workloads').subresource('status').namespace(request.namespace).check('patch').allowed()
     message: only the MultiKueue dispatcher may make or edit a Placement with spec.job; edit its PlacementTemplate
     reason: Forbidden

@@ -32,7 +32,10 @@ class JobTerms(Strict):
 
 
 def job_policy() -> list[tuple[Kind, Json]]:
-    """Whoever may write a Workload's status could reserve quota anyway. Others may only take the mark off."""
+    """Whoever may write a Workload's status could reserve quota anyway.
+
+    Others can neither take the mark off nor add a finalizer: the promise would outlast the job, past their quota.
+    """
     name, label = f"jobs.{names.GROUP}", names.WORKLOAD_LABEL
     rule = {
         "apiGroups": [names.GROUP],
@@ -42,18 +45,20 @@ def job_policy() -> list[tuple[Kind, Json]]:
     }
     # The dispatcher finds its Placements by the label, so one without it would never be deleted.
     unchanged = (
-        "oldObject != null && has(oldObject.spec) && object.spec == oldObject.spec && "
+        "oldObject != null && has(oldObject.spec) && has(object.spec) && object.spec == oldObject.spec && "
+        "object.metadata.?finalizers.orValue([]).all(it, it in oldObject.metadata.?finalizers.orValue([])) && "
         f"object.metadata.?labels[?'{label}'] == oldObject.metadata.?labels[?'{label}']"
     )
     dispatches = (
         "authorizer.group('kueue.x-k8s.io').resource('workloads').subresource('status')"
         ".namespace(request.namespace).check('patch').allowed()"
     )
+    marked = "[object, oldObject].exists(it, it != null && has(it.spec) && has(it.spec.job))"
     message = "only the MultiKueue dispatcher may make or edit a Placement with spec.job; edit its PlacementTemplate"
     spec = {
         "failurePolicy": "Fail",
         "matchConstraints": {"resourceRules": [rule]},
-        "matchConditions": [{"name": "job", "expression": "has(object.spec) && has(object.spec.job)"}],
+        "matchConditions": [{"name": "job", "expression": marked}],
         "validations": [{"expression": f"({unchanged}) || {dispatches}", "message": message, "reason": "Forbidden"}],
     }
     return [

@@ -62,6 +62,8 @@ class Pool(Lenient):
     """The nodes that are ready and schedulable."""
     headroom: list[NodeGroup] = Field([], max_length=MAX_NODE_GROUPS)
     """Nodes that the autoscaler is adding or could add. They count only for demand with provision."""
+    devices_per_node: Resources = {}
+    """The most of each extended resource that one of its nodes has, in use or not. No job with larger pods is sent."""
     unlabelled: Resources = {}
     """What the pods without a placement key request, those of DaemonSets aside. Some may be a Placement's."""
 

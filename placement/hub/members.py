@@ -95,7 +95,9 @@ def _capacity(stated: Mapping[str, int], status: MemberStatus) -> Capacity:
         taints = tuple((it.key, it.value, it.effect) for it in each.taints if it.effect != "PreferNoSchedule")
         tolerated = tuple((it.key, it.value, it.effect) for it in each.taints if it.tolerated_on_request)
         choices = tuple(Choice(it.key, it.operator, tuple(it.values)) for it in each.label_choices)
-        pool = pools[each.name] = Pool(each.name, each.labels, taints, tolerated, choices)
+        pool = pools[each.name] = Pool(
+            each.name, each.labels, taints, tolerated, choices, amounts(each.devices_per_node)
+        )
         nodes += [Nodes(pool, group.count, amounts(group.free)) for group in each.nodes]
         nodes += [Nodes(pool, group.count, amounts(group.free), to_come=True) for group in each.headroom]
     landed: dict[UsageKey, tuple[Landed, ...]] = {}

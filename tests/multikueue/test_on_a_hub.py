@@ -256,6 +256,7 @@ async def test_only_who_may_write_a_workloads_status_can_mark_a_placement_as_a_j
         await eventually(lambda: refused(tenant.create(names.PLACEMENT, marked, dry_run=True)))
         await eventually(lambda: dispatcher.allowed("create", names.PLACEMENT, namespace))
         await dispatcher.create(names.PLACEMENT, marked)
+        await tenant.create(names.PLACEMENT, objects.placement("plain", namespace), dry_run=True)
 
         def patch(change):
             return tenant.patch(names.PLACEMENT, namespace, "p", change)
@@ -263,5 +264,8 @@ async def test_only_who_may_write_a_workloads_status_can_mark_a_placement_as_a_j
         assert await refused(patch({"spec": {"count": 9}}))
         assert await refused(patch({"metadata": {"labels": None}}))
         await patch({"metadata": {"annotations": {"note": "mine"}}})
-        await patch({"spec": {"job": None, "count": 9}})
+        assert await refused(patch({"metadata": {"labels": None}, "spec": {"job": None}}))
+        assert await refused(patch({"metadata": {"finalizers": ["example.com/keep"]}}))
+        await dispatcher.patch(names.PLACEMENT, namespace, "p", {"spec": {"job": None}})
+        await patch({"spec": {"count": 9}})
         assert await refused(patch({"spec": marked["spec"]}))

@@ -152,6 +152,37 @@ def test_a_services_promise_rules_a_worker_out_for_good():
     assert manager.nominated() == ["b"]
 
 
+def test_one_services_spare_pods_do_not_keep_anothers_promise():
+    manager = fleet(reported("a", 8), service(2, on="a"), service(2, on="a", name="late"), workers="a")
+    manager.apply(reported("a", 2, usage=[usage("web", 6, 6)]))
+    submit(manager, "w", 2)
+    manager.advance(3 * ROUND)
+    assert manager.nominated() == []
+
+
+def test_room_that_a_service_is_preempting_for_goes_to_no_job():
+    manager = fleet(service(4, on="a", name="low", disruption={"delaySeconds": 10 * ROUND}), workers="a")
+    manager.apply(service(8, on="a", priority=9, preemption="LowerPriority"))
+    submit(manager, "w", 4)
+    manager.advance(3 * ROUND)
+    assert (manager.nominated(), promised(manager, "w"), manager.placement()["status"].get("history")) == (
+        [],
+        set(),
+        None,
+    )
+    manager.advance(7 * ROUND)
+    assert (manager.world.chosen("web"), manager.nominated()) == (["a"], [])
+
+
+@pytest.mark.parametrize(("largest", "nominated"), [(4, []), (8, ["a"])])
+def test_a_pod_is_not_sent_where_no_node_has_as_many_devices(largest, nominated):
+    member = reported("a", 0, 0, pool={"unlabelled": {GPU: 2 * largest}, "devicesPerNode": {GPU: largest}})
+    manager = fleet(member, workers="a")
+    manager.submit(status=kueue.reserved(manager.now, pods=1, usage={GPU: 8}))
+    manager.advance(3 * ROUND)
+    assert (manager.nominated(), manager.wait().reason == "TooLargeForWorkers") == (nominated, not nominated)
+
+
 def test_a_worker_of_unknown_capacity_gets_the_job_after_a_round():
     manager = fleet(objects.member("a"), workers="a")
     submit(manager, "w", 8)
@@ -351,6 +382,15 @@ def test_a_later_round_without_a_template_judges_the_workers_again(bar):
     manager.apply(bar)
     manager.advance(9999)
     assert manager.nominated() == ["a", "c", "d"]
+
+
+def test_a_decision_made_between_rounds_does_not_serve_the_next():
+    manager = Manager(round_size=1)
+    manager.submit(template=None)
+    manager.apply(kueue.worker("d", active=False))
+    manager.apply(objects.member("b", taints=[objects.taint(effect="NoSchedule")]))
+    manager.advance(9999)
+    assert manager.nominated() == ["a", "c"]
 
 
 def test_a_job_without_a_template_says_why_no_worker_is_open():

@@ -264,6 +264,15 @@ spec:
                         type: object
                       maxItems: 64
                       type: array
+                    devicesPerNode:
+                      additionalProperties:
+                        maxLength: 64
+                        minimum: 0
+                        pattern: ^([+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+))(?:([KMGTPE]i|[numkMGTPE])|[eE]([+-]?[0-9]{1,2}))?$
+                        x-kubernetes-int-or-string: true
+                      description: The most of each extended resource that one of its nodes has, in use or not. No job with
+                        larger pods is sent.
+                      type: object
                     unlabelled:
                       additionalProperties:
                         maxLength: 64

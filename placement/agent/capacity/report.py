@@ -60,7 +60,10 @@ def _pool(census: Census, pool: Pool, limit: int) -> Json:
     unlabelled = amounts.total([census.unlabelled(entry.node) for entry in pool.entries if entry.node])
     choices = [{"key": key, "operator": op, "values": list(values)} for key, op, values in pool.entries[0].choices]
     tolerated = census.tolerated_on_request(pool.taints)
+    sizes = amounts.most(census.nodes[it.node].allocatable if it.node else it.free for it in pool.entries)
+    devices = {name: amount for name, amount in sizes.items() if amounts.is_extended(name)}
     return {
+        **({"devicesPerNode": amounts.written(devices)} if devices else {}),
         **({"labelChoices": choices} if choices else {}),
         **({"unlabelled": amounts.written(unlabelled)} if unlabelled else {}),
         "name": pool.name,

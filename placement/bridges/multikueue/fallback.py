@@ -23,9 +23,9 @@ def without_template(
     if not known:
         return rounds(active)
     spec, notes = specs.vetting(set(known.values())), Notes(attempt=lead.attempt, round=len(lead.nominated))
-    afresh = DispatchStep(write=render(None, lead, spec, notes))
     if placed is None or not placed.has(spec):
-        return afresh
+        # Between rounds it is made only for `drain` to see, and will be out of date by the next.
+        return DispatchStep(write=render(None, lead, spec, notes if rounds(active).nominate else notes.but(round=-1)))
     if placed.decision is None:
         return DispatchStep(keep=placed, wait=undecided(placed))
     allowed = {Ref(each.namespace, each.name) for each in placed.decision} - placed.leaving - placed.held
@@ -34,7 +34,9 @@ def without_template(
         return DispatchStep(keep=placed, wait=Wait(Reason.NO_WORKER, message))
     step = rounds(workers)
     # A cluster stays in a decision though it has been cordoned since, so each decision serves one nomination.
-    return afresh if step.nominate and placed.notes.round != notes.round else replace(step, keep=placed)
+    if step.nominate and placed.notes.round != notes.round:
+        return DispatchStep(write=render(None, lead, spec, notes))
+    return replace(step, keep=placed)
 
 
 def in_config_order(lead: Workload, active: list[str], size: int, seconds: int, now: float | None) -> DispatchStep:

@@ -34,7 +34,8 @@ def job_room(
     passed = {claim.placement for claim in others if is_passed(claim.placement)}
     unlabelled = account.capacity.unlabelled if account.capacity else {}
     if job.past == "AllJobs":
-        room = room_past(account, shape, {own, *passed}, Counter(unlabelled), growing=True)
+        awaited = () if job.running else [claim for claim in reserved if claim.placement not in jobs]
+        room = room_past(account, shape, {own, *passed}, Counter(unlabelled), awaited, growing=True)
         return Room(room, room)
     running = (claim for claim in others if claim.placement in jobs and jobs[claim.placement].running)
     seen = among_unlabelled(account, running) if unlabelled else []

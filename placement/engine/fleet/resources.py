@@ -4,6 +4,7 @@ import operator
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import lru_cache
+from types import MappingProxyType
 from typing import NamedTuple, TypeAlias
 
 from pydantic import ValidationError
@@ -54,6 +55,7 @@ class Pool(NamedTuple):
     tolerated_on_request: tuple[tuple[str, str, str], ...] = ()
     """Those of them that a pod passes by requesting the resource of that name."""
     choices: tuple[Choice, ...] = ()
+    devices_per_node: Amounts = MappingProxyType({})
 
     def offers(self, key: str, value: str) -> bool:
         if key in self.labels or not self.choices:

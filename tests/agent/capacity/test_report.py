@@ -179,3 +179,9 @@ def test_pods_without_a_key_are_summed_by_pool():
         "pools"
     ]
     assert pool["unlabelled"] == {"cpu": "3", "pods": "2"}
+
+
+def test_a_pool_says_how_many_devices_its_largest_node_has_however_full():
+    nodes = [node("a", has={GPU: 4}), node("b", has={GPU: 8})]
+    (pool,) = report(nodes, [pod("1", "b", **{GPU: "8"})])["pools"]
+    assert pool["devicesPerNode"] == {GPU: "8"}
