@@ -65,6 +65,21 @@ def test_a_promise_that_no_worker_takes_up_lapses_after_a_round():
     assert manager.world.chosen("web") == ["b"]
 
 
+@pytest.mark.parametrize(
+    "change", [kueue.template(suspend=True), kueue.template(select=[named("z")]), kueue.worker("a", active=False)]
+)
+def test_it_lapses_too_while_no_round_can_follow(change):
+    manager = fleet(workers="a")
+    submit(manager, "w", 8)
+    manager.apply(change)
+    manager.advance(ROUND - 1)
+    assert promised(manager, "w") == {"a"}
+    manager.advance(1)
+    assert (manager.nominated(), promised(manager, "w")) == (["a"], set())
+    manager.move(kueue.admitted, "a")
+    assert promised(manager, "w") == {"a"}
+
+
 @pytest.mark.parametrize("gpus", [8, 4], ids=["full", "half full"])
 def test_a_job_goes_at_once_where_lower_priorities_hold_the_room(gpus):
     manager = fleet(kueue.template("b", select=[named("b")], demand={}))

@@ -1,8 +1,10 @@
 """What to do for one job: a function of the cache and the time."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 from placement.api.names import Ref
+from placement.api.template import Rounds
 from placement.api.text import some
 from placement.bridges.multikueue import specs
 from placement.bridges.multikueue.actions import DispatchStep
@@ -10,9 +12,9 @@ from placement.bridges.multikueue.cache import Cache
 from placement.bridges.multikueue.fallback import in_config_order, without_template
 from placement.bridges.multikueue.job import Job
 from placement.bridges.multikueue.pin import pin, unchosen
-from placement.bridges.multikueue.placed import Placed
+from placement.bridges.multikueue.placed import Placed, render
 from placement.bridges.multikueue.search import Search
-from placement.bridges.multikueue.templates import find_template
+from placement.bridges.multikueue.templates import Template, find_template
 from placement.bridges.multikueue.waits import Reason, Wait
 from placement.bridges.multikueue.workload import Workload
 
@@ -53,14 +55,16 @@ def _step(job: Job, placements: list[Placed], cache: Cache, policy: Policy, now:
     current = next((each for each in placements if each.trusted and each.notes.attempt == lead.attempt), None)
     # A nominated worker may admit at any moment, so what is promised there stays while the job waits.
     promised = current if lead.nominated else None
+    seconds = (template.spec.rounds if isinstance(template, Template) else Rounds()).after_seconds
+    stalled = partial(_stalled, lead, promised, cache, seconds, now)
     if isinstance(template, Wait):
-        return DispatchStep(keep=promised, wait=template)
+        return stalled(template)
     config = cache.checks[check["name"]]
     listed = ((name, cache.workers.get(name)) for name in cache.configs.get(config, ()))
     profiles = {name: each.profile for name, each in listed if each and each.active}
     if not profiles:
         lack = "has no Active cluster" if config in cache.configs else "does not exist"
-        return DispatchStep(keep=promised, wait=Wait(Reason.NO_WORKER, f"MultiKueueConfig {config} {lack}"))
+        return stalled(Wait(Reason.NO_WORKER, f"MultiKueueConfig {config} {lack}"))
     # Kueue is about to release its quota, and would keep a nomination for the next attempt, whatever has room by then.
     # After a lost worker or a reactivation, it holds the quota until somebody nominates.
     reason, since = lead.eviction
@@ -79,12 +83,27 @@ def _step(job: Job, placements: list[Placed], cache: Cache, policy: Policy, now:
 
     if inventory not in (template.spec.inventories or [inventory]):
         message = f"the inventories of PlacementTemplate {template.ref} leave out Kueue's namespace, {inventory}"
-        return DispatchStep(keep=promised, wait=Wait(Reason.UNMET, message))
+        return stalled(Wait(Reason.UNMET, message))
     if not (terms := specs.limit(template, set(profiles.values()))):
         message = f"PlacementTemplate {template.ref} names no Active worker's profile: {some(profiles.values())}"
-        return DispatchStep(keep=promised, wait=Wait(Reason.UNMET, message))
+        return stalled(Wait(Reason.UNMET, message))
     current = current if current and current.notes.template == str(template.ref) else None
     return Search(job, template, inventory, terms, profiles, current, cache, now).step(running=running)
+
+
+def _stalled(lead: Workload, placed: Placed | None, cache: Cache, seconds: int, now: float, wait: Wait) -> DispatchStep:
+    """No round can follow, but the promises of the last one lapse all the same."""
+    step = DispatchStep(keep=placed, wait=wait)
+    if placed is None or "job" not in (spec := placed.obj["spec"]):
+        return step
+    nominated = {cache.workers[name].profile if name in cache.workers else name for name in lead.nominated}
+    lapsed = sorted(nominated.union(placed.notes.lapsed))
+    if len(lapsed) == len(placed.notes.lapsed):
+        return step
+    if now < (due := placed.notes.since + seconds):
+        return replace(step, deadline=due)
+    spec = spec | {"job": spec["job"] | {"lapsed": lapsed}}
+    return replace(step, write=render(placed, lead, spec, placed.notes.but(lapsed=tuple(lapsed))))
 
 
 def _missing_check(lead: Workload, cache: Cache) -> Wait | None:
