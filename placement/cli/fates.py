@@ -17,6 +17,7 @@ from placement.hub.holds import frozen_by, holds_in, replacement_is_overdue
 from placement.hub.moves import is_unsatisfied
 from placement.hub.step import Step
 
+_DRAIN = Taint(key=DRAIN_TAINT, effect="NoExecute")
 _FROZEN = {"Terminating": "it is deleted", "Suspended": "it is suspended"}
 
 
@@ -64,7 +65,10 @@ def _unforced_fate(step: Step, cluster: Ref) -> Fate:
     if not isinstance(result, Decided):
         return Fate(Outcome.STAYS, result.message)
     if obstacle := obstacle_in(step.record.ref, step.status, cluster):
-        return obstacle
+        # Until the toleration has run out nothing is held, so there is nothing to release yet.
+        seconds = max((it for _, it in untolerated([_DRAIN], result.allocation.request.spec.tolerations)), default=0)
+        later = f"once it has tolerated the drain for {seconds:.0f} s: " if seconds else ""
+        return obstacle._replace(detail=later + obstacle.detail)
     waiting = result.waiting.get(cluster)
     if cluster in result.decision.clusters and (not waiting or waiting.replicas is not None):
         return Fate(Outcome.STAYS, "it tolerates the taint")
@@ -85,8 +89,7 @@ def _unforced_fate(step: Step, cluster: Ref) -> Fate:
 
 def _is_add_on(spec: PlacementSpec) -> bool:
     """Like a DaemonSet's pod, it has nowhere else to be."""
-    drain = Taint(key=DRAIN_TAINT, effect="NoExecute")
-    tolerates = not any(untolerated([drain], spec.tolerations))
+    tolerates = not any(untolerated([_DRAIN], spec.tolerations))
     return tolerates and spec.count is None and not (spec.demand and spec.demand.divided)
 
 
