@@ -38,8 +38,8 @@ simulate: setup ## Random histories against the manual's promises; SEEDS of them
 bench: setup ## The scheduler beside a bare client; ARGS such as --runs 3 --workload plain
 	$(BIN)/python -m benchmarks.hub $(ARGS)
 
-bench-engine: setup ## The engine offline; redraws the chart
-	$(BIN)/python -m benchmarks.engine docs/cost.svg
+bench-engine: setup ## The engine offline; redraws the chart. ARGS such as --placements 300 --rounds 1
+	$(BIN)/python -m benchmarks.engine docs/cost.svg $(ARGS)
 
 bench-growth: setup ## How the costliest uses grow, offline; ARGS name some
 	$(BIN)/python -m benchmarks.growth $(ARGS)

@@ -1,8 +1,8 @@
 """The engine offline: against the plain-Python statement of the rules, and as the sizes grow."""
 
+import argparse
 import gc
 import statistics
-import sys
 import time
 from pathlib import Path
 
@@ -18,7 +18,6 @@ from tests.support import oracle, oracle_filters
 
 KINDS = (workloads.plain, workloads.spread, workloads.cel, workloads.fewest, workloads.affinity, *workloads.DEMANDS)
 CLUSTERS = (500, 5_000, 50_000)
-ROUNDS = 3
 
 
 def fleet_of(clusters, kind=workloads.plain):
@@ -55,14 +54,14 @@ def against_the_oracle(clusters=5_000):
     print(f"engine {engine * 1000:.2f} ms, plain Python {statement * 1000:.1f} ms: {statement / engine:.0f}x\n")
 
 
-def main(chart=None):
+def main(chart, placements, rounds):
     against_the_oracle()
     print("| ms a Placement | 500 clusters | 5,000 | 50,000 | 5,000, with ten times the Placements |")
     print("| --- | --- | --- | --- | --- |")
-    lines, sizes = {}, [*((clusters, 2_000) for clusters in CLUSTERS), (5_000, 20_000)]
+    lines, sizes = {}, [*((clusters, placements) for clusters in CLUSTERS), (5_000, 10 * placements)]
     for kind in KINDS:
-        rounds = [[milliseconds_each(*size, kind) for size in sizes] for _ in range(ROUNDS)]
-        row = [statistics.median(samples) for samples in zip(*rounds, strict=True)]
+        table = [[milliseconds_each(*size, kind) for size in sizes] for _ in range(rounds)]
+        row = [statistics.median(samples) for samples in zip(*table, strict=True)]
         if kind not in workloads.DEMANDS[1:]:  # their lines would hide the plain demand's
             lines[kind.__name__] = row[: len(CLUSTERS)]
         print(f"| {kind.__name__} | {' | '.join(f'{each:.2f}' for each in row)} |", flush=True)
@@ -71,4 +70,8 @@ def main(chart=None):
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("chart", nargs="?")
+    parser.add_argument("--placements", type=int, default=2_000)
+    parser.add_argument("--rounds", type=int, default=3)
+    main(**vars(parser.parse_args()))

@@ -121,8 +121,11 @@ async def test_a_release_upgrades_and_rolls_back_without_touching_a_crd_that_a_m
 async def test_a_release_of_the_earlier_chart_loses_no_crd(release, client, earlier_chart):
     await release.helm("install", "placement", earlier_chart, values=WITH_BRIDGE)
     before = await uids(client)
-    assert before.keys() == OWN | {PROFILES, DECISIONS}
+    assert before.keys() == {PROFILES, DECISIONS} | OWN - {f"{names.REPORT.plural}.{names.GROUP}"}
     await release.helm("upgrade", "placement", CHART, "--reuse-values")
+    upgraded = await uids(client)
+    assert upgraded.keys() == OWN | {PROFILES, DECISIONS}
+    assert before.items() <= upgraded.items()
     assert "kind: NetworkPolicy" in await manifest(release)
     await release.helm("rollback", "placement", "1")
     annotations = (await client.get(CRD, "", PROFILES))["metadata"]["annotations"]
@@ -131,6 +134,6 @@ async def test_a_release_of_the_earlier_chart_loses_no_crd(release, client, earl
         await release.helm("upgrade", "placement", CHART)
     theirs = await client.patch(CRD, "", PROFILES, {"metadata": {"annotations": annotations}})
     await release.helm("upgrade", "placement", CHART)
-    assert await uids(client) == before
+    assert await uids(client) == upgraded
     assert (await client.get(CRD, "", PROFILES))["spec"] == theirs["spec"]
     assert await client.list(names.DECISION) == []
