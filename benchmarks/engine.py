@@ -1,4 +1,4 @@
-"""The engine offline: against the plain-Python statement of the rules, and as the sizes grow."""
+"""The engine offline, as the sizes grow."""
 
 import argparse
 import gc
@@ -8,13 +8,7 @@ from pathlib import Path
 
 from benchmarks import workloads
 from benchmarks.chart import line_chart
-from placement.api.names import Ref
-from placement.api.placement import PlacementSpec
-from placement.engine.decide import decide
-from placement.engine.index import PlacementIndex
-from placement.engine.request import Request
 from placement.hub import offline
-from tests.support import oracle, oracle_filters
 
 KINDS = (workloads.plain, workloads.spread, workloads.cel, workloads.fewest, workloads.affinity, *workloads.DEMANDS)
 CLUSTERS = (500, 5_000, 50_000)
@@ -41,21 +35,7 @@ def milliseconds_each(clusters, placements, kind):
     return elapsed / placements * 1000
 
 
-def against_the_oracle(clusters=5_000):
-    fleet, placements = fleet_of(clusters), workloads.placements(2_000)
-    specs = {Ref.of(each): PlacementSpec.model_validate(each["spec"]) for each in placements}
-    columnar, plain = offline.hub_of([*fleet, *placements]).inventory.fleet(0), oracle_filters.read_fleet(fleet)
-    started, index = time.process_time(), PlacementIndex()
-    ours = {ref: decide(Request(ref, spec), columnar, index, 0).decision.clusters for ref, spec in specs.items()}
-    engine, started = (time.process_time() - started) / len(ours), time.process_time()
-    theirs = {ref: oracle.decide(ref, specs[ref], plain).clusters for ref in list(specs)[:50]}
-    statement = (time.process_time() - started) / len(theirs)
-    assert all(ours[ref] == chosen for ref, chosen in theirs.items())
-    print(f"engine {engine * 1000:.2f} ms, plain Python {statement * 1000:.1f} ms: {statement / engine:.0f}x\n")
-
-
 def main(chart, placements, rounds):
-    against_the_oracle()
     print("| ms a Placement | 500 clusters | 5,000 | 50,000 | 5,000, with ten times the Placements |")
     print("| --- | --- | --- | --- | --- |")
     lines, sizes = {}, [*((clusters, placements) for clusters in CLUSTERS), (5_000, 10 * placements)]
