@@ -59,9 +59,9 @@ class Watcher:
         slices = sorted(self._slices.values(), key=lambda each: int(_label(each, names.DECISION_INDEX_LABEL)))
         if absent := self.staying.difference(*map(clusters_in, slices)):
             self.faults.append(f"at {self._version}, {sorted(absent)} were in no slice")
-        # While a rewrite is under way, order holds only among the slices of one revision.
+        # While a rewrite is under way, order holds only among the slices of one revision, spill slices aside.
         revisions = {}
-        for each in slices:
+        for each in filter(_is_within_the_decision, slices):
             revisions.setdefault(_label(each, names.DECISION_REVISION_LABEL), []).extend(clusters_in(each))
         for revision, clusters in revisions.items():
             if clusters != sorted(set(clusters)):
@@ -76,7 +76,13 @@ async def watching(live, placement, staying):
     async with running(watcher.follow()):
         yield watcher
         await eventually(watcher.caught_up)
-    assert watcher.faults == []
+    assert watcher.faults == [], watcher.faults
+
+
+def _is_within_the_decision(obj):
+    return int(_label(obj, names.DECISION_INDEX_LABEL)) < int(
+        obj["metadata"]["annotations"][names.SLICE_COUNT_ANNOTATION]
+    )
 
 
 def _label(obj, key):
