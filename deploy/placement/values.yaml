@@ -55,7 +55,7 @@ inventory:
   enabled: false  # keeps ClusterProfiles. From argocd, it may read every Secret in argocd.namespace
   from: argocd    # or cluster-api
   into: fleet     # the inventory's namespace, which must exist
-  probe: false    # with argocd: ask each cluster's API server for its health
+  probe: true     # with argocd: ask each cluster's API server for its health, so that it can fail over
   properties: {}  # the file of --properties
   replicas: 2
   leaseSeconds: 15

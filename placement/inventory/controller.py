@@ -108,7 +108,7 @@ class Inventory:
             before = prometheus.problems
             await prometheus.ask()
             for name, problem in sorted(prometheus.problems.items() - before.items()):
-                log.warning("the query of %s %s; last values stay %d s", name, problem, prometheus.queries.keep_seconds)
+                log.warning("the query of %s %s; the last values stay", name, problem)
             _FAILING.set(len(prometheus.problems))
             self.manager.note_change()
             await asyncio.sleep(prometheus.queries.interval_seconds)

@@ -1,10 +1,11 @@
-"""Properties from Prometheus. A lost property can move a workload, so a value outlives the query that gave it."""
+"""Properties from Prometheus. A lost property can move a workload, so a query that fails takes none away."""
 
 import asyncio
 import ssl
 import time
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from http import HTTPStatus
 from pathlib import Path
 from typing import NamedTuple
@@ -22,9 +23,38 @@ _TIMEOUT_SECONDS = 20
 _MAX_ANSWER_BYTES = 16 * 2**20
 
 
+Values = dict[str, str | None]
+"""By cluster. None for one with several series, which keeps the value that it has."""
+
+
 class _Sample(NamedTuple):
-    value: str
+    value: str | None
     seen: float
+
+
+@dataclass
+class _Property:
+    keep_seconds: int
+    samples: dict[str, _Sample] = field(default_factory=dict)
+    keeps_stored: bool = True
+    """A value that an earlier process stored counts as seen when this one started."""
+    clock: float = 0
+    """Runs only from one answer to the next, so the time of a failure counts against no value."""
+    answered_at: float | None = None
+
+    def take(self, values: Values, now: float) -> None:
+        if not values:
+            self.answered_at = None
+            return
+        self.clock += 0 if self.answered_at is None else now - self.answered_at
+        self.answered_at, self.keeps_stored = now, self.clock < self.keep_seconds
+        kept = {cluster: it for cluster, it in self.samples.items() if self.clock - it.seen < self.keep_seconds}
+        self.samples = kept | {cluster: _Sample(value, self.clock) for cluster, value in values.items()}
+
+    def value(self, known_as: Sequence[str], stored: str | None) -> str | None:
+        if sample := next(filter(None, map(self.samples.get, known_as)), None):
+            return sample.value or stored
+        return stored if self.keeps_stored else None
 
 
 class _Failed(Exception):
@@ -38,21 +68,16 @@ class Prometheus:
         """Whether every query has been tried."""
         self.problems: dict[str, str] = {}
         """Of the last round, by property."""
-        self._samples: dict[str, dict[str, _Sample]] = {name: {} for name in queries.properties}
-        self._started = self._last_round = time.monotonic()
+        self._properties = {name: _Property(queries.keep_seconds) for name in queries.properties}
         try:
             self._context = ssl.create_default_context(cafile=queries.ca_file or None)
         except OSError as error:
             raise InputError(f"{queries.ca_file}: caFile cannot be read as PEM: {error.strerror}") from None
 
     def values(self, known_as: Sequence[str], stored: Mapping[str, str]) -> dict[str, str]:
-        """One cluster's. A value that an earlier process stored counts as seen when this one started."""
-        young = self._last_round - self._started < self.queries.keep_seconds
-        values = {name: stored[name] for name in self._samples if young and name in stored}
-        for name, samples in self._samples.items():
-            if sample := next(filter(None, map(samples.get, known_as)), None):
-                values[name] = sample.value
-        return values
+        """One cluster's."""
+        values = {name: it.value(known_as, stored.get(name)) for name, it in self._properties.items()}
+        return {name: value for name, value in values.items() if value is not None}
 
     async def ask(self) -> None:
         """One round of queries."""
@@ -61,13 +86,12 @@ class Prometheus:
             answers = await asyncio.gather(*(self._answer(session, it) for it in self.queries.properties.values()))
         now, problems = time.monotonic(), {}
         for name, (values, problem) in zip(self.queries.properties, answers, strict=True):
-            kept = {key: it for key, it in self._samples[name].items() if now - it.seen < self.queries.keep_seconds}
-            self._samples[name] = kept | {cluster: _Sample(value, now) for cluster, value in values.items()}
+            self._properties[name].take(values, now)
             if problem:
                 problems[name] = problem
-        self.problems, self._last_round, self.asked = problems, now, True
+        self.problems, self.asked = problems, True
 
-    async def _answer(self, session: aiohttp.ClientSession, query: str) -> tuple[dict[str, str], str]:
+    async def _answer(self, session: aiohttp.ClientSession, query: str) -> tuple[Values, str]:
         """The values by cluster, and what is wrong."""
         try:
             return _read(*await self._post(session, query), self.queries.cluster_label)
@@ -103,7 +127,7 @@ class Prometheus:
             raise _Failed(f"cannot read {file}: {error.strerror}") from None
 
 
-def _read(status: int, body: bytes, label: str) -> tuple[dict[str, str], str]:
+def _read(status: int, body: bytes, label: str) -> tuple[Values, str]:
     try:
         answer = orjson.loads(body)
         if status != HTTPStatus.OK:
@@ -118,7 +142,7 @@ def _read(status: int, body: bytes, label: str) -> tuple[dict[str, str], str]:
         raise _Failed(f"got HTTP {status}, and no answer of Prometheus") from None
     # Twelve digits leave out the noise of summing in another order, which would cause writes.
     texts = {cluster: f"{number:.12g}" for cluster, number in series if counts[cluster] == 1}
-    values = {cluster: text for cluster, text in texts.items() if parse_quantity(text) is not None}
+    values: Values = {cluster: text for cluster, text in texts.items() if parse_quantity(text) is not None}
     if repeated := sorted(cluster for cluster, count in counts.items() if count > 1):
-        return values, f"gave several series for {some(repeated)}: aggregate it by {label}"
+        return values | dict.fromkeys(repeated), f"gave several series for {some(repeated)}: aggregate it by {label}"
     return values, "" if values else f"gave no number with the label {label}"

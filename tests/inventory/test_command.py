@@ -6,7 +6,7 @@ import pytest
 import yaml
 
 from placement.inventory.queries import read_queries
-from tests.inventory.objects import ARN, TOKEN, secret
+from tests.inventory.objects import ARN, TOKEN, b64, secret
 from tests.inventory.rig import InventoryProcess
 from tests.support.chart import installed, rendered
 from tests.support.commands import run, run_on, write
@@ -52,7 +52,9 @@ def test_flags_that_cannot_work_are_refused_before_connecting(flags, message, tm
 
 
 async def test_it_works_with_the_charts_account_alone_and_a_standby_takes_over(rig, hub, new_namespace):
-    await rig.put(secret("a"))
+    await rig.put(
+        secret("a", server=rig.client.server, config={"tlsClientConfig": {"caData": b64(hub.ca_file.read_text())}})
+    )
     values = {
         "scheduler": {"enabled": False},
         "argocd": {"namespace": rig.argocd},
@@ -61,7 +63,7 @@ async def test_it_works_with_the_charts_account_alone_and_a_standby_takes_over(r
     async with installed(hub, rig.client, await new_namespace(), values) as release:
         start = hub, await release.kubeconfig("inventory"), *await release.arguments("inventory")
         with InventoryProcess(*start) as first:
-            await rig.has("a")
+            await rig.health(a="Answered")  # it probes by default, or nothing would fail over
             assert 'placement_inventory_clusters{state="kept"} 1.0' in (await first.get("/metrics"))[1]
             with InventoryProcess(*start) as second:
                 await second.ready()
@@ -88,3 +90,9 @@ def test_the_chart_mounts_the_queries_and_restarts_the_pods_when_they_change(tmp
     assert f"--properties={container['volumeMounts'][-1]['mountPath']}/{key}" in container["args"]
     (tmp_path / key).write_bytes(base64.b64decode(content))
     assert read_queries(str(tmp_path / key)).properties == {"cost": 'cost{a="b"} > 0'}
+
+
+def test_the_chart_can_turn_the_probes_off():
+    values = {"scheduler": {"enabled": False}, "inventory": {"enabled": True, "probe": False}}
+    (pod,) = (it["spec"]["template"] for it in rendered(values) if it["kind"] == "Deployment")
+    assert "--no-probe" in pod["spec"]["containers"][0]["args"]

@@ -51,23 +51,34 @@ FAILURES = {
 
 
 @pytest.mark.parametrize("problem", FAILURES)
-async def test_a_failed_query_keeps_the_last_values_for_the_stated_time(server, clock, problem):
+async def test_a_failed_query_keeps_the_last_values_however_long_it_fails(server, clock, problem):
     asked = asking(server, keepSeconds=600)
-    clock.now = 1000
     await asked.ask()
     server.answer = FAILURES[problem]
-    for clock.now, expected in ((1599, {"cost": "2"}), (1600, {})):
+    for clock.now in (60, 10**6, 10**7):
         await asked.ask()
-        assert asked.values(["a"], {"cost": "2"}) == expected
+        assert asked.values(["a"], {"cost": "2"}) == {"cost": "2"}
     assert problem in asked.problems["cost"]
+
+
+async def test_a_value_goes_only_after_the_stated_time_of_answers_without_its_cluster(server, clock):
+    asked = asking(server, keepSeconds=600)
+    await asked.ask()
+    others, down = vector(("b", "1")), answering(503)
+    for clock.now, server.answer in ((100, others), (200, down), (9000, down), (9100, others), (9599, others)):
+        await asked.ask()
+        assert [asked.values([it], {"cost": "7"}) for it in ("a", "stored")] == [{"cost": "2"}, {"cost": "7"}]
+    clock.now = 9600
+    await asked.ask()
+    assert [asked.values([it], {"cost": "7"}) for it in ("a", "stored")] == [{}, {}]
 
 
 async def test_stored_values_outlast_a_restart_while_prometheus_is_down(clock):
     async with Server(None).serving() as stopped:
         asked = asking(stopped)
-    for clock.now, expected in ((3599, {"cost": "7"}), (3600, {})):
+    for clock.now in (0, 10**7):
         await asked.ask()
-        assert asked.values(["a"], {"cost": "7", "other": "1"}) == expected
+        assert asked.values(["a"], {"cost": "7", "other": "1"}) == {"cost": "7"}
 
 
 async def test_the_query_and_the_token_arrive_as_they_are_and_numbers_lose_their_noise(server, tmp_path):
@@ -97,8 +108,9 @@ async def test_properties_follow_prometheus_and_only_a_change_is_written(rig, se
             await server.asked_again(3)
             await rig.digested()
         assert rig.proxy.writes() == []
+    server.answer = vector(("a", "3"))
     async with rig.keeping(prometheus=asking(server, keepSeconds=0)):
-        await rig.values("cost", a=None, b=None)
+        await rig.values("cost", a="3", b=None)
 
 
 async def test_a_property_goes_with_its_query(rig, server):

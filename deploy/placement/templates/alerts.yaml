@@ -109,7 +109,7 @@
   expr: 'max(placement_inventory_failing_queries{ {{- . -}} }) > 0'
   for: 10m
   labels: {severity: warning}
-  annotations: {summary: "A query for properties fails, and its values go after keepSeconds. The log says why."}
+  annotations: {summary: "A query for properties fails, so its values are not renewed. The log says why."}
 {{- end }}
 
 {{- define "placement.alerts.agent" }}

@@ -22,9 +22,7 @@
 {{- if eq .from "argocd" }}
   {{- $source = $.Values.argocd.namespace }}
   {{- $args = append $args (printf "--argocd-namespace=%s" $source) }}
-  {{- if .probe }}{{ $args = append $args "--probe" }}{{ end }}
-{{- else if .probe }}
-  {{- fail "inventory.probe is for inventory.from=argocd: Cluster API reports health itself" }}
+  {{- if not .probe }}{{ $args = append $args "--no-probe" }}{{ end }}
 {{- end }}
 {{- $secrets := dict }}
 {{- with .properties }}

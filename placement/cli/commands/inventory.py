@@ -38,8 +38,12 @@ def inventory(
     into: Annotated[str, typer.Option(metavar="NAMESPACE", help="The inventory that gets the ClusterProfiles.")],
     argocd_namespace: Annotated[str, typer.Option(metavar="NAME", help="Where Argo CD's Secrets are.")] = "argocd",
     probe: Annotated[
-        bool, typer.Option("--probe", help="With argocd: ask each API server for its health, with no credentials.")
-    ] = False,
+        bool | None,
+        typer.Option(
+            "--probe/--no-probe",
+            help="With argocd: ask each API server for its health, with no credentials. Default: yes, unless --once.",
+        ),
+    ] = None,
     properties: Annotated[
         str | None, typer.Option(metavar="FILE", help="Prometheus queries that give properties.")
     ] = None,
@@ -63,6 +67,8 @@ def inventory(
         raise BadInputError("--output needs --once")
     if probe and from_ != From.ARGOCD:
         raise BadInputError("--probe is for --from argocd: Cluster API reports health itself")
+    if probe is None:  # nothing would renew the health that --once writes
+        probe = from_ == From.ARGOCD and not once
     source: Source = ArgoCD(argocd_namespace) if from_ == From.ARGOCD else ClusterAPI()
     prometheus = None if properties is None else Prometheus(read_queries(properties))
     if not once:
