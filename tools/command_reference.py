@@ -2,11 +2,11 @@
 
 import inspect
 from collections.abc import Iterator
-from enum import StrEnum
 from typing import Any
 
 import typer
 
+from placement.cli.help import usage_of, value_of
 from placement.cli.main import build
 
 _EVERYWHERE = ("--kubeconfig", "--context")
@@ -33,10 +33,9 @@ def _section(name: str, command: Any) -> Iterator[str]:
 def _row(parameter: Any) -> str:
     spelling = ", ".join([*parameter.opts, *parameter.secondary_opts])
     if parameter.param_type_name == "argument":
-        spelling = parameter.metavar or parameter.name.upper()
+        spelling = usage_of(parameter)
     elif not parameter.is_flag:
-        choices = type(parameter.default) if isinstance(parameter.default, StrEnum) else ()
-        spelling += " " + (r"\|".join(choices) or parameter.metavar or "N")
+        spelling += " " + value_of(parameter).replace("|", r"\|")
     default = (
         "" if parameter.default in (None, False) else "on" if parameter.default is True else f"`{parameter.default}`"
     )

@@ -15,6 +15,7 @@ from placement import __version__
 from placement.api.text import printable
 from placement.cli import completion
 from placement.cli.errors import BadInputError, FailedError
+from placement.cli.help import Command, hide_types
 from placement.files.errors import InputError
 from placement.kube.errors import BadConfig, KubeError, NotInstalled
 from placement.sandbox.errors import SandboxError
@@ -64,6 +65,10 @@ class _Commands(TyperGroup):
             self.commands[args[0]] = typer.main.get_group(build(args[:1])).commands[args[0]]
         return super().parse_args(ctx, args)
 
+    def format_help(self, ctx: Any, formatter: Any) -> None:
+        hide_types(self.get_params(ctx))
+        super().format_help(ctx, formatter)
+
 
 def build(load: Container[str] | None = None, *, offer_completion: bool = True) -> typer.Typer:
     """With `load`, the other commands are only listed."""
@@ -80,7 +85,8 @@ def build(load: Container[str] | None = None, *, offer_completion: bool = True) 
         for name, summary in commands.items():
             wanted = load is None or name in load
             function = _command(name) if wanted else _listed
-            app.command(name, help=f"{summary}\n\n{function.__doc__ or ''}", rich_help_panel=panel)(function)
+            text = f"{summary}\n\n{function.__doc__ or ''}"
+            app.command(name, cls=Command, help=text, rich_help_panel=panel)(function)
     return app
 
 

@@ -35,7 +35,7 @@ DryRun = Annotated[bool, typer.Option("--dry-run", help="Show what would happen,
 Yes = Annotated[bool, typer.Option("--yes", "-y", help="On a terminal, do not ask before workloads are removed.")]
 Reason = Annotated[str, typer.Option("--reason", metavar="TEXT", help="Why. The Placements' owners can read it.")]
 ClusterName = Annotated[str, typer.Argument(metavar="CLUSTER", help="A ClusterProfile, as NAME or NAMESPACE/NAME.")]
-PlacementNames = Annotated[list[str] | None, typer.Argument(metavar="[NAME]...", help="Placements.")]
+PlacementNames = Annotated[list[str] | None, typer.Argument(metavar="NAME", help="Placements.")]
 Every = Annotated[bool, typer.Option("--all", help="Every Placement of the namespace.")]
 
 

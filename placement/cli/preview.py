@@ -17,6 +17,7 @@ from placement.hub.moves import is_unsatisfied
 from placement.hub.offline import as_written, hub_of, joined, settle
 from placement.hub.state import HubState
 from placement.hub.step import Step
+from placement.hub.supposed_timers import forget_failover_timers
 from placement.hub.what_if import as_unhealthy, suppose_gone
 
 
@@ -49,8 +50,10 @@ def preview(inputs: Inputs, suppose: Suppositions, now: float, only: str | None)
     _refuse_guesses(inputs, hub, [steps[ref] for ref in sorted(wanted)], as_stored=not (changed or any(suppose)))
 
     if suppose.without or suppose.unhealthy:
-        objects = _in_trouble(inputs, as_written(objects, steps), hub, suppose)
-        later = settle(hub := hub_of(objects.values()), now)
+        unhealthy = _clusters(objects, hub, "--unhealthy", suppose.unhealthy)
+        objects = _in_trouble(inputs, as_written(objects, steps), hub, unhealthy, suppose.without)
+        forget_failover_timers(hub := hub_of(objects.values()), unhealthy)
+        later = settle(hub, now)
         # A Placement that was never decided is compared with what it gets from the whole fleet.
         steps = {ref: joined(step, later[ref]) if step.before.clusters else later[ref] for ref, step in steps.items()}
     diffs = {ref: diff_of(steps[ref], unchanged.get(ref), supposed=ref in inputs.supposed) for ref in wanted}
@@ -78,14 +81,15 @@ def _refuse_guesses(inputs: Inputs, hub: HubState, steps: Iterable[Step], *, as_
     inputs.warn_of_partial_view()
 
 
-def _in_trouble(inputs: Inputs, objects: Objects, hub: HubState, suppose: Suppositions) -> Objects:
-    unhealthy = _clusters(objects, hub, "--unhealthy", suppose.unhealthy)
+def _in_trouble(
+    inputs: Inputs, objects: Objects, hub: HubState, unhealthy: set[Ref], without: Sequence[str]
+) -> Objects:
     for ref in unhealthy:
         objects[names.PROFILE, ref] = as_unhealthy(objects[names.PROFILE, ref])
     # A file has no status as a rule, so only a hub tells that nothing probes a cluster.
     if inputs.snapshot and (unprobed := sorted(ref for ref in unhealthy if not hub.inventory.clusters[ref].probed)):
         inputs.warn(f"in a real outage nothing fails over from {some(unprobed)}, with no health condition")
-    for ref in _clusters(objects, hub, "--without", suppose.without):
+    for ref in _clusters(objects, hub, "--without", without):
         del objects[names.PROFILE, ref]
     return objects
 

@@ -17,6 +17,8 @@ def summary_row(placement: Json) -> tuple[object, ...]:
     status = placement.get("status") or {}
     ready, held = condition_of(status, READY), condition_of(status, REMOVALS_HELD)
     state, message = ready.get("status"), ready.get("message")
+    if state == "False":  # the manual is indexed by the reason; a column for it would move those that scripts read
+        message = f"{ready.get('reason')}: {message}"
     if placement["metadata"].get("deletionTimestamp"):
         state, message = "Unknown", TERMINATING
     elif not ready or status.get("observedGeneration", 0) < placement["metadata"].get("generation", 0):

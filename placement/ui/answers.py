@@ -4,12 +4,14 @@ from collections.abc import Container, Iterator, Mapping
 
 from placement.api.names import Json, Ref
 from placement.api.status import READY, condition_of
+from placement.engine.held import describe_wait
 from placement.engine.result import Decided
 from placement.hub.explanation import explanation_of
 from placement.hub.holds import holds_in
 from placement.hub.moves import Move, is_unsatisfied, moves_of
 from placement.hub.records import Record
 from placement.hub.step import Step
+from placement.hub.supposed_timers import forget_failover_timers
 from placement.hub.what_if import Trouble, in_trouble, suppose
 from placement.ui.copy import Copy
 from placement.ui.rows import runs
@@ -37,10 +39,12 @@ def what_if(
 ) -> Json:
     """Changes `copy`. Lists the Placements that are on those clusters, would move, or would be unsatisfied."""
     clusters, records = clusters & copy.hub.inventory.clusters.keys(), dict(copy.hub.placements)
+    if trouble == "outage":
+        forget_failover_timers(copy.hub, clusters)
     steps = suppose(copy.hub, in_trouble(trouble, clusters, copy.objects_of(clusters)), now, without)
     outcomes = {}
     for ref, step in steps.items():
-        moves = _grouped([*_news(step, records[ref]), *_stays(step, trouble, clusters)], step, numbers)
+        moves = _grouped([*_news(step, records[ref], clusters), *_stays(step, trouble, clusters)], step, numbers)
         if (unsatisfied := is_unsatisfied(step)) or moves:
             outcomes[str(ref)] = {
                 "unsatisfied": unsatisfied,
@@ -51,14 +55,16 @@ def what_if(
     return outcomes
 
 
-def _news(step: Step, before: Record) -> Iterator[Move]:
-    """A loss that is held already, for the same cause, is none."""
+def _news(step: Step, before: Record, troubled: set[Ref]) -> Iterator[Move]:
+    """A loss that is held already, for the same cause, is none. But it may keep a workload on a troubled cluster."""
     waiting = step.result.waiting if isinstance(step.result, Decided) else {}
     holds = holds_in(before.status) if before.held else {}
     for move in moves_of(step, grouped=True):
         old, new = holds.get(move.cluster), waiting.get(move.cluster)
         if not (move.change == "held" and old and new and (old.cause, old.replicas) == (new.cause, new.replicas)):
             yield move
+        elif move.cluster in troubled:
+            yield move._replace(change="stay", why=f"it is {describe_wait(new.wait)}")
 
 
 def _stays(step: Step, trouble: Trouble, clusters: set[Ref]) -> Iterator[Move]:

@@ -43,6 +43,7 @@ class Routes:
         files = [path for path in _STATIC.iterdir() if path.suffix in _TYPES]
         return [
             *(web.get(f"{root}/{path.name}".removesuffix("index.html"), partial(_file, path)) for path in files),
+            web.get(root, _with_slash),
             web.get(f"{root}/api/rows", self._rows, allow_head=False),
             web.get(f"{root}/api/why", self._why),
             # Posted only because the lists can be too long for a URL.
@@ -131,6 +132,11 @@ async def _body(request: web.Request, model: type[Body]) -> Body:
 
 async def _alive(_: web.Request) -> web.Response:
     return web.Response(text="ok\n")
+
+
+async def _with_slash(request: web.Request) -> web.Response:
+    """A terminal or a chat may leave it out of the link."""
+    raise web.HTTPFound(f"{request.path}/")
 
 
 async def _file(path: Path, _: web.Request) -> web.Response:

@@ -6,8 +6,10 @@ from typing import Literal, NamedTuple
 import numpy as np
 import orjson
 
-from placement.api.names import Json, Ref
+from placement.api.names import PROFILE, Json, Ref
 from placement.api.status import READY, condition_of
+from placement.api.text import clip
+from placement.engine.fleet.cluster import Cluster
 from placement.engine.fleet.resources import UsageKey, shape_of
 from placement.engine.workload import Workload, usage_key
 from placement.hub.explanation import TERMINATING
@@ -35,7 +37,7 @@ class Rows:
         """Placements name clusters by these. A number is never given to another cluster."""
         self.histories: dict[Ref, bytes] = {}
         """Too much to send unasked."""
-        self._hub, self._is_tenants = copy.hub, copy.tenant is not None
+        self._copy, self._hub, self._is_tenants = copy, copy.hub, copy.tenant is not None
         self._rows: dict[Key, _Row] = {}
 
     def keys(self) -> set[Key]:
@@ -69,7 +71,7 @@ class Rows:
         with_pods: set[UsageKey] = set()
         for ledger in ledger_of(hub, now):
             with_pods.update(ledger.cluster.readiness)
-            source = ledger.cluster, ledger.source, ledger.resources
+            source = ledger.cluster, ledger.source, ledger.resources, self._symptom(ledger.cluster)
             if is_stale(key := Key("clusters", ledger.cluster.ref), source):
                 store(key, source, self._cluster(ledger))
             yield
@@ -109,6 +111,7 @@ class Rows:
             "properties": dict(cluster.properties),
             "version": cluster.version,
             "illness": cluster.unhealthy_reason,
+            "symptom": self._symptom(cluster),
             "illSince": cluster.unhealthy_since,
             "unprobed": not cluster.probed,
             "terminating": cluster.terminating,
@@ -122,6 +125,14 @@ class Rows:
             ],
         }
         return {"number": self._number(cluster.ref)} | {name: value for name, value in fields.items() if value}
+
+    def _symptom(self, cluster: Cluster) -> str:
+        """What the condition that makes it unhealthy says, which the engine does not keep."""
+        if not cluster.unhealthy_reason:
+            return ""
+        status = self._copy.objects_of([cluster.ref]).get((PROFILE, cluster.ref), {}).get("status") or {}
+        condition = condition_of(status, cluster.unhealthy_reason.partition("=")[0])
+        return clip(": ".join(str(condition[it]) for it in ("reason", "message") if condition.get(it)), 300)
 
     def _health(self, ref: Ref, with_pods: Container[UsageKey]) -> dict[str, list[Ref]]:
         """The selected clusters by their word. Each refresh runs this for all, so it parses no status."""

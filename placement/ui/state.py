@@ -50,10 +50,11 @@ class PageState:
         if self._viewers:
             self._stale.set()
 
-    def set_state(self, state: State, problem: str = "") -> None:
+    def set_state(self, state: State, problem: str = "", *, since: float | None = None) -> None:
+        """`since` is when the hub was last heard from."""
         if (state, problem) != (self.state, self.problem):
             if self.is_current:
-                self._known_at = self.copy.now()
+                self._known_at = since or self.copy.now()
             self.state, self.problem = state, problem
             self.note_change()
 

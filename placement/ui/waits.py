@@ -22,13 +22,15 @@ def holds_of(
 ) -> Iterator[Json]:
     """Held losses that are alike, with the command that lets just those go."""
     alike: dict[StoredHold, list[Ref]] = {}
-    for cluster, hold in holds_in(status, healthy).items():
+    holds = holds_in(status, healthy)
+    for cluster, hold in holds.items():
         if cluster in selected:
             alike.setdefault(hold._replace(since=None), []).append(cluster)
     frozen = "Terminating" if record.terminating else frozen_by(status)
     for hold, clusters in alike.items():
         cause = _PHRASES[hold.cause].phrase(len(clusters)) if hold.cause in _PHRASES else hold.cause
-        entry = {"clusters": encode(clusters), "cause": cause, "replicas": hold.replicas}
+        since = parse_time(min(filter(None, {holds[each].since for each in clusters}), default=None))
+        entry = {"clusters": encode(clusters), "cause": cause, "replicas": hold.replicas, "since": since}
         if frozen or not hold.wait:
             yield entry | {"why": f"held until a decision can be made ({frozen})" if frozen else "held"}
             continue

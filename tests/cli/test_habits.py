@@ -2,6 +2,7 @@
 
 import os
 import pty
+import re
 import shutil
 import subprocess
 import sys
@@ -11,6 +12,7 @@ from pathlib import Path
 import pytest
 
 from placement import __version__
+from placement.cli.main import COMMANDS
 from placement.sandbox.programs import find
 from tests.support.commands import EXAMPLES, ROOT, run
 
@@ -94,3 +96,11 @@ def test_kubectl_runs_and_completes_the_plugin(env):
     wrong = kubectl("placement", "plan", "--nonsense")
     assert (wrong.returncode, "kubectl placement plan" in wrong.stderr) == (2, True)
     assert kubectl("__complete", "placement", "plan", "--unh").stdout.split() == ["--unhealthy", ":0"]
+
+
+@pytest.mark.parametrize("command", ["", *(name for panel in COMMANDS.values() for name in panel)])
+def test_help_shows_no_python_type_and_cuts_no_flag_short(command, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "80")
+    shown = run(*command.split(), "--help").out
+    assert re.search(r"Usage: placement [a-z ]*\[OPTIONS]( [A-Z]+| \[[A-Z]+](\.\.\.)?)* *\n", shown)
+    assert re.findall(r"<[a-z].*>|…", shown) == []

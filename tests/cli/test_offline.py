@@ -4,6 +4,7 @@ import sys
 import pytest
 
 from placement.api.selectors import parse_selector
+from tests.support import objects
 from tests.support.commands import EXAMPLES, run, write
 from tests.support.objects import grant, labelled, member, placement, profile, taint
 
@@ -158,3 +159,10 @@ def test_without_takes_the_name_of_a_cluster(plan, name):
 def test_ocms_placements_are_pointed_to_convert(plan):
     theirs = placement("web") | {"apiVersion": "cluster.open-cluster-management.io/v1beta1"}
     assert "placement convert" in plan(theirs).err
+
+
+def test_the_table_gives_the_reason_by_which_troubleshooting_is_indexed(tmp_path):
+    made = [objects.profile("a"), objects.placement("fits"), objects.placement("short", count=2)]
+    fits, short = run("plan", "-f", write(tmp_path / "hub.yaml", *made)).rows()[1:3]
+    assert fits == "fleet fits True a 1 cluster"
+    assert short.startswith("fleet short False a NotEnoughClusters: 1 of 2")

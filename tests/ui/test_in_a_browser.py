@@ -123,13 +123,15 @@ async def test_a_large_fleet_is_drawn_in_part_and_the_keyboard_reaches_all_of_it
 
 async def test_markup_in_data_stays_text(tab):
     markup = "<img src=x onerror=alert(1)><b>bold</b>"
+    turned = {"site": "a\N{RIGHT-TO-LEFT OVERRIDE}b\nc"}
     wanted = {"properties": [{"name": "region", "operator": "In", "values": ["<i>other</i>"]}]}
-    stored = [objects.profile("a", properties={"region": markup}), objects.placement("web", select=[wanted])]
+    stored = [objects.profile("a", properties={"region": markup} | turned), objects.placement("web", select=[wanted])]
     async with served(stored) as url:
         await tab.goto(f"{url}#view=grid")
         await expect(tab.locator("#grid .group")).to_have_text(markup)
         await cell(tab, "fleet/web on a").click()
         await expect(tab.locator("#details")).to_contain_text(f"is {markup}, wants In <i>other</i>")
+        await expect(tab.locator("#details")).to_contain_text(r"site=a\u202eb\nc")
         assert await tab.locator("main img, main b, main i").count() == 0
 
 
@@ -148,6 +150,9 @@ async def test_a_live_hub_is_followed_lost_and_found_and_never_written(tab, hub,
 
         await live.place("web", inventories=[namespace], disruption={"delaySeconds": 600})
         await expect(cell(tab, f"{web} on a: selected")).to_be_visible()
+        await cell(tab, "b is on").click()
+        await expect(tab.locator("#outlook")).to_contain_text(f"nothing fails over from {namespace}/b, with no health")
+        await cell(tab, "b is off").click()
         await live.set_health("a", healthy=False)
         await expect(cell(tab, f"{web} on a: selected, unhealthy, failover due at")).to_have_text("◷")
         await live.delete(names.PROFILE, "b")
@@ -220,13 +225,17 @@ async def test_it_opens_on_what_needs_attention_and_every_view_has_an_address(ta
         await tab.goto(url)
         for section, text in {
             "edits": "did you mean prod?",
-            "clusters": "dublin-1",
+            "clusters": "Probed",
             "failovers": "A failover is due at 00:42:00 UTC (in 4 min)",
             "held": "placement release orders-db -n shop --cluster fleet/lyon-1",
             "moves": "until the workload is Healthy on fleet/virginia-1",
             "quotas": "16 of 16",
         }.items():
             await expect(tab.locator(f"[data-section={section}]")).to_contain_text(text)
+        await expect(tab.locator("[data-section=edits]")).to_contain_text("Only if the edit was meant, remove the")
+        await expect(tab.locator("[data-section=held]")).to_contain_text(
+            f"since 00:35:00 UTC (3 min ago).Taint {names.DRAIN_TAINT}"
+        )
         await tab.get_by_role("link", name="shop/basket").press("Enter")
         await expect(tab.locator("#details")).to_be_focused()
         assert await faults_for_axe(tab) == []
@@ -250,6 +259,13 @@ async def test_it_opens_on_what_needs_attention_and_every_view_has_an_address(ta
         await expect(tab.locator(".event")).to_have_text(
             [re.compile("00:35:00.*shop/catalog.*Removed lyon-1: tainted")]
         )
+        await tab.goto(f"{url}#placements=shpo/&placement=shop/gone&cluster=fleet/lyon-1")
+        await expect(tab.locator("#page")).to_have_text("No Placement matches")
+        await expect(tab.locator("#details")).to_contain_text("shop/gone is not there")
+        for text, shown in {"failover": ["basket", "storefront"], "Approval": ["orders-db"]}.items():
+            await tab.goto(f"{url}#view=grid&placements={text}&clusters=drained")
+            await expect(tab.locator("#grid .own-name")).to_have_text(shown)
+            await expect(tab.locator("#grid .name")).to_have_text(["lyon-1"])
         await tab.goto(f"{url}#view=capacity")
         await expect(tab.get_by_role("table", name="By team")).to_contain_text("256Gi")
         await expect(tab.get_by_role("row", name="oslo-1")).to_contain_text("research 128Gi memory + 8 nvidia.com/gpu")
@@ -330,6 +346,17 @@ async def test_every_placement_of_a_cluster_is_a_link_and_a_deleted_cluster_is_n
         await expect(tab.locator("#outlook")).to_contain_text("With 1 cluster down")
 
 
+async def test_focus_stays_with_its_command_while_the_list_around_it_changes(tab):
+    page = state_of(*in_an_incident())
+    async with page_of(page, ANY_PORT) as url:
+        await tab.goto(url)
+        await (copy := tab.get_by_role("button", name="Copy placement release orders-db")).focus()
+        page.copy.take(names.PLACEMENT, Ref("shop", "catalog"), None)
+        page.note_change()
+        await expect(tab.locator("[data-section=edits]")).to_have_count(0)
+        await expect(copy).to_be_focused()
+
+
 async def test_a_tenant_is_shown_what_is_stored_and_offered_nothing_that_needs_more(tab):
     stored, _ = in_an_incident()
     page = PageState(Copy(tenant="shop"), "hub", "--context prod")
@@ -345,6 +372,10 @@ async def test_a_tenant_is_shown_what_is_stored_and_offered_nothing_that_needs_m
         await cell(tab, "shop/basket on oslo-2: selected").click()
         await expect(tab.locator("#details")).to_contain_text("which you may not read")
         await expect(tab.locator("#grid .switch")).to_have_count(0)
+        await cell(tab, "shop/orders-db on lyon-1").click()
+        await expect(tab.locator(".verdict")).to_have_text("Leaving")
+        await tab.goto(f"{url}#clusters=unhealthy")
+        await expect(tab.locator("#page")).to_contain_text("only names can match")
 
         page.set_state("loading")  # as when a watch has expired
         await expect(tab.get_by_role("alert")).to_contain_text("The hub is being read again")

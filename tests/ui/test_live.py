@@ -6,9 +6,11 @@ import sys
 import time
 from contextlib import aclosing
 
+import orjson
 import yaml
 
 from placement.api.names import Ref
+from placement.ui import follow as following
 from placement.ui.copy import Copy
 from placement.ui.follow import follow
 from placement.ui.server import page_of
@@ -18,7 +20,7 @@ from tests.support.chart import rendered
 from tests.support.cluster import new_account
 from tests.support.commands import run_on
 from tests.support.live import Live
-from tests.support.proxy import Answer
+from tests.support.proxy import Answer, Hold
 from tests.support.schedulers import scheduling
 from tests.support.waiting import eventually, running
 from tests.ui.pages import ANY_PORT, first_rows, until, updates
@@ -37,13 +39,33 @@ async def test_the_last_known_state_has_what_changed_while_nobody_looked(http, c
             last = await anext(stream)
             assert (last["state"], f"{namespace}/a" in last["clusters"]) == ("lost", True)
             assert "log in again" in last["problem"]
-            assert seen_at - 1 <= last["knownAt"] <= last["now"]
+            assert seen_at - 1 - following._PULSE_SECONDS <= last["knownAt"] <= last["now"]
 
             proxy.remove(expired)
             before = await until(stream, lambda update: update["state"] == "live")
             await live.create(objects.grant("narrow", namespace, namespaces=["nobody"]))
             after = await until(stream, lambda update: update["revision"] > before["revision"])
             assert after["clusters"] == after["placements"] == {}
+
+
+async def test_a_hub_that_falls_silent_is_lost_as_of_its_last_answer(client, namespace, proxy, proxied, monkeypatch):
+    monkeypatch.setattr(following, "_PULSE_SECONDS", 0.05)
+    monkeypatch.setattr(following, "_PATIENCE_SECONDS", 1)
+    page = PageState(Copy(), "hub")
+    async with running(follow(proxied, page)), running(page.run()), aclosing(page.updates()) as stream:
+        await eventually(lambda: page.is_current)
+        proxy.stall_watches()
+        frozen = proxy.add(Hold())
+        await eventually(lambda: frozen.hits)
+        frozen_at = page.copy.now()
+        await Live(client, namespace).join("a")
+        last = await until((orjson.loads(each) async for each in stream), lambda it: it.get("state") == "lost")
+        assert "does not answer" in last["problem"]
+        assert last["knownAt"] <= frozen_at
+
+        proxy.remove(frozen)
+        await eventually(lambda: page.is_current)
+        assert Ref(namespace, "a") in page.copy.hub.inventory.clusters
 
 
 async def test_a_tenant_with_the_view_role_sees_its_namespace(http, hub, client, new_namespace, tmp_path):

@@ -22,7 +22,7 @@ from placement.ui.forked import NoAnswerError, in_copies
 from placement.ui.rows import Key, runs
 from placement.ui.server import page_of
 from tests.support import objects
-from tests.support.commands import EXAMPLES, run, run_on
+from tests.support.commands import EXAMPLES, run, run_on, write
 from tests.support.waiting import eventually
 from tests.support.world import START, World
 from tests.ui.pages import ANY_PORT, examples, first_rows, in_an_incident, served, state_of, until, updates
@@ -236,6 +236,23 @@ def test_a_loss_that_is_held_already_is_no_news():
     world = World(*map(objects.profile, "abc"), web)
     world.apply(objects.member("a", taints=[objects.taint()]))
     assert supposing(world, "deletion", "c") == {}
+    (move,) = supposing(world, "outage", "a")["fleet/web"]["moves"]
+    assert (move["change"], "held by Approval" in move["why"]) == ("stay", True)
+
+
+def test_a_supposed_outage_of_a_cluster_that_has_just_gone_down_shows_the_failover(tmp_path):
+    world = World(*map(objects.profile, "ab"), objects.placement("web", count=1, tiers=[{"names": ["a"]}, {}]))
+    world.apply(objects.profile("a", healthy=False, since=format_time(world.now)))
+    world.advance(60)
+    assert [move["change"] for move in supposing(world, "outage", "a")["fleet/web"]["moves"]] == ["join", "leave"]
+    stored = write(tmp_path / "hub.yaml", *world.objects.values())
+    planned = run("plan", "-f", stored, "--unhealthy", "a", "--now", format_time(world.now))
+    assert "fleet/web leave fleet/a unhealthy" in planned.rows()
+
+
+async def test_an_address_that_has_lost_its_last_slash_opens(http):
+    async with served([]) as url, http.get(url.removesuffix("/")) as answer:
+        assert (answer.status, str(answer.url)) == (200, url)
 
 
 @pytest.mark.parametrize(

@@ -21,7 +21,10 @@ from placement.hub.state import HubState
 
 def explain(
     name: Annotated[
-        str, typer.Argument(help="A Placement or the Kueue Workload that owns it, as NAME or NAMESPACE/NAME.")
+        str,
+        typer.Argument(
+            metavar="NAME", help="A Placement or the Kueue Workload that owns it, as NAME or NAMESPACE/NAME."
+        ),
     ],
     cluster: Annotated[
         str | None, typer.Option(metavar="NAME", help="Answer for one cluster: NAME or NAMESPACE/NAME.")

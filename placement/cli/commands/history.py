@@ -23,7 +23,9 @@ _SECONDS = {"d": 86400, "h": 3600, "m": 60, "s": 1}
 
 
 def history(
-    name: Annotated[str | None, typer.Argument(help="One Placement. Default: all of the namespace.")] = None,
+    name: Annotated[
+        str | None, typer.Argument(metavar="NAME", help="One Placement. Default: all of the namespace.")
+    ] = None,
     cluster: Annotated[
         str | None,
         typer.Option("--cluster", metavar="NAME", help="Only this cluster, in every namespace unless -n is given."),

@@ -22,7 +22,9 @@ from placement.kube.resource import without_managed_fields
 def status(
     name: Annotated[
         str | None,
-        typer.Argument(help="One Placement, with each of its clusters; `clusters`, for the ledger; or `quota`."),
+        typer.Argument(
+            metavar="NAME", help="One Placement, with each of its clusters; `clusters`, for the ledger; or `quota`."
+        ),
     ] = None,
     watch: Annotated[bool, typer.Option("--watch", "-w", help="Go on, and print each change.")] = False,
     namespace: options.Namespace = None,

@@ -1,6 +1,7 @@
 // The first view: what an engineer on call should look at, the gravest first.
 
-import { element, withAttributes } from "./dom.js";
+import { element, keyed, withAttributes } from "./dom.js";
+import { namesOnly } from "./filters.js";
 import { clusterLink, clusterLinks, facts, first, link, mark, placementLink, usage, when } from "./pieces.js";
 import { has, members } from "./runs.js";
 import { aboutFailover, aboutHold } from "./waits.js";
@@ -43,7 +44,7 @@ export function concerns(fleet, { placements, clusters, narrowed }) {
 function ofPlacement(placement, fleet, isShown) {
   const { key, ready, current, reason, message, holds, failovers, workload, selected } = placement;
   const found = [];
-  const add = (section, tag, draw, at) => found.push({ section, at, draw: () => card(placementLink(key), tag, draw()) });
+  const add = (section, tag, draw, at) => found.push({ section, at, draw: () => keyed(key, card(placementLink(key), [tag, TOLD[reason] === section && reason], draw())) });
   const isSuspect = current && reason === "SuspectEdit";
   const said = (section) => TOLD[reason] === section && element("p", "problem", message);
   if (isSuspect && isShown(selected)) {
@@ -76,7 +77,8 @@ function ofCluster(cluster, fleet) {
     const since = cluster.illSince ? `, since ${when(cluster.illSince, fleet.now)}` : "";
     const users = link(counted(count, "Placement"), { view: "grid", placements: `on=${cluster.key}` }, "whole");
     const state = `${cluster.fault[0].toUpperCase()}${cluster.fault.slice(1)}${since}. `;
-    return card(clusterLink(cluster), "", element("p", "", state, count ? ["Selected by ", users, "."] : "Nothing selects it."));
+    const story = element("p", "", state, count ? ["Selected by ", users, "."] : "Nothing selects it.");
+    return keyed(cluster.key, card(clusterLink(cluster), [], [story, cluster.symptom && element("p", "muted", cluster.symptom)]));
   };
   return { section: "clusters", at: -(cluster.illSince ?? Infinity), draw };
 }
@@ -84,17 +86,21 @@ function ofCluster(cluster, fleet) {
 function ofQuota({ namespace, grant, full }) {
   const rows = () => facts(full.map(({ name, used, hard }) => [name, usage(name, used, hard, { alarming: true })]));
   const title = () => [link(namespace, { view: "capacity", placements: `${namespace}/` }), element("span", "muted", ` under ${grant}`)];
-  return { section: "quotas", draw: () => card(title(), "", rows()) };
+  return { section: "quotas", draw: () => keyed(`${namespace} ${grant}`, card(title(), [], rows())) };
 }
 
-function card(title, tag, body) {
-  return element("li", "card", element("div", "subject", element("h3", "", title), tag && element("span", "tag", tag)), element("div", "story", body));
+function card(title, tags, body) {
+  const shown = [...new Set(tags)].map((tag) => tag && element("span", "tag", tag));
+  return element("li", "card", element("div", "subject", element("h3", "", title), shown), element("div", "story", body));
 }
 
 export function attention(found, fleet, { placements, clusters, narrowed }) {
   if (!found.length) {
     const scope = `${counted(placements.length, "Placement")} on ${counted(clusters.length, "cluster")}`;
     const title = narrowed.placements || narrowed.clusters ? "Nothing that the filters show needs attention" : "Nothing needs attention";
+    // A slip in a filter must not read as all being well.
+    const missed = (narrowed.placements && !placements.length && "Placement") || (narrowed.clusters && !clusters.length && "cluster");
+    if (missed) return element("div", "calm", element("h2", "", `No ${missed} matches`), element("p", "muted", missed === "cluster" && namesOnly(fleet)));
     const onward = [link("See the grid", { view: "grid" }), " or ", link("what has moved", { view: "timeline" }), "."];
     return element("div", "calm", element("h2", "", fleet.isCurrent ? title : title.replace("needs", "needed")), element("p", "muted", `${scope}. `, onward));
   }
@@ -105,6 +111,6 @@ export function attention(found, fleet, { placements, clusters, narrowed }) {
     const [shown, rest] = first(id, items, MOST_CARDS);
     const heading = element("h2", "", mark(look, sign), title, " ", element("span", "muted", number(items.length)));
     const cards = element("ul", "cards", shown.map(({ draw }) => draw()));
-    return withAttributes(element("section", "", heading, cards, rest), { "data-section": id });
+    return withAttributes(keyed(id, element("section", "", heading, cards, rest)), { "data-section": id });
   });
 }

@@ -2,7 +2,7 @@
 
 import { NO_DETAILS, chosen } from "./address.js";
 import { balances, overdraft, sourceOf } from "./capacity.js";
-import { element, withAttributes } from "./dom.js";
+import { element, keyed, withAttributes } from "./dom.js";
 import { button, clusterLink, clusterLinks, facts, inLine, link, placementLink, when } from "./pieces.js";
 import { has, size } from "./runs.js";
 import { recent } from "./timeline.js";
@@ -35,6 +35,7 @@ export function details({ placement, cluster, group }, fleet, { why, history, wh
     const only = { ...UNFILTERED, placements: `name=${placement.key}` };
     return [
       heading(placement.key, group && [element("span", "muted", " in "), group.name]),
+      gone(chosen.cluster),
       aboutPlacement(placement),
       waits(placement, fleet, () => true),
       element("h3", "", `On ${counted(selected.length, "cluster")}`),
@@ -49,6 +50,7 @@ export function details({ placement, cluster, group }, fleet, { why, history, wh
     const holders = fleet.placements.sorted.filter(({ selected }) => has(selected, cluster.number));
     return [
       heading(cluster.key),
+      gone(chosen.placement),
       aboutCluster(cluster, fleet),
       !fleet.tenant && !cluster.deleted && element("p", "", "What if: ", troubles(cluster)),
       element("h3", "", `Selected by ${counted(holders.length, "Placement")}`),
@@ -78,10 +80,14 @@ export function details({ placement, cluster, group }, fleet, { why, history, wh
   return [heading(asked), element("p", "muted", fleet.known ? "It is not there, or not any more." : "…")];
 }
 
+/** For a link to a cell, of which only the row or the column is left. */
+const gone = (key) => key && element("p", "problem", `${key} is not there, or not any more.`);
+
 const heading = (...title) =>
   element("div", "heading", element("h2", "", title), button("×", { class: "close", "aria-label": "Close the details" }));
 
-const cellLink = (text, placement, cluster) => link(text, { ...NO_DETAILS, placement: placement.key, cluster: cluster.key });
+const cellLink = (text, placement, cluster) =>
+  keyed(text, link(text, { ...NO_DETAILS, placement: placement.key, cluster: cluster.key }, "unbroken"));
 
 const troubles = ({ key }) =>
   ["outage", "drain", "deletion"].map((trouble, at) => [at > 0 && " · ", link(trouble, { ...NO_DETAILS, view: "grid", trouble, off: [key] })]);
@@ -101,8 +107,10 @@ function waits(placement, fleet, test) {
 function verdict(placement, cluster, fleet, { answer, error }) {
   const isStored = has(placement.selected, cluster.number);
   if (fleet.tenant) {
+    const isLeaving = placement.holds.some(({ clusters, replicas }) => replicas === null && has(clusters, cluster.number));
+    const stored = isLeaving ? "Leaving" : isStored ? "Selected" : "Not selected";
     return [
-      element("p", "verdict", element("span", `mark ${isStored ? "selected" : "tainted"}`, isStored ? "Selected" : "Not selected")),
+      element("p", "verdict", element("span", `mark ${VERDICT_LOOKS[stored] ?? "tainted"}`, stored)),
       element("p", "muted", "The reasons depend on ClusterProfiles and grants, which you may not read."),
       facts([["Replicas", placement.replicas[cluster.number]?.toString()]]),
     ];
@@ -149,11 +157,12 @@ function aboutPlacement({ ready, suspended, terminating, current, reason, messag
 }
 
 function aboutCluster(cluster, fleet) {
-  const { fault, illSince, unprobed, unseen, version, taints, traits } = cluster;
+  const { fault, symptom, illSince, unprobed, unseen, version, taints, traits } = cluster;
   if (unseen) return element("p", "muted", "You may not read its ClusterProfile.");
   return [
     facts([
       ["Health", fault || (unprobed ? "unknown: its profile has no health condition, so it never fails over" : "healthy")],
+      ["Reason", symptom],
       ["Since", illSince && when(illSince, fleet.now)],
       ["Version", version],
       ...taints.map((taint) => ["Taint", taint]),

@@ -6,12 +6,13 @@ const PLACEMENTS = {
   states: {
     ready: ({ ready, current }) => ready && current,
     held: ({ holds }) => holds.length,
+    failover: ({ failovers }) => failovers.length,
     suspended: ({ suspended }) => suspended,
     terminating: ({ terminating }) => terminating,
     degraded: ({ workload }) => workload.Degraded,
   },
   traits: () => [],
-  texts: ({ key, reason }) => [key, reason],
+  texts: ({ key, reason, holds }) => [key, reason, ...holds.map(({ gate = "" }) => gate)],
 };
 
 const CLUSTERS = {
@@ -19,12 +20,16 @@ const CLUSTERS = {
     healthy: ({ health }) => health === "healthy",
     unhealthy: ({ fault }) => fault,
     tainted: ({ taints }) => taints.length,
+    drained: ({ taints }) => taints.some((it) => it.startsWith("placement.multicluster.dev/drain:")),
+    cordoned: ({ taints }) => taints.some((it) => it.startsWith("placement.multicluster.dev/cordon:")),
     deleted: ({ deleted }) => deleted,
     terminating: ({ terminating }) => terminating,
   },
   traits: ({ traits }) => [...traits],
-  texts: ({ key, illness = "", taints, traits }) => [key, illness, ...taints, ...traits.values()],
+  texts: ({ key, illness = "", version = "", taints, traits }) => [key, illness, version, ...taints, ...traits.values()],
 };
+
+export const namesOnly = ({ tenant }) => tenant && "You may not read ClusterProfiles, so only names can match.";
 
 export function matchingPlacements(fleet, filter) {
   const on = (name) => {

@@ -13,7 +13,7 @@ export function drawHeader(fleet, concerns) {
   const trouble = {
     loading: known && "The hub is being read again.",
     lost: `The hub is lost: ${problem}.`,
-    stopped: "placement ui does not answer. Is it still running, and is the way to it open?",
+    stopped: "placement ui does not answer. Is it still running, and is the way to it open? After a restart, open the new address that it prints.",
   }[state];
   const last = known && knownAt ? ` This is the last known state, from ${moment(knownAt, Date.now() / 1000)}.` : "";
   const badge = concerns > 0 && [" ", element("span", "badge", number(concerns))];

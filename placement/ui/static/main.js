@@ -6,7 +6,7 @@ import { attention, concerns } from "./attention.js";
 import { capacity } from "./capacity.js";
 import { details } from "./details.js";
 import { byId, element, setAttribute, setContent, setText } from "./dom.js";
-import { matchingClusters, matchingPlacements } from "./filters.js";
+import { matchingClusters, matchingPlacements, namesOnly } from "./filters.js";
 import { Fleet } from "./fleet.js";
 import { Grid } from "./grid.js";
 import { VIEWS, drawHeader } from "./header.js";
@@ -81,6 +81,7 @@ function drawControls() {
   groupingKey = keys.includes(chosen.group) ? chosen.group : usualKey(keys);
   const values = { placements: chosen.placements, clusters: chosen.clusters, trouble: chosen.trouble, group: groupingKey };
   for (const [id, value] of Object.entries(values)) if (byId(id).value !== value) byId(id).value = value;
+  if (fleet.tenant) byId("clusters").placeholder = "Clusters, by name";
   byId("attention").checked = Boolean(chosen.attention);
 }
 
@@ -104,6 +105,7 @@ function drawSheet(shown) {
   const notes = [
     lacking(fleet.placements, shown.placements, "Placement") || (!placements.length && "No Placement needs attention."),
     lacking(fleet.clusters, shown.clusters, "cluster"),
+    shown.narrowed.clusters && !shown.clusters.length && namesOnly(fleet),
   ];
   const note = fleet.known ? notes.filter(Boolean).join(" ") : UNREAD;
   setText(byId("empty"), note);
@@ -124,7 +126,7 @@ function drawPanels(revision) {
   byId("what-if").hidden = !isSupposing;
   setContent(byId("details"), isOpen && details({ placement, cluster, group }, fleet, { why, history, whatIf }));
   if (isNew("details", chosen.placement, chosen.cluster, chosen.in)) byId("details").scrollTop = 0;
-  setText(byId("outlook"), isSupposing ? headline(whatIf) : "");
+  setText(byId("outlook"), isSupposing ? headline(whatIf, fleet) : "");
   setContent(byId("moves"), outcomes(whatIf, fleet));
 }
 

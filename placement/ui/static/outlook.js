@@ -11,19 +11,22 @@ const SUPPOSED = { outage: "down", drain: "drained", deletion: "deleted" };
 const stays = ({ change }) => change === "stay";
 const changes = ({ moves }) => !moves.every(stays);
 
-export function headline({ off, question: { answer, error } }) {
+export function headline({ off, question: { answer, error } }, fleet) {
   const supposed = `With ${counted(off.size, "cluster")} ${SUPPOSED[chosen.trouble]}`;
   if (error) return `No answer: ${error}`;
   if (!answer) return `${supposed}: deciding…`;
   const count = (test) => Object.values(answer.placements).filter(test).length;
   const [changed, staying] = [count(changes), count(({ moves }) => moves.some(stays))];
   const [unsatisfied, already] = [count((each) => each.unsatisfied), count((each) => each.already)];
+  // A file has no status as a rule, so only a hub tells that nothing probes a cluster.
+  const unprobed = chosen.trouble === "outage" && fleet.state !== "files" ? [...off].filter((key) => fleet.clusters.get(key).unprobed) : [];
   const sentences = [
     `${supposed}, ${changed ? `${counted(changed, "Placement")} would change` : "nothing would move"}.`,
     staying && `${number(staying)} would stay there.`,
     unsatisfied > already && `${number(unsatisfied - already)} would become unsatisfied.`,
     already && `${number(already)} would still be unsatisfied.`,
     !unsatisfied && (changed || staying) && "None would be unsatisfied.",
+    unprobed.length && `In a real outage nothing fails over from ${unprobed.length > 1 ? `${number(unprobed.length)} of them` : unprobed[0]}, with no health condition.`,
   ];
   return sentences.filter(Boolean).join("\n");
 }

@@ -1,16 +1,16 @@
 // What the views and the panels are made of.
 
 import { NO_DETAILS, addressWith } from "./address.js";
-import { element, withAttributes } from "./dom.js";
+import { element, keyed, withAttributes } from "./dom.js";
 import { amount, moment, number, percent, relative } from "./words.js";
 
 const lengths = new Map(); // of the lists that the user has asked more of
 
 export const link = (text, changes, className = "") => withAttributes(element("a", className, text), { href: addressWith(changes) });
 
-export const placementLink = (key) => link(key, { ...NO_DETAILS, placement: key });
+export const placementLink = (key) => keyed(key, link(key, { ...NO_DETAILS, placement: key }));
 
-export const clusterLink = ({ key, label }) => link(label, { ...NO_DETAILS, cluster: key });
+export const clusterLink = ({ key, label }) => keyed(key, link(label, { ...NO_DETAILS, cluster: key }, "unbroken"));
 
 export const button = (text, attributes) => withAttributes(element("button", "", text), { type: "button", ...attributes });
 
@@ -43,7 +43,8 @@ export const when = (seconds, now) => `${moment(seconds, now)} (${relative(secon
 
 export function command(text, { flags }) {
   const whole = flags ? `${text} ${flags}` : text;
-  return element("div", "command", element("code", "", whole), button("Copy", { "data-copy": whole, "aria-label": `Copy ${whole}` }));
+  const copy = button("Copy", { "data-copy": whole, "aria-label": `Copy ${whole}` });
+  return keyed(whole, element("div", "command", element("code", "", whole), copy));
 }
 
 export function facts(pairs) {
@@ -62,6 +63,6 @@ export function usage(resource, used, limit, { alarming = used > limit } = {}) {
 export function table(label, headings, rows) {
   const cells = (row) => row.map((cell, at) => withAttributes(element(at ? "td" : "th", "", cell), { "data-heading": headings[at] }));
   const head = element("thead", "", element("tr", "", headings.map((text) => element("th", "", text))));
-  const body = element("tbody", "", rows.map((row) => element("tr", "", cells(row))));
+  const body = element("tbody", "", rows.map((row) => keyed(row[0].textContent, element("tr", "", cells(row)))));
   return withAttributes(element("table", "", head, body), { "aria-label": label });
 }

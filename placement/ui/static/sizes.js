@@ -1,5 +1,7 @@
 // Sizes that fit every name in full, as names often differ only at their ends.
 
+import { printable } from "./dom.js";
+
 const LINE = 15;
 const pen = document.createElement("canvas").getContext("2d");
 const widths = new Map();
@@ -8,7 +10,7 @@ const widths = new Map();
 function widthOf(text) {
   if (!widths.has(text)) {
     if (!widths.size) pen.font = `600 13px ${getComputedStyle(document.body).fontFamily}`;
-    widths.set(text, Math.ceil(pen.measureText(text).width));
+    widths.set(text, Math.ceil(pen.measureText(printable(text)).width));
   }
   return widths.get(text);
 }

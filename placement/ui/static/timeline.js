@@ -1,6 +1,6 @@
 // What moved, when and why, the latest first.
 
-import { element } from "./dom.js";
+import { element, keyed } from "./dom.js";
 import { wordsOf } from "./filters.js";
 import { clusterLink, inLine, lengthOf, mark, more, placementLink } from "./pieces.js";
 import { clock, counted, day, moment, number, relative } from "./words.js";
@@ -35,7 +35,8 @@ export function timeline({ answer, error }, fleet) {
 
 function event(entry, fleet) {
   const time = element("p", "time", clock(entry.at), " ", element("span", "muted", relative(entry.at, fleet.now)));
-  return element("li", "card event", time, element("h3", "", placementLink(entry.placement)), changes(entry, fleet));
+  const card = element("li", "card event", time, element("h3", "", placementLink(entry.placement)), changes(entry, fleet));
+  return keyed(`${entry.placement} ${entry.at}`, card);
 }
 
 /** For the details, which are narrow. */
