@@ -6,7 +6,9 @@ from pathlib import Path
 import yaml
 
 from placement.api.crds import own_crds, standard_crds
+from placement.api.downgrade import downgrade_policy
 from placement.api.job import job_policy
+from placement.api.nulls import null_policy
 from tools.api_reference import api_reference
 from tools.command_reference import command_reference
 
@@ -29,8 +31,10 @@ def generated() -> dict[str, str]:
     for crd in own_crds() + standard_crds():
         path = f"{DEFINITIONS}/{crd['spec']['group']}_{crd['spec']['names']['plural']}.yaml"
         files[path] = f"# {NOTICE}\n{yaml.dump(crd, Dumper=_PlainDumper, sort_keys=False, width=120)}"
-    policy = yaml.dump({kind.kind: obj["spec"] for kind, obj in job_policy()}, sort_keys=False, width=120)
-    return files | {"deploy/placement/job-policy.yaml": f"# {NOTICE}\n{policy}"}
+    for name, objects in {"job": job_policy(), "downgrade": downgrade_policy(), "null": null_policy()}.items():
+        policy = yaml.dump({kind.kind: obj["spec"] for kind, obj in objects}, sort_keys=False, width=120)
+        files[f"deploy/placement/{name}-policy.yaml"] = f"# {NOTICE}\n{policy}"
+    return files
 
 
 def main() -> None:

@@ -4,10 +4,8 @@ Argo CD's bridge and Kueue send workloads to that address. RBAC grants a status 
 """
 
 from placement.api import names
-from placement.api.job import POLICY, POLICY_BINDING
-from placement.api.names import Json, Kind
+from placement.api.policy import Policy, denying
 
-_NAME = f"agents.{names.GROUP}"
 _OWN_FIELDS = ["conditions", "properties", "version"]
 _ONLY_OWN_FIELDS_CHANGE = (
     f"variables.after.all(field, field in {_OWN_FIELDS} || "
@@ -16,21 +14,13 @@ _ONLY_OWN_FIELDS_CHANGE = (
 )
 
 
-def profile_policy(account_prefix: str) -> list[tuple[Kind, Json]]:
+def profile_policy(account_prefix: str) -> Policy:
     """One for the whole hub. It applies to the service accounts with this prefix in a profile's namespace."""
-    rule = {
-        "apiGroups": [names.PROFILE.group],
-        "apiVersions": ["*"],
-        "resources": [f"{names.PROFILE.plural}/status"],
-        "operations": ["UPDATE"],
-    }
     is_agent = (
         f"request.userInfo.username.startsWith('system:serviceaccount:' + request.namespace + ':{account_prefix}')"
     )
     message = f"an agent may change only these fields of its ClusterProfile's status: {', '.join(_OWN_FIELDS)}"
     spec = {
-        "failurePolicy": "Fail",
-        "matchConstraints": {"resourceRules": [rule]},
         "matchConditions": [{"name": "agent", "expression": is_agent}],
         "variables": [
             {"name": name, "expression": f"has({obj}.status) ? {obj}.status : {{}}"}
@@ -38,7 +28,4 @@ def profile_policy(account_prefix: str) -> list[tuple[Kind, Json]]:
         ],
         "validations": [{"expression": _ONLY_OWN_FIELDS_CHANGE, "message": message, "reason": "Forbidden"}],
     }
-    return [
-        (POLICY, {"metadata": {"name": _NAME}, "spec": spec}),
-        (POLICY_BINDING, {"metadata": {"name": _NAME}, "spec": {"policyName": _NAME, "validationActions": ["Deny"]}}),
-    ]
+    return denying("agents", names.PROFILE.group, [f"{names.PROFILE.plural}/status"], ["UPDATE"], spec)

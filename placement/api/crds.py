@@ -9,6 +9,7 @@ from pydantic_core.core_schema import DictSchema
 
 from placement.api import kinds, names, standard
 from placement.api.names import Json, Kind
+from placement.api.nulls import SELECTING, keep_nulls
 from placement.api.status import UNSEEN, VALID
 
 
@@ -54,13 +55,17 @@ def own_crds() -> list[Json]:
     }
     problem = _column("Problem", _condition(VALID, "message"))
     drain = _column("Drain", ".metadata.annotations." + names.DRAIN_TAINT.replace(".", r"\."))
-    return [
+    crds = [
         placement,
         _crd(names.MEMBER, kinds.Member, [_column("Taints", ".spec.taints[*].key"), drain, problem]),
         _crd(names.GRANT, kinds.InventoryGrant, [_column("Namespaces", ".spec.namespaces"), problem]),
         _crd(names.TEMPLATE, kinds.PlacementTemplate, []),
         _crd(names.REPORT, kinds.WorkloadReport, [_column("Placement", ".spec.placement")]),
     ]
+    for crd in crds:
+        if crd["spec"]["names"]["kind"] in (kind.kind for kind in SELECTING):
+            keep_nulls(crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["spec"])
+    return crds
 
 
 def standard_crds() -> list[Json]:

@@ -7,13 +7,9 @@ from pydantic import Field
 from placement.api import names
 from placement.api.base import MAX_CLUSTERS, ObjectName, Strict
 from placement.api.demand import MAX_REPLICAS
-from placement.api.names import Json, Kind
+from placement.api.policy import Policy, denying
 
 Past = Literal["NoJobs", "LowerJobs", "AllJobs"]
-
-_GROUP = "admissionregistration.k8s.io"
-POLICY = Kind(_GROUP, "ValidatingAdmissionPolicy", "validatingadmissionpolicies", ("v1",))
-POLICY_BINDING = Kind(_GROUP, "ValidatingAdmissionPolicyBinding", "validatingadmissionpolicybindings", ("v1",))
 
 
 class JobTerms(Strict):
@@ -31,18 +27,12 @@ class JobTerms(Strict):
     """Clusters that have not admitted it in a round. They stay in the decision, and nothing is promised there."""
 
 
-def job_policy() -> list[tuple[Kind, Json]]:
+def job_policy() -> Policy:
     """Whoever may write a Workload's status could reserve quota anyway.
 
     Others can neither take the mark off nor add a finalizer: the promise would outlast the job, past their quota.
     """
-    name, label = f"jobs.{names.GROUP}", names.WORKLOAD_LABEL
-    rule = {
-        "apiGroups": [names.GROUP],
-        "apiVersions": ["*"],
-        "resources": [names.PLACEMENT.plural],
-        "operations": ["CREATE", "UPDATE"],
-    }
+    label = names.WORKLOAD_LABEL
     # The dispatcher finds its Placements by the label, so one without it would never be deleted.
     unchanged = (
         "oldObject != null && has(oldObject.spec) && has(object.spec) && object.spec == oldObject.spec && "
@@ -56,12 +46,7 @@ def job_policy() -> list[tuple[Kind, Json]]:
     marked = "[object, oldObject].exists(it, it != null && has(it.spec) && has(it.spec.job))"
     message = "only the MultiKueue dispatcher may make or edit a Placement with spec.job; edit its PlacementTemplate"
     spec = {
-        "failurePolicy": "Fail",
-        "matchConstraints": {"resourceRules": [rule]},
         "matchConditions": [{"name": "job", "expression": marked}],
         "validations": [{"expression": f"({unchanged}) || {dispatches}", "message": message, "reason": "Forbidden"}],
     }
-    return [
-        (POLICY, {"metadata": {"name": name}, "spec": spec}),
-        (POLICY_BINDING, {"metadata": {"name": name}, "spec": {"policyName": name, "validationActions": ["Deny"]}}),
-    ]
+    return denying("jobs", names.GROUP, [names.PLACEMENT.plural], ["CREATE", "UPDATE"], spec)

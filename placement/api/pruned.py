@@ -17,14 +17,19 @@ _TOP_LEVEL = {"apiVersion", "kind", "metadata", "spec", "status"}
 
 def nulls(value: object, path: FieldPath) -> Iterator[Problem]:
     if value is None:
-        yield Problem(path, "has no value, and the API server drops it; give it one, or take it out")
+        yield Problem(path, "has no value; give it one, or take it out")
     elif isinstance(value, dict | list):
         for key, each in value.items() if isinstance(value, dict) else enumerate(value):
             yield from nulls(each, (*path, key))
 
 
 def pruned_from(obj: Json, model: type[BaseModel]) -> Problem | None:
-    """The first thing that was applied and not stored, as far as kubectl's annotation shows it."""
+    """The first thing that was applied and not stored, as far as kubectl's annotation shows it.
+
+    Or a null that was stored, on a hub without the policy that refuses it. The models read one as absent.
+    """
+    if b"null" in orjson.dumps(obj.get("spec", {})) and (kept := list(nulls(obj["spec"], ("spec",)))):
+        return min(kept, key=str)
     if not (text := (obj["metadata"].get("annotations") or {}).get(LAST_APPLIED_ANNOTATION)):
         return None
     stored = obj.get("spec") or {}

@@ -60,7 +60,6 @@ GOOD = {
     names.PLACEMENT: [
         EVERYTHING,
         "{}",
-        "{count: null, select: null}",
         "{count: 0, minCount: 2}",
         "{count: 0%, groupSize: 100%}",
         "{count: 10%, minCount: 50}",
@@ -179,7 +178,7 @@ def cases(table):
 async def test_both_accept_and_the_server_stores_only_what_was_written(client, kind, spec):
     getattr(kinds, kind.kind).model_validate({"spec": spec})
     stored = await client.create(kind, {"metadata": {"namespace": "default", "name": "a"}, "spec": spec}, dry_run=True)
-    assert stored["spec"] == {key: value for key, value in spec.items() if value is not None}
+    assert stored["spec"] == spec
 
 
 @pytest.mark.parametrize(("kind", "spec"), cases(BAD))

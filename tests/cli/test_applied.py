@@ -21,6 +21,7 @@ WIDENED = {
     "select[0].matchLabels": "select: [{matchLabels: }]",
 }
 """By the field that the message names."""
+MISSPELT = {field: WIDENED[field] for field in ("selct", "labelSelecter")}
 
 
 def manifest(spec, name="web", kind="Placement"):
@@ -65,8 +66,8 @@ async def test_every_term_keeps_the_short_forms(apply, live):
 
 
 async def test_a_new_placement_that_lost_a_field_is_invalid_and_has_no_decision(apply, live):
-    await apply(*(manifest(spec, f"p{at}") for at, spec in enumerate(WIDENED.values())))
-    for at, field in enumerate(WIDENED):
+    await apply(*(manifest(spec, f"p{at}") for at, spec in enumerate(MISSPELT.values())))
+    for at, field in enumerate(MISSPELT):
         assert field in (await live.reported(f"p{at}", "InvalidSpec"))["message"]
     assert await live.slices() == []
 
@@ -93,18 +94,17 @@ async def test_a_decided_placement_that_lost_a_field_only_gets_an_event(apply, l
     await live.decided("web", ["b", "c", "d"])
 
 
-@pytest.mark.parametrize("field", ["selct", "matchLabels.env"])
-async def test_a_grant_that_lost_a_field_offers_nothing(apply, live, cli, client, new_namespace, tmp_path, field):
+async def test_a_grant_that_lost_a_field_offers_nothing(apply, live, cli, client, new_namespace, tmp_path):
     tenant = Live(client, await new_namespace())
-    await apply(manifest(f"namespaces: [{tenant.namespace}], {WIDENED[field]}", "teams", "InventoryGrant"))
+    await apply(manifest(f"namespaces: [{tenant.namespace}], {WIDENED['selct']}", "teams", "InventoryGrant"))
     await warned(live, "teams", "InvalidSpec")
     (wish := tmp_path / "wish.yaml").write_text(manifest("").replace("web", f"web, namespace: {tenant.namespace}"))
     assert (await cli("plan", "--live", "-f", wish, "-o", "json")).decisions() == {"web": []}
 
 
 async def test_a_template_that_lost_a_field_cannot_be_used(apply, live):
-    await apply(*(manifest(spec, f"t{at}", "PlacementTemplate") for at, spec in enumerate(WIDENED.values())))
-    for at, field in enumerate(WIDENED):
+    await apply(*(manifest(spec, f"t{at}", "PlacementTemplate") for at, spec in enumerate(MISSPELT.values())))
+    for at, field in enumerate(MISSPELT):
         wait = read_template(await live.get(names.TEMPLATE, f"t{at}"))
         assert (wait.reason, field in wait.message) == ("InvalidTemplate", True)
 

@@ -4,17 +4,21 @@ import os
 import re
 import shutil
 import subprocess
+from contextlib import suppress
 
 import pytest
 
 from placement.api import names
 from placement.api.crds import own_crds, standard_crds
+from placement.api.policy import POLICY, POLICY_BINDING
 from placement.kube.connection import connect
+from placement.kube.errors import Invalid
 from placement.kube.resource import CRD
 from placement.sandbox import programs
 from placement.sandbox.control_plane import ControlPlane
 from tests.support.chart import CHART, Release, helm, rendered
 from tests.support.commands import ROOT
+from tests.support.objects import placement
 from tests.support.waiting import eventually
 
 # Its chart lists the standard CRDs in a release's first revision.
@@ -65,7 +69,8 @@ async def release(request, bare_plane, client, monkeypatch):
     release = Release(bare_plane, client, "default")
     yield release
     await release.helm("uninstall", "placement", "--ignore-not-found")
-    await client.delete_all(CRD, "")
+    for kind in (POLICY_BINDING, POLICY, CRD):
+        await client.delete_all(kind, "")
 
     async def bare():
         return not await client.list(CRD)
@@ -122,18 +127,38 @@ async def test_a_release_of_the_earlier_chart_loses_no_crd(release, client, earl
     await release.helm("install", "placement", earlier_chart, values=WITH_BRIDGE)
     before = await uids(client)
     assert before.keys() == {PROFILES, DECISIONS} | OWN - {f"{names.REPORT.plural}.{names.GROUP}"}
-    await release.helm("upgrade", "placement", CHART, "--reuse-values")
-    upgraded = await uids(client)
-    assert upgraded.keys() == OWN | {PROFILES, DECISIONS}
-    assert before.items() <= upgraded.items()
-    assert "kind: NetworkPolicy" in await manifest(release)
-    await release.helm("rollback", "placement", "1")
     annotations = (await client.get(CRD, "", PROFILES))["metadata"]["annotations"]
     await take_over(client)
     with pytest.raises(AssertionError, match=f"kubectl annotate crd {PROFILES} helm.sh/resource-policy=keep"):
         await release.helm("upgrade", "placement", CHART)
     theirs = await client.patch(CRD, "", PROFILES, {"metadata": {"annotations": annotations}})
-    await release.helm("upgrade", "placement", CHART)
-    assert await uids(client) == upgraded
+    await release.helm("upgrade", "placement", CHART, "--reuse-values")
+    upgraded = await uids(client)
+    assert upgraded.keys() == OWN | {PROFILES, DECISIONS}
+    assert before.items() <= upgraded.items()
+    assert "kind: NetworkPolicy" in await manifest(release)
     assert (await client.get(CRD, "", PROFILES))["spec"] == theirs["spec"]
     assert await client.list(names.DECISION) == []
+
+
+@pytest.mark.slow
+async def test_going_back_to_the_earlier_chart_takes_no_field_from_a_stored_object(release, client, earlier_chart):
+    async def is_guarded():
+        with suppress(Invalid):
+            await client.create(names.PLACEMENT, placement("null", "default", select=[{"names": None}]), dry_run=True)
+            return False
+        return True
+
+    await release.helm("install", "placement", earlier_chart)
+    await release.helm("upgrade", "placement", CHART)
+    await eventually(is_guarded)
+    select = [{"matchLabels": {"env": "dev"}}]
+    await client.create(names.PLACEMENT, placement("web", "default", select=select))
+    with pytest.raises(AssertionError, match=r"crds\.own=false"):
+        await release.helm("rollback", "placement", "1")
+    before = await uids(client)
+    for chart, values in ((earlier_chart, {"crds": {"own": False}}), (CHART, {"crds": {"own": True}})):
+        await release.helm("upgrade", "placement", chart, values=values)
+        assert (await client.get(names.PLACEMENT, "default", "web"))["spec"] == {"select": select}
+        assert (await uids(client), await is_guarded()) == (before, True)
+    await client.delete(names.PLACEMENT, "default", "web")

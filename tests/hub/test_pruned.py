@@ -62,3 +62,10 @@ def test_a_pruned_grant_admits_nobody_new_and_turns_nobody_out():
     world.apply(placement("p", "stranger"))
     world.advance(3600)
     assert (world.chosen("shop/p"), world.chosen("stranger/p")) == (["a"], [])
+
+
+@pytest.mark.parametrize("select", [[{"matchLabels": {"env": None}}], [{"names": None}]])
+def test_a_null_that_a_hub_without_the_policy_has_stored_widens_nothing(select):
+    world = World(profile("a"), placement("p", select=select), grant("g", namespaces=["shop"], select=select))
+    world.apply(placement("p", "shop"))
+    assert (world.chosen(), world.ready()["reason"], world.chosen("shop/p")) == ([], "InvalidSpec", [])

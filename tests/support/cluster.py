@@ -7,6 +7,7 @@ from pathlib import Path
 import yaml
 
 from placement.api import crds, names
+from placement.api.nulls import null_policy
 from placement.kube.connection import connect
 from placement.kube.errors import NotInstalled, NotServed
 from placement.kube.resource import CRD, BuiltIn
@@ -48,6 +49,8 @@ async def _is_served(client, kind):
 
 async def prepare_hub(plane):
     async with connect(str(plane.kubeconfig)) as client:
+        for kind, obj in null_policy():
+            await client.apply(kind, obj, field_manager=names.SCHEDULER_NAME)
         await apply_crds(client, hub_crds())
 
 

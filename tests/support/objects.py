@@ -1,4 +1,4 @@
-"""Builders of raw objects. Keyword arguments that are not named here become the spec, as they are spelled."""
+"""Builders of raw objects. Keyword arguments that are not named here become the spec, unless they are None."""
 
 from placement.api import names
 
@@ -56,4 +56,5 @@ def taint(key=names.DRAIN_TAINT, effect="NoExecute", **fields):
 
 def _object(kind, name, namespace, labels, spec):
     metadata = {"name": name, "namespace": namespace} | ({"labels": labels} if labels else {})
+    spec = {field: value for field, value in spec.items() if value is not None}
     return {"apiVersion": f"{kind.group}/v1alpha1", "kind": kind.kind, "metadata": metadata, "spec": spec}

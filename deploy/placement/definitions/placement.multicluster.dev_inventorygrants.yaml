@@ -47,6 +47,7 @@ spec:
                   type: string
                 maxItems: 1000
                 type: array
+                nullable: true
               namespaceSelector:
                 description: More namespaces, by their labels. An empty selector grants every namespace.
                 properties:
@@ -55,9 +56,11 @@ spec:
                       maxLength: 63
                       pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
                       type: string
+                      nullable: true
                     description: Labels that must have exactly these values.
                     maxProperties: 64
                     type: object
+                    nullable: true
                   matchExpressions:
                     description: Tests that must all hold.
                     items:
@@ -84,6 +87,7 @@ spec:
                             type: string
                           maxItems: 1000
                           type: array
+                          nullable: true
                       required:
                       - key
                       - operator
@@ -93,7 +97,9 @@ spec:
                         rule: (self.operator in ['Exists', 'DoesNotExist']) != (has(self.values) && size(self.values) > 0)
                     maxItems: 64
                     type: array
+                    nullable: true
                 type: object
+                nullable: true
               select:
                 description: 'The grant covers the clusters that match one of these terms. Absent: every cluster.'
                 items:
@@ -108,6 +114,7 @@ spec:
                       minItems: 1
                       type: array
                       description: Names of ClusterProfiles.
+                      nullable: true
                     labelSelector:
                       description: Tests the ClusterProfile's labels, with the Member's laid over them.
                       properties:
@@ -116,9 +123,11 @@ spec:
                             maxLength: 63
                             pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
                             type: string
+                            nullable: true
                           description: Labels that must have exactly these values.
                           maxProperties: 64
                           type: object
+                          nullable: true
                         matchExpressions:
                           description: Tests that must all hold.
                           items:
@@ -145,6 +154,7 @@ spec:
                                   type: string
                                 maxItems: 1000
                                 type: array
+                                nullable: true
                             required:
                             - key
                             - operator
@@ -155,15 +165,19 @@ spec:
                                 > 0)
                           maxItems: 64
                           type: array
+                          nullable: true
                       type: object
+                      nullable: true
                     matchLabels:
                       additionalProperties:
                         maxLength: 63
                         pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
                         type: string
+                        nullable: true
                       description: Short for labelSelector.matchLabels.
                       maxProperties: 64
                       type: object
+                      nullable: true
                     matchExpressions:
                       description: Short for labelSelector.matchExpressions.
                       items:
@@ -190,6 +204,7 @@ spec:
                               type: string
                             maxItems: 1000
                             type: array
+                            nullable: true
                         required:
                         - key
                         - operator
@@ -200,6 +215,7 @@ spec:
                             0)
                       maxItems: 64
                       type: array
+                      nullable: true
                     properties:
                       type: array
                       items:
@@ -230,6 +246,7 @@ spec:
                               type: string
                             maxItems: 1000
                             type: array
+                            nullable: true
                         required:
                         - name
                         - operator
@@ -243,6 +260,7 @@ spec:
                             == 1 && size(self.values[0]) <= 64 && self.values[0].matches(r''^([+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+))(?:([KMGTPE]i|[numkMGTPE])|[eE]([+-]?[0-9]{1,2}))?$''))'
                       maxItems: 32
                       description: Tests of properties.
+                      nullable: true
                     kubernetesVersion:
                       maxLength: 128
                       pattern: ^ *(>=|<=|==|!=|>|<|=)? *v?([0-9]{1,6}(?:\.[0-9]{1,6}){0,2})(?:[-+][0-9A-Za-z.+-]*)? *(?:,
@@ -250,39 +268,47 @@ spec:
                       type: string
                       description: Comparisons joined by commas, such as ">=1.31, <1.35". 1.33 stands for every 1.33.x. Vendor
                         suffixes such as -gke.1 and +k3s1 are ignored.
+                      nullable: true
                     cel:
                       maxLength: 2048
                       minLength: 1
                       type: string
                       description: A CEL expression over cluster.name, .namespace, .labels, .properties and .version that
                         gives true or false.
+                      nullable: true
                   type: object
                 maxItems: 32
                 type: array
+                nullable: true
               maxPriority:
                 description: 'On these clusters, a higher priority counts as this one. Default: 0.'
                 maximum: 2147483647
                 minimum: -2147483648
                 type: integer
+                nullable: true
               allowProvisioning:
                 description: 'Whether demand.provision may have these clusters'' autoscalers add nodes. Default: false.'
                 type: boolean
+                nullable: true
               quota:
                 additionalProperties:
                   maxLength: 64
                   minimum: 0
                   pattern: ^([+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+))(?:([KMGTPE]i|[numkMGTPE])|[eE]([+-]?[0-9]{1,2}))?$
                   x-kubernetes-int-or-string: true
+                  nullable: true
                 description: 'The most that each namespace''s demand may be promised on these clusters together, as in nvidia.com/gpu:
                   32. pods counts replicas. Lowering it evicts nobody.'
                 maxProperties: 64
                 type: object
+                nullable: true
               maxHoldSeconds:
                 maximum: 31622400
                 minimum: 0
                 type: integer
                 description: 'The longest that a Placement can hold up a drain, a revocation or a preemption. Absent: for
                   ever.'
+                nullable: true
               tolerableTaints:
                 items:
                   maxLength: 317
@@ -291,12 +317,14 @@ spec:
                 maxItems: 64
                 type: array
                 description: 'The keys of the Member taints that Placements may tolerate. Absent: all.'
+                nullable: true
             type: object
             x-kubernetes-validations:
             - message: give namespaces or a namespaceSelector
               rule: has(self.namespaces) || has(self.namespaceSelector)
             - message: 'quota counts requests: name the resource, as in cpu or requests.cpu'
               rule: '!has(self.quota) || self.quota.all(k, !k.startsWith(''limits.'') && !k.startsWith(''count/''))'
+            nullable: true
           status:
             description: What the scheduler makes of an object.
             properties:

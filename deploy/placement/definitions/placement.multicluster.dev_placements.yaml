@@ -61,6 +61,7 @@ spec:
                 type: string
                 description: 'Goes into the label multicluster.x-k8s.io/placement-key of the slices. Default: the Placement''s
                   name.'
+                nullable: true
               inventories:
                 description: 'Namespaces of ClusterProfiles to choose from. Default: this namespace and all that grant it.'
                 items:
@@ -69,6 +70,7 @@ spec:
                   type: string
                 maxItems: 256
                 type: array
+                nullable: true
               select:
                 description: 'A cluster must match one of these terms. Absent: every cluster.'
                 items:
@@ -83,6 +85,7 @@ spec:
                       minItems: 1
                       type: array
                       description: Names of ClusterProfiles.
+                      nullable: true
                     labelSelector:
                       description: Tests the ClusterProfile's labels, with the Member's laid over them.
                       properties:
@@ -91,9 +94,11 @@ spec:
                             maxLength: 63
                             pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
                             type: string
+                            nullable: true
                           description: Labels that must have exactly these values.
                           maxProperties: 64
                           type: object
+                          nullable: true
                         matchExpressions:
                           description: Tests that must all hold.
                           items:
@@ -120,6 +125,7 @@ spec:
                                   type: string
                                 maxItems: 1000
                                 type: array
+                                nullable: true
                             required:
                             - key
                             - operator
@@ -130,15 +136,19 @@ spec:
                                 > 0)
                           maxItems: 64
                           type: array
+                          nullable: true
                       type: object
+                      nullable: true
                     matchLabels:
                       additionalProperties:
                         maxLength: 63
                         pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
                         type: string
+                        nullable: true
                       description: Short for labelSelector.matchLabels.
                       maxProperties: 64
                       type: object
+                      nullable: true
                     matchExpressions:
                       description: Short for labelSelector.matchExpressions.
                       items:
@@ -165,6 +175,7 @@ spec:
                               type: string
                             maxItems: 1000
                             type: array
+                            nullable: true
                         required:
                         - key
                         - operator
@@ -175,6 +186,7 @@ spec:
                             0)
                       maxItems: 64
                       type: array
+                      nullable: true
                     properties:
                       type: array
                       items:
@@ -205,6 +217,7 @@ spec:
                               type: string
                             maxItems: 1000
                             type: array
+                            nullable: true
                         required:
                         - name
                         - operator
@@ -218,6 +231,7 @@ spec:
                             == 1 && size(self.values[0]) <= 64 && self.values[0].matches(r''^([+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+))(?:([KMGTPE]i|[numkMGTPE])|[eE]([+-]?[0-9]{1,2}))?$''))'
                       maxItems: 32
                       description: Tests of properties.
+                      nullable: true
                     kubernetesVersion:
                       maxLength: 128
                       pattern: ^ *(>=|<=|==|!=|>|<|=)? *v?([0-9]{1,6}(?:\.[0-9]{1,6}){0,2})(?:[-+][0-9A-Za-z.+-]*)? *(?:,
@@ -225,21 +239,25 @@ spec:
                       type: string
                       description: Comparisons joined by commas, such as ">=1.31, <1.35". 1.33 stands for every 1.33.x. Vendor
                         suffixes such as -gke.1 and +k3s1 are ignored.
+                      nullable: true
                     cel:
                       maxLength: 2048
                       minLength: 1
                       type: string
                       description: A CEL expression over cluster.name, .namespace, .labels, .properties and .version that
                         gives true or false.
+                      nullable: true
                     count:
                       maximum: 10000
                       minimum: 0
                       type: integer
                       description: How many clusters from this term. A cluster counts for one term. The terms without it share
                         what is left of spec.count.
+                      nullable: true
                   type: object
                 maxItems: 32
                 type: array
+                nullable: true
               tolerations:
                 description: The Member taints that do not keep this Placement away.
                 items:
@@ -250,17 +268,20 @@ spec:
                       pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                       type: string
                       description: 'The taint''s key. Absent, with Exists: every key.'
+                      nullable: true
                     operator:
                       description: 'Equal compares the value; Exists takes any. Default: Equal.'
                       enum:
                       - Equal
                       - Exists
                       type: string
+                      nullable: true
                     value:
                       description: The taint's value, for Equal.
                       maxLength: 63
                       pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
                       type: string
+                      nullable: true
                     effect:
                       enum:
                       - NoSchedule
@@ -268,12 +289,14 @@ spec:
                       - NoExecute
                       type: string
                       description: 'The taint''s effect. Absent: every effect.'
+                      nullable: true
                     tolerationSeconds:
                       maximum: 31622400
                       minimum: 0
                       type: integer
                       description: 'How long a selected cluster stays under a NoExecute taint. It admits no new cluster. Absent:
                         for ever.'
+                      nullable: true
                   type: object
                   x-kubernetes-validations:
                   - message: a toleration without a key needs operator Exists
@@ -284,6 +307,7 @@ spec:
                     rule: '!has(self.tolerationSeconds) || (has(self.effect) && self.effect == ''NoExecute'')'
                 maxItems: 64
                 type: array
+                nullable: true
               count:
                 maximum: 10000
                 minimum: 0
@@ -291,11 +315,13 @@ spec:
                 x-kubernetes-int-or-string: true
                 description: 'How many clusters: a number, or a percentage of those that match select, rounded up. Absent:
                   all, or as the terms of select say.'
+                nullable: true
               minCount:
                 description: 'With fewer clusters than this on offer, none is added. Default: 0.'
                 maximum: 10000
                 minimum: 0
                 type: integer
+                nullable: true
               tiers:
                 description: 'Ordered fallback: an earlier tier is used up first, and clusters in no tier come last. Without
                   count, one whole tier is selected: the first that has a usable cluster.'
@@ -311,6 +337,7 @@ spec:
                       minItems: 1
                       type: array
                       description: Names of ClusterProfiles.
+                      nullable: true
                     labelSelector:
                       description: Tests the ClusterProfile's labels, with the Member's laid over them.
                       properties:
@@ -319,9 +346,11 @@ spec:
                             maxLength: 63
                             pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
                             type: string
+                            nullable: true
                           description: Labels that must have exactly these values.
                           maxProperties: 64
                           type: object
+                          nullable: true
                         matchExpressions:
                           description: Tests that must all hold.
                           items:
@@ -348,6 +377,7 @@ spec:
                                   type: string
                                 maxItems: 1000
                                 type: array
+                                nullable: true
                             required:
                             - key
                             - operator
@@ -358,15 +388,19 @@ spec:
                                 > 0)
                           maxItems: 64
                           type: array
+                          nullable: true
                       type: object
+                      nullable: true
                     matchLabels:
                       additionalProperties:
                         maxLength: 63
                         pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
                         type: string
+                        nullable: true
                       description: Short for labelSelector.matchLabels.
                       maxProperties: 64
                       type: object
+                      nullable: true
                     matchExpressions:
                       description: Short for labelSelector.matchExpressions.
                       items:
@@ -393,6 +427,7 @@ spec:
                               type: string
                             maxItems: 1000
                             type: array
+                            nullable: true
                         required:
                         - key
                         - operator
@@ -403,6 +438,7 @@ spec:
                             0)
                       maxItems: 64
                       type: array
+                      nullable: true
                     properties:
                       type: array
                       items:
@@ -433,6 +469,7 @@ spec:
                               type: string
                             maxItems: 1000
                             type: array
+                            nullable: true
                         required:
                         - name
                         - operator
@@ -446,6 +483,7 @@ spec:
                             == 1 && size(self.values[0]) <= 64 && self.values[0].matches(r''^([+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+))(?:([KMGTPE]i|[numkMGTPE])|[eE]([+-]?[0-9]{1,2}))?$''))'
                       maxItems: 32
                       description: Tests of properties.
+                      nullable: true
                     kubernetesVersion:
                       maxLength: 128
                       pattern: ^ *(>=|<=|==|!=|>|<|=)? *v?([0-9]{1,6}(?:\.[0-9]{1,6}){0,2})(?:[-+][0-9A-Za-z.+-]*)? *(?:,
@@ -453,15 +491,18 @@ spec:
                       type: string
                       description: Comparisons joined by commas, such as ">=1.31, <1.35". 1.33 stands for every 1.33.x. Vendor
                         suffixes such as -gke.1 and +k3s1 are ignored.
+                      nullable: true
                     cel:
                       maxLength: 2048
                       minLength: 1
                       type: string
                       description: A CEL expression over cluster.name, .namespace, .labels, .properties and .version that
                         gives true or false.
+                      nullable: true
                   type: object
                 maxItems: 16
                 type: array
+                nullable: true
               prefer:
                 description: Scores that rank the candidates. They choose among newcomers, and move nothing unless rebalance
                   is set.
@@ -473,6 +514,7 @@ spec:
                       maximum: 100
                       minimum: 1
                       type: integer
+                      nullable: true
                     match:
                       description: 100 for the clusters that match, 0 for the others.
                       properties:
@@ -485,6 +527,7 @@ spec:
                           minItems: 1
                           type: array
                           description: Names of ClusterProfiles.
+                          nullable: true
                         labelSelector:
                           description: Tests the ClusterProfile's labels, with the Member's laid over them.
                           properties:
@@ -493,9 +536,11 @@ spec:
                                 maxLength: 63
                                 pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
                                 type: string
+                                nullable: true
                               description: Labels that must have exactly these values.
                               maxProperties: 64
                               type: object
+                              nullable: true
                             matchExpressions:
                               description: Tests that must all hold.
                               items:
@@ -522,6 +567,7 @@ spec:
                                       type: string
                                     maxItems: 1000
                                     type: array
+                                    nullable: true
                                 required:
                                 - key
                                 - operator
@@ -532,15 +578,19 @@ spec:
                                     > 0)
                               maxItems: 64
                               type: array
+                              nullable: true
                           type: object
+                          nullable: true
                         matchLabels:
                           additionalProperties:
                             maxLength: 63
                             pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
                             type: string
+                            nullable: true
                           description: Short for labelSelector.matchLabels.
                           maxProperties: 64
                           type: object
+                          nullable: true
                         matchExpressions:
                           description: Short for labelSelector.matchExpressions.
                           items:
@@ -567,6 +617,7 @@ spec:
                                   type: string
                                 maxItems: 1000
                                 type: array
+                                nullable: true
                             required:
                             - key
                             - operator
@@ -577,6 +628,7 @@ spec:
                                 > 0)
                           maxItems: 64
                           type: array
+                          nullable: true
                         properties:
                           type: array
                           items:
@@ -607,6 +659,7 @@ spec:
                                   type: string
                                 maxItems: 1000
                                 type: array
+                                nullable: true
                             required:
                             - name
                             - operator
@@ -620,6 +673,7 @@ spec:
                                 == 1 && size(self.values[0]) <= 64 && self.values[0].matches(r''^([+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+))(?:([KMGTPE]i|[numkMGTPE])|[eE]([+-]?[0-9]{1,2}))?$''))'
                           maxItems: 32
                           description: Tests of properties.
+                          nullable: true
                         kubernetesVersion:
                           maxLength: 128
                           pattern: ^ *(>=|<=|==|!=|>|<|=)? *v?([0-9]{1,6}(?:\.[0-9]{1,6}){0,2})(?:[-+][0-9A-Za-z.+-]*)? *(?:,
@@ -627,25 +681,30 @@ spec:
                           type: string
                           description: Comparisons joined by commas, such as ">=1.31, <1.35". 1.33 stands for every 1.33.x.
                             Vendor suffixes such as -gke.1 and +k3s1 are ignored.
+                          nullable: true
                         cel:
                           maxLength: 2048
                           minLength: 1
                           type: string
                           description: A CEL expression over cluster.name, .namespace, .labels, .properties and .version that
                             gives true or false.
+                          nullable: true
                       type: object
+                      nullable: true
                     property:
                       maxLength: 317
                       minLength: 1
                       type: string
                       description: Ranks by this property's quantity, from 0 for the worst candidate to 100 for the best.
                         Missing scores 0.
+                      nullable: true
                     order:
                       enum:
                       - Lowest
                       - Highest
                       type: string
                       description: Which end of the property is best.
+                      nullable: true
                     range:
                       description: Scores the property between these values, whatever the candidates have. A missing one then
                         counts as 0.
@@ -667,6 +726,7 @@ spec:
                       x-kubernetes-validations:
                       - message: min must be below max
                         rule: self.min < self.max
+                      nullable: true
                     strategy:
                       enum:
                       - FewestPlacements
@@ -675,6 +735,7 @@ spec:
                       type: string
                       description: FewestPlacements favours the clusters that the fewest other Placements select. MostFree
                         and LeastFree rank by how many replicas of the demand would fit.
+                      nullable: true
                   type: object
                   x-kubernetes-validations:
                   - message: give exactly one of match, property and strategy
@@ -685,6 +746,7 @@ spec:
                     rule: '!has(self.range) || has(self.property)'
                 maxItems: 32
                 type: array
+                nullable: true
               spread:
                 description: Limits on how many clusters share a region, a provider or any other domain.
                 items:
@@ -701,11 +763,13 @@ spec:
                       type: integer
                       description: 'How many more clusters a domain may get than the emptiest domain that has a usable cluster.
                         Default: 1, or no limit if maxPerDomain is set.'
+                      nullable: true
                     maxPerDomain:
                       maximum: 10000
                       minimum: 1
                       type: integer
                       description: The most clusters in one domain.
+                      nullable: true
                     whenUnsatisfiable:
                       description: 'DoNotSchedule adds no cluster that breaks the limits or lacks the key. ScheduleAnyway
                         adds such clusters last. Default: DoNotSchedule.'
@@ -713,11 +777,13 @@ spec:
                       - DoNotSchedule
                       - ScheduleAnyway
                       type: string
+                      nullable: true
                   required:
                   - key
                   type: object
                 maxItems: 8
                 type: array
+                nullable: true
               affinity:
                 description: Other Placements to be with or away from.
                 items:
@@ -728,22 +794,26 @@ spec:
                       pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                       type: string
                       description: Be only where that Placement is.
+                      nullable: true
                     awayFrom:
                       maxLength: 253
                       pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                       type: string
                       description: Be only where that Placement is not.
+                      nullable: true
                     key:
                       maxLength: 317
                       minLength: 1
                       type: string
                       description: 'The label or property that says what counts as the same place. Absent: the cluster itself.'
+                      nullable: true
                   type: object
                   x-kubernetes-validations:
                   - message: give exactly one of with and awayFrom
                     rule: has(self.with) != has(self.awayFrom)
                 maxItems: 16
                 type: array
+                nullable: true
               demand:
                 description: 'What the workload needs, and how its replicas are shared. Absent: no capacity is counted.'
                 properties:
@@ -753,17 +823,21 @@ spec:
                       minimum: 0
                       pattern: ^([+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+))(?:([KMGTPE]i|[numkMGTPE])|[eE]([+-]?[0-9]{1,2}))?$
                       x-kubernetes-int-or-string: true
+                      nullable: true
                     description: Of one replica, as in a pod. With none, replicas are shared out and no capacity is counted.
                     maxProperties: 32
                     type: object
+                    nullable: true
                   nodeSelector:
                     additionalProperties:
                       maxLength: 63
                       pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
                       type: string
+                      nullable: true
                     description: Labels that its node must have. Only an agent's report can show such nodes.
                     maxProperties: 32
                     type: object
+                    nullable: true
                   tolerations:
                     description: The node taints that it tolerates.
                     items:
@@ -774,17 +848,20 @@ spec:
                           pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                           type: string
                           description: 'The taint''s key. Absent, with Exists: every key.'
+                          nullable: true
                         operator:
                           description: 'Equal compares the value; Exists takes any. Default: Equal.'
                           enum:
                           - Equal
                           - Exists
                           type: string
+                          nullable: true
                         value:
                           description: The taint's value, for Equal.
                           maxLength: 63
                           pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
                           type: string
+                          nullable: true
                         effect:
                           enum:
                           - NoSchedule
@@ -792,6 +869,7 @@ spec:
                           - NoExecute
                           type: string
                           description: 'The taint''s effect. Absent: every effect.'
+                          nullable: true
                       type: object
                       x-kubernetes-validations:
                       - message: a toleration without a key needs operator Exists
@@ -800,15 +878,18 @@ spec:
                         rule: '!has(self.operator) || self.operator != ''Exists'' || !has(self.value) || self.value == '''''
                     maxItems: 32
                     type: array
+                    nullable: true
                   provision:
                     description: 'Counts what the member''s autoscaler could add, and has the member''s agent book it. Needs
                       the grant''s allowProvisioning. Default: false.'
                     type: boolean
+                    nullable: true
                   provisionTimeoutSeconds:
                     description: 'How long a booking may take before the next cluster is tried. Default: 900.'
                     maximum: 31622400
                     minimum: 0
                     type: integer
+                    nullable: true
                   replicas:
                     description: 'How many replicas. Default: 1.'
                     maximum: 1000000
@@ -823,6 +904,7 @@ spec:
                     - Divide
                     - Pack
                     type: string
+                    nullable: true
                   weights:
                     description: 'For Divide. Absent: equal shares.'
                     items:
@@ -845,6 +927,7 @@ spec:
                               minItems: 1
                               type: array
                               description: Names of ClusterProfiles.
+                              nullable: true
                             labelSelector:
                               description: Tests the ClusterProfile's labels, with the Member's laid over them.
                               properties:
@@ -853,9 +936,11 @@ spec:
                                     maxLength: 63
                                     pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
                                     type: string
+                                    nullable: true
                                   description: Labels that must have exactly these values.
                                   maxProperties: 64
                                   type: object
+                                  nullable: true
                                 matchExpressions:
                                   description: Tests that must all hold.
                                   items:
@@ -882,6 +967,7 @@ spec:
                                           type: string
                                         maxItems: 1000
                                         type: array
+                                        nullable: true
                                     required:
                                     - key
                                     - operator
@@ -892,15 +978,19 @@ spec:
                                         > 0)
                                   maxItems: 64
                                   type: array
+                                  nullable: true
                               type: object
+                              nullable: true
                             matchLabels:
                               additionalProperties:
                                 maxLength: 63
                                 pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
                                 type: string
+                                nullable: true
                               description: Short for labelSelector.matchLabels.
                               maxProperties: 64
                               type: object
+                              nullable: true
                             matchExpressions:
                               description: Short for labelSelector.matchExpressions.
                               items:
@@ -927,6 +1017,7 @@ spec:
                                       type: string
                                     maxItems: 1000
                                     type: array
+                                    nullable: true
                                 required:
                                 - key
                                 - operator
@@ -937,6 +1028,7 @@ spec:
                                     > 0)
                               maxItems: 64
                               type: array
+                              nullable: true
                             properties:
                               type: array
                               items:
@@ -967,6 +1059,7 @@ spec:
                                       type: string
                                     maxItems: 1000
                                     type: array
+                                    nullable: true
                                 required:
                                 - name
                                 - operator
@@ -980,6 +1073,7 @@ spec:
                                     == 1 && size(self.values[0]) <= 64 && self.values[0].matches(r''^([+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+))(?:([KMGTPE]i|[numkMGTPE])|[eE]([+-]?[0-9]{1,2}))?$''))'
                               maxItems: 32
                               description: Tests of properties.
+                              nullable: true
                             kubernetesVersion:
                               maxLength: 128
                               pattern: ^ *(>=|<=|==|!=|>|<|=)? *v?([0-9]{1,6}(?:\.[0-9]{1,6}){0,2})(?:[-+][0-9A-Za-z.+-]*)?
@@ -987,12 +1081,14 @@ spec:
                               type: string
                               description: Comparisons joined by commas, such as ">=1.31, <1.35". 1.33 stands for every 1.33.x.
                                 Vendor suffixes such as -gke.1 and +k3s1 are ignored.
+                              nullable: true
                             cel:
                               maxLength: 2048
                               minLength: 1
                               type: string
                               description: A CEL expression over cluster.name, .namespace, .labels, .properties and .version
                                 that gives true or false.
+                              nullable: true
                           type: object
                         per:
                           description: 'Cluster: each has this weight. Term: they share it, so a region counts the same however
@@ -1001,18 +1097,21 @@ spec:
                           - Cluster
                           - Term
                           type: string
+                          nullable: true
                       required:
                       - weight
                       - match
                       type: object
                     maxItems: 32
                     type: array
+                    nullable: true
                   minPerCluster:
                     description: 'For Divide: clusters get this many each, best first, before the weights share out the rest.
                       Default: 0.'
                     maximum: 1000000
                     minimum: 0
                     type: integer
+                    nullable: true
                   weightBy:
                     description: 'For Divide. FreeRoom weighs each cluster by how many replicas it has room for. Default:
                       Weights.'
@@ -1020,14 +1119,17 @@ spec:
                     - Weights
                     - FreeRoom
                     type: string
+                    nullable: true
                   maxPerCluster:
                     maximum: 1000000
                     minimum: 1
                     type: integer
                     description: 'For Divide and Pack: the most replicas on one cluster.'
+                    nullable: true
                   allOrNothing:
                     description: 'Places nothing new unless all replicas fit. Default: false.'
                     type: boolean
+                    nullable: true
                 type: object
                 x-kubernetes-validations:
                 - message: weights and minPerCluster need distribution Divide
@@ -1043,12 +1145,14 @@ spec:
                 - message: provision, nodeSelector and tolerations need requests
                   rule: (has(self.requests) && size(self.requests) > 0) || !((has(self.provision) && self.provision) || (has(self.nodeSelector)
                     && size(self.nodeSelector) > 0) || (has(self.tolerations) && size(self.tolerations) > 0))
+                nullable: true
               priority:
                 description: 'Who gets scarce capacity first; then the older does. A grant''s maxPriority bounds it. Default:
                   0.'
                 maximum: 2147483647
                 minimum: -2147483648
                 type: integer
+                nullable: true
               preemption:
                 description: 'LowerPriority displaces Placements of lower priority, if that makes the whole demand fit. Default:
                   Never.'
@@ -1056,6 +1160,7 @@ spec:
                 - Never
                 - LowerPriority
                 type: string
+                nullable: true
               failover:
                 description: What happens when a selected cluster turns unhealthy.
                 properties:
@@ -1063,17 +1168,20 @@ spec:
                     description: 'Whether an unhealthy cluster is swapped for a replacement. With none to be had it stays.
                       Default: true.'
                     type: boolean
+                    nullable: true
                   afterSeconds:
                     description: 'How long it must have been unhealthy. Default: 300.'
                     maximum: 31622400
                     minimum: 0
                     type: integer
+                    nullable: true
                   recoverySeconds:
                     description: 'How long a cluster must have been healthy before it is added, or its failover timer is reset.
                       Default: 0.'
                     maximum: 31622400
                     minimum: 0
                     type: integer
+                    nullable: true
                   workload:
                     description: 'Also leaves a cluster on which the workload is Degraded. Absent: never.'
                     properties:
@@ -1082,11 +1190,14 @@ spec:
                         maximum: 31622400
                         minimum: 0
                         type: integer
+                        nullable: true
                     type: object
+                    nullable: true
                 type: object
                 x-kubernetes-validations:
                 - message: workload needs failover to be enabled
                   rule: '!has(self.workload) || !has(self.enabled) || self.enabled'
+                nullable: true
               rebalance:
                 description: 'Moves to better clusters, and back to earlier tiers. Absent: never.'
                 properties:
@@ -1095,12 +1206,15 @@ spec:
                     maximum: 31622400
                     minimum: 0
                     type: integer
+                    nullable: true
                   margin:
                     description: 'By how many points it must be better. An earlier tier is always better. Default: 10.'
                     maximum: 1000000
                     minimum: 0
                     type: integer
+                    nullable: true
                 type: object
+                nullable: true
               disruption:
                 description: 'Paces every loss: a cluster that leaves, or a share of replicas that falls.'
                 properties:
@@ -1111,16 +1225,19 @@ spec:
                     x-kubernetes-int-or-string: true
                     description: 'How many clusters may leave in perSeconds: a number, or a percentage of the decision, rounded
                       up. 0 holds every loss until `placement release`. Default: 25%, but at least 5.'
+                    nullable: true
                   perSeconds:
                     description: 'The window in which removals are counted. Default: 300.'
                     maximum: 31622400
                     minimum: 1
                     type: integer
+                    nullable: true
                   delaySeconds:
                     description: 'How long a cluster stays, or keeps its replicas, beside what replaces it. Default: 0.'
                     maximum: 31622400
                     minimum: 0
                     type: integer
+                    nullable: true
                   edits:
                     description: 'Immediate lets what an edit of this spec removes skip every gate, even if the edit has a
                       typo. Default: Gated.'
@@ -1128,6 +1245,7 @@ spec:
                     - Gated
                     - Immediate
                     type: string
+                    nullable: true
                   waitFor:
                     enum:
                     - Healthy
@@ -1135,7 +1253,9 @@ spec:
                     type: string
                     description: 'Healthy holds a loss until the workload is up on what replaces it, by WorkloadReports or
                       by agents'' Ready pods. Default: Healthy where a WorkloadReport names the Placement.'
+                    nullable: true
                 type: object
+                nullable: true
               groups:
                 description: Rollout waves, in order. Clusters in no group come last.
                 items:
@@ -1158,6 +1278,7 @@ spec:
                           minItems: 1
                           type: array
                           description: Names of ClusterProfiles.
+                          nullable: true
                         labelSelector:
                           description: Tests the ClusterProfile's labels, with the Member's laid over them.
                           properties:
@@ -1166,9 +1287,11 @@ spec:
                                 maxLength: 63
                                 pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
                                 type: string
+                                nullable: true
                               description: Labels that must have exactly these values.
                               maxProperties: 64
                               type: object
+                              nullable: true
                             matchExpressions:
                               description: Tests that must all hold.
                               items:
@@ -1195,6 +1318,7 @@ spec:
                                       type: string
                                     maxItems: 1000
                                     type: array
+                                    nullable: true
                                 required:
                                 - key
                                 - operator
@@ -1205,15 +1329,19 @@ spec:
                                     > 0)
                               maxItems: 64
                               type: array
+                              nullable: true
                           type: object
+                          nullable: true
                         matchLabels:
                           additionalProperties:
                             maxLength: 63
                             pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
                             type: string
+                            nullable: true
                           description: Short for labelSelector.matchLabels.
                           maxProperties: 64
                           type: object
+                          nullable: true
                         matchExpressions:
                           description: Short for labelSelector.matchExpressions.
                           items:
@@ -1240,6 +1368,7 @@ spec:
                                   type: string
                                 maxItems: 1000
                                 type: array
+                                nullable: true
                             required:
                             - key
                             - operator
@@ -1250,6 +1379,7 @@ spec:
                                 > 0)
                           maxItems: 64
                           type: array
+                          nullable: true
                         properties:
                           type: array
                           items:
@@ -1280,6 +1410,7 @@ spec:
                                   type: string
                                 maxItems: 1000
                                 type: array
+                                nullable: true
                             required:
                             - name
                             - operator
@@ -1293,6 +1424,7 @@ spec:
                                 == 1 && size(self.values[0]) <= 64 && self.values[0].matches(r''^([+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+))(?:([KMGTPE]i|[numkMGTPE])|[eE]([+-]?[0-9]{1,2}))?$''))'
                           maxItems: 32
                           description: Tests of properties.
+                          nullable: true
                         kubernetesVersion:
                           maxLength: 128
                           pattern: ^ *(>=|<=|==|!=|>|<|=)? *v?([0-9]{1,6}(?:\.[0-9]{1,6}){0,2})(?:[-+][0-9A-Za-z.+-]*)? *(?:,
@@ -1300,12 +1432,14 @@ spec:
                           type: string
                           description: Comparisons joined by commas, such as ">=1.31, <1.35". 1.33 stands for every 1.33.x.
                             Vendor suffixes such as -gke.1 and +k3s1 are ignored.
+                          nullable: true
                         cel:
                           maxLength: 2048
                           minLength: 1
                           type: string
                           description: A CEL expression over cluster.name, .namespace, .labels, .properties and .version that
                             gives true or false.
+                          nullable: true
                       type: object
                   required:
                   - name
@@ -1313,6 +1447,7 @@ spec:
                   type: object
                 maxItems: 32
                 type: array
+                nullable: true
               groupSize:
                 maximum: 10000
                 minimum: 1
@@ -1320,9 +1455,11 @@ spec:
                 x-kubernetes-int-or-string: true
                 description: 'Cuts each group into waves of at most this size: a number, or a percentage of the decision,
                   rounded up.'
+                nullable: true
               suspend:
                 description: 'Leaves the decision as it is. Default: false.'
                 type: boolean
+                nullable: true
               job:
                 description: Says that the demand is a Kueue job's. Only the MultiKueue dispatcher may set it.
                 properties:
@@ -1332,6 +1469,7 @@ spec:
                     maximum: 1000000
                     minimum: 0
                     type: integer
+                    nullable: true
                   past:
                     description: 'Whose room counts as free, since the worker''s Kueue decides between jobs. Other Placements''
                       never does. Default: NoJobs.'
@@ -1340,9 +1478,11 @@ spec:
                     - LowerJobs
                     - AllJobs
                     type: string
+                    nullable: true
                   running:
                     description: 'A worker has admitted the job. Default: false.'
                     type: boolean
+                    nullable: true
                   full:
                     description: Clusters whose ClusterQueues have no room for it.
                     items:
@@ -1351,6 +1491,7 @@ spec:
                       type: string
                     maxItems: 10000
                     type: array
+                    nullable: true
                   lapsed:
                     description: Clusters that have not admitted it in a round. They stay in the decision, and nothing is
                       promised there.
@@ -1360,7 +1501,9 @@ spec:
                       type: string
                     maxItems: 10000
                     type: array
+                    nullable: true
                 type: object
+                nullable: true
             type: object
             x-kubernetes-validations:
             - message: minCount cannot exceed count
@@ -1426,6 +1569,7 @@ spec:
                 && has(t.match.labelSelector.matchExpressions) ? size(t.match.labelSelector.matchExpressions) : 0) + (has(t.match)
                 && has(t.match.matchExpressions) ? size(t.match.matchExpressions) : 0) + (has(t.match) && has(t.match.properties)
                 ? size(t.match.properties) : 0)).sum() : 0) <= 500'
+            nullable: true
           status:
             description: What was decided. Written by the scheduler.
             properties:

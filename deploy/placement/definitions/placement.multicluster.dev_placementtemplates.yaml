@@ -38,6 +38,7 @@ spec:
                 type: string
                 description: 'Goes into the label multicluster.x-k8s.io/placement-key of the slices. Default: the Placement''s
                   name.'
+                nullable: true
               inventories:
                 description: 'Namespaces of ClusterProfiles to choose from. Default: this namespace and all that grant it.'
                 items:
@@ -46,6 +47,7 @@ spec:
                   type: string
                 maxItems: 256
                 type: array
+                nullable: true
               select:
                 description: 'A cluster must match one of these terms. Absent: every cluster.'
                 items:
@@ -60,6 +62,7 @@ spec:
                       minItems: 1
                       type: array
                       description: Names of ClusterProfiles.
+                      nullable: true
                     labelSelector:
                       description: Tests the ClusterProfile's labels, with the Member's laid over them.
                       properties:
@@ -68,9 +71,11 @@ spec:
                             maxLength: 63
                             pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
                             type: string
+                            nullable: true
                           description: Labels that must have exactly these values.
                           maxProperties: 64
                           type: object
+                          nullable: true
                         matchExpressions:
                           description: Tests that must all hold.
                           items:
@@ -97,6 +102,7 @@ spec:
                                   type: string
                                 maxItems: 1000
                                 type: array
+                                nullable: true
                             required:
                             - key
                             - operator
@@ -107,15 +113,19 @@ spec:
                                 > 0)
                           maxItems: 64
                           type: array
+                          nullable: true
                       type: object
+                      nullable: true
                     matchLabels:
                       additionalProperties:
                         maxLength: 63
                         pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
                         type: string
+                        nullable: true
                       description: Short for labelSelector.matchLabels.
                       maxProperties: 64
                       type: object
+                      nullable: true
                     matchExpressions:
                       description: Short for labelSelector.matchExpressions.
                       items:
@@ -142,6 +152,7 @@ spec:
                               type: string
                             maxItems: 1000
                             type: array
+                            nullable: true
                         required:
                         - key
                         - operator
@@ -152,6 +163,7 @@ spec:
                             0)
                       maxItems: 64
                       type: array
+                      nullable: true
                     properties:
                       type: array
                       items:
@@ -182,6 +194,7 @@ spec:
                               type: string
                             maxItems: 1000
                             type: array
+                            nullable: true
                         required:
                         - name
                         - operator
@@ -195,6 +208,7 @@ spec:
                             == 1 && size(self.values[0]) <= 64 && self.values[0].matches(r''^([+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+))(?:([KMGTPE]i|[numkMGTPE])|[eE]([+-]?[0-9]{1,2}))?$''))'
                       maxItems: 32
                       description: Tests of properties.
+                      nullable: true
                     kubernetesVersion:
                       maxLength: 128
                       pattern: ^ *(>=|<=|==|!=|>|<|=)? *v?([0-9]{1,6}(?:\.[0-9]{1,6}){0,2})(?:[-+][0-9A-Za-z.+-]*)? *(?:,
@@ -202,21 +216,25 @@ spec:
                       type: string
                       description: Comparisons joined by commas, such as ">=1.31, <1.35". 1.33 stands for every 1.33.x. Vendor
                         suffixes such as -gke.1 and +k3s1 are ignored.
+                      nullable: true
                     cel:
                       maxLength: 2048
                       minLength: 1
                       type: string
                       description: A CEL expression over cluster.name, .namespace, .labels, .properties and .version that
                         gives true or false.
+                      nullable: true
                     count:
                       maximum: 10000
                       minimum: 0
                       type: integer
                       description: How many clusters from this term. A cluster counts for one term. The terms without it share
                         what is left of spec.count.
+                      nullable: true
                   type: object
                 maxItems: 32
                 type: array
+                nullable: true
               tolerations:
                 description: The Member taints that do not keep this Placement away.
                 items:
@@ -227,17 +245,20 @@ spec:
                       pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                       type: string
                       description: 'The taint''s key. Absent, with Exists: every key.'
+                      nullable: true
                     operator:
                       description: 'Equal compares the value; Exists takes any. Default: Equal.'
                       enum:
                       - Equal
                       - Exists
                       type: string
+                      nullable: true
                     value:
                       description: The taint's value, for Equal.
                       maxLength: 63
                       pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
                       type: string
+                      nullable: true
                     effect:
                       enum:
                       - NoSchedule
@@ -245,12 +266,14 @@ spec:
                       - NoExecute
                       type: string
                       description: 'The taint''s effect. Absent: every effect.'
+                      nullable: true
                     tolerationSeconds:
                       maximum: 31622400
                       minimum: 0
                       type: integer
                       description: 'How long a selected cluster stays under a NoExecute taint. It admits no new cluster. Absent:
                         for ever.'
+                      nullable: true
                   type: object
                   x-kubernetes-validations:
                   - message: a toleration without a key needs operator Exists
@@ -261,17 +284,20 @@ spec:
                     rule: '!has(self.tolerationSeconds) || (has(self.effect) && self.effect == ''NoExecute'')'
                 maxItems: 64
                 type: array
+                nullable: true
               count:
                 maximum: 10000
                 minimum: 0
                 pattern: ^(100|[1-9]?[0-9])%$
                 x-kubernetes-int-or-string: true
                 description: 'How many clusters the first round has: a number from 1 to 20. Default: 1, or minCount.'
+                nullable: true
               minCount:
                 description: 'With fewer clusters than this on offer, none is added. Default: 0.'
                 maximum: 10000
                 minimum: 0
                 type: integer
+                nullable: true
               tiers:
                 description: 'Ordered fallback: an earlier tier is used up first, and clusters in no tier come last. Without
                   count, one whole tier is selected: the first that has a usable cluster.'
@@ -287,6 +313,7 @@ spec:
                       minItems: 1
                       type: array
                       description: Names of ClusterProfiles.
+                      nullable: true
                     labelSelector:
                       description: Tests the ClusterProfile's labels, with the Member's laid over them.
                       properties:
@@ -295,9 +322,11 @@ spec:
                             maxLength: 63
                             pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
                             type: string
+                            nullable: true
                           description: Labels that must have exactly these values.
                           maxProperties: 64
                           type: object
+                          nullable: true
                         matchExpressions:
                           description: Tests that must all hold.
                           items:
@@ -324,6 +353,7 @@ spec:
                                   type: string
                                 maxItems: 1000
                                 type: array
+                                nullable: true
                             required:
                             - key
                             - operator
@@ -334,15 +364,19 @@ spec:
                                 > 0)
                           maxItems: 64
                           type: array
+                          nullable: true
                       type: object
+                      nullable: true
                     matchLabels:
                       additionalProperties:
                         maxLength: 63
                         pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
                         type: string
+                        nullable: true
                       description: Short for labelSelector.matchLabels.
                       maxProperties: 64
                       type: object
+                      nullable: true
                     matchExpressions:
                       description: Short for labelSelector.matchExpressions.
                       items:
@@ -369,6 +403,7 @@ spec:
                               type: string
                             maxItems: 1000
                             type: array
+                            nullable: true
                         required:
                         - key
                         - operator
@@ -379,6 +414,7 @@ spec:
                             0)
                       maxItems: 64
                       type: array
+                      nullable: true
                     properties:
                       type: array
                       items:
@@ -409,6 +445,7 @@ spec:
                               type: string
                             maxItems: 1000
                             type: array
+                            nullable: true
                         required:
                         - name
                         - operator
@@ -422,6 +459,7 @@ spec:
                             == 1 && size(self.values[0]) <= 64 && self.values[0].matches(r''^([+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+))(?:([KMGTPE]i|[numkMGTPE])|[eE]([+-]?[0-9]{1,2}))?$''))'
                       maxItems: 32
                       description: Tests of properties.
+                      nullable: true
                     kubernetesVersion:
                       maxLength: 128
                       pattern: ^ *(>=|<=|==|!=|>|<|=)? *v?([0-9]{1,6}(?:\.[0-9]{1,6}){0,2})(?:[-+][0-9A-Za-z.+-]*)? *(?:,
@@ -429,15 +467,18 @@ spec:
                       type: string
                       description: Comparisons joined by commas, such as ">=1.31, <1.35". 1.33 stands for every 1.33.x. Vendor
                         suffixes such as -gke.1 and +k3s1 are ignored.
+                      nullable: true
                     cel:
                       maxLength: 2048
                       minLength: 1
                       type: string
                       description: A CEL expression over cluster.name, .namespace, .labels, .properties and .version that
                         gives true or false.
+                      nullable: true
                   type: object
                 maxItems: 16
                 type: array
+                nullable: true
               prefer:
                 description: Scores that rank the candidates. They choose among newcomers, and move nothing unless rebalance
                   is set.
@@ -449,6 +490,7 @@ spec:
                       maximum: 100
                       minimum: 1
                       type: integer
+                      nullable: true
                     match:
                       description: 100 for the clusters that match, 0 for the others.
                       properties:
@@ -461,6 +503,7 @@ spec:
                           minItems: 1
                           type: array
                           description: Names of ClusterProfiles.
+                          nullable: true
                         labelSelector:
                           description: Tests the ClusterProfile's labels, with the Member's laid over them.
                           properties:
@@ -469,9 +512,11 @@ spec:
                                 maxLength: 63
                                 pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
                                 type: string
+                                nullable: true
                               description: Labels that must have exactly these values.
                               maxProperties: 64
                               type: object
+                              nullable: true
                             matchExpressions:
                               description: Tests that must all hold.
                               items:
@@ -498,6 +543,7 @@ spec:
                                       type: string
                                     maxItems: 1000
                                     type: array
+                                    nullable: true
                                 required:
                                 - key
                                 - operator
@@ -508,15 +554,19 @@ spec:
                                     > 0)
                               maxItems: 64
                               type: array
+                              nullable: true
                           type: object
+                          nullable: true
                         matchLabels:
                           additionalProperties:
                             maxLength: 63
                             pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
                             type: string
+                            nullable: true
                           description: Short for labelSelector.matchLabels.
                           maxProperties: 64
                           type: object
+                          nullable: true
                         matchExpressions:
                           description: Short for labelSelector.matchExpressions.
                           items:
@@ -543,6 +593,7 @@ spec:
                                   type: string
                                 maxItems: 1000
                                 type: array
+                                nullable: true
                             required:
                             - key
                             - operator
@@ -553,6 +604,7 @@ spec:
                                 > 0)
                           maxItems: 64
                           type: array
+                          nullable: true
                         properties:
                           type: array
                           items:
@@ -583,6 +635,7 @@ spec:
                                   type: string
                                 maxItems: 1000
                                 type: array
+                                nullable: true
                             required:
                             - name
                             - operator
@@ -596,6 +649,7 @@ spec:
                                 == 1 && size(self.values[0]) <= 64 && self.values[0].matches(r''^([+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+))(?:([KMGTPE]i|[numkMGTPE])|[eE]([+-]?[0-9]{1,2}))?$''))'
                           maxItems: 32
                           description: Tests of properties.
+                          nullable: true
                         kubernetesVersion:
                           maxLength: 128
                           pattern: ^ *(>=|<=|==|!=|>|<|=)? *v?([0-9]{1,6}(?:\.[0-9]{1,6}){0,2})(?:[-+][0-9A-Za-z.+-]*)? *(?:,
@@ -603,25 +657,30 @@ spec:
                           type: string
                           description: Comparisons joined by commas, such as ">=1.31, <1.35". 1.33 stands for every 1.33.x.
                             Vendor suffixes such as -gke.1 and +k3s1 are ignored.
+                          nullable: true
                         cel:
                           maxLength: 2048
                           minLength: 1
                           type: string
                           description: A CEL expression over cluster.name, .namespace, .labels, .properties and .version that
                             gives true or false.
+                          nullable: true
                       type: object
+                      nullable: true
                     property:
                       maxLength: 317
                       minLength: 1
                       type: string
                       description: Ranks by this property's quantity, from 0 for the worst candidate to 100 for the best.
                         Missing scores 0.
+                      nullable: true
                     order:
                       enum:
                       - Lowest
                       - Highest
                       type: string
                       description: Which end of the property is best.
+                      nullable: true
                     range:
                       description: Scores the property between these values, whatever the candidates have. A missing one then
                         counts as 0.
@@ -643,6 +702,7 @@ spec:
                       x-kubernetes-validations:
                       - message: min must be below max
                         rule: self.min < self.max
+                      nullable: true
                     strategy:
                       enum:
                       - FewestPlacements
@@ -651,6 +711,7 @@ spec:
                       type: string
                       description: FewestPlacements favours the clusters that the fewest other Placements select. MostFree
                         and LeastFree rank by how many replicas of the demand would fit.
+                      nullable: true
                   type: object
                   x-kubernetes-validations:
                   - message: give exactly one of match, property and strategy
@@ -661,6 +722,7 @@ spec:
                     rule: '!has(self.range) || has(self.property)'
                 maxItems: 32
                 type: array
+                nullable: true
               spread:
                 description: Limits on how many clusters share a region, a provider or any other domain.
                 items:
@@ -677,11 +739,13 @@ spec:
                       type: integer
                       description: 'How many more clusters a domain may get than the emptiest domain that has a usable cluster.
                         Default: 1, or no limit if maxPerDomain is set.'
+                      nullable: true
                     maxPerDomain:
                       maximum: 10000
                       minimum: 1
                       type: integer
                       description: The most clusters in one domain.
+                      nullable: true
                     whenUnsatisfiable:
                       description: 'DoNotSchedule adds no cluster that breaks the limits or lacks the key. ScheduleAnyway
                         adds such clusters last. Default: DoNotSchedule.'
@@ -689,11 +753,13 @@ spec:
                       - DoNotSchedule
                       - ScheduleAnyway
                       type: string
+                      nullable: true
                   required:
                   - key
                   type: object
                 maxItems: 8
                 type: array
+                nullable: true
               affinity:
                 description: Other Placements to be with or away from.
                 items:
@@ -704,22 +770,26 @@ spec:
                       pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                       type: string
                       description: Be only where that Placement is.
+                      nullable: true
                     awayFrom:
                       maxLength: 253
                       pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                       type: string
                       description: Be only where that Placement is not.
+                      nullable: true
                     key:
                       maxLength: 317
                       minLength: 1
                       type: string
                       description: 'The label or property that says what counts as the same place. Absent: the cluster itself.'
+                      nullable: true
                   type: object
                   x-kubernetes-validations:
                   - message: give exactly one of with and awayFrom
                     rule: has(self.with) != has(self.awayFrom)
                 maxItems: 16
                 type: array
+                nullable: true
               demand:
                 description: 'Absent: no capacity is counted. Empty: the Workload''s own demand is.'
                 properties:
@@ -729,17 +799,21 @@ spec:
                       minimum: 0
                       pattern: ^([+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+))(?:([KMGTPE]i|[numkMGTPE])|[eE]([+-]?[0-9]{1,2}))?$
                       x-kubernetes-int-or-string: true
+                      nullable: true
                     description: 'Of one replica. Absent: requests and replicas are the Workload''s own.'
                     maxProperties: 32
                     type: object
+                    nullable: true
                   nodeSelector:
                     additionalProperties:
                       maxLength: 63
                       pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
                       type: string
+                      nullable: true
                     description: Labels that its node must have. Only an agent's report can show such nodes.
                     maxProperties: 32
                     type: object
+                    nullable: true
                   tolerations:
                     description: The node taints that it tolerates.
                     items:
@@ -750,17 +824,20 @@ spec:
                           pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                           type: string
                           description: 'The taint''s key. Absent, with Exists: every key.'
+                          nullable: true
                         operator:
                           description: 'Equal compares the value; Exists takes any. Default: Equal.'
                           enum:
                           - Equal
                           - Exists
                           type: string
+                          nullable: true
                         value:
                           description: The taint's value, for Equal.
                           maxLength: 63
                           pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
                           type: string
+                          nullable: true
                         effect:
                           enum:
                           - NoSchedule
@@ -768,6 +845,7 @@ spec:
                           - NoExecute
                           type: string
                           description: 'The taint''s effect. Absent: every effect.'
+                          nullable: true
                       type: object
                       x-kubernetes-validations:
                       - message: a toleration without a key needs operator Exists
@@ -776,20 +854,24 @@ spec:
                         rule: '!has(self.operator) || self.operator != ''Exists'' || !has(self.value) || self.value == '''''
                     maxItems: 32
                     type: array
+                    nullable: true
                   provision:
                     description: 'Counts what the member''s autoscaler could add, and has the member''s agent book it. Needs
                       the grant''s allowProvisioning. Default: false.'
                     type: boolean
+                    nullable: true
                   provisionTimeoutSeconds:
                     description: 'How long a booking may take before the next cluster is tried. Default: 900.'
                     maximum: 31622400
                     minimum: 0
                     type: integer
+                    nullable: true
                   replicas:
                     description: 'How many replicas. Default: 1.'
                     maximum: 1000000
                     minimum: 0
                     type: integer
+                    nullable: true
                   distribution:
                     description: 'Duplicate: all replicas on each cluster. Divide: shared by weight. Pack: shared among the
                       fewest clusters. Default: Duplicate.'
@@ -798,6 +880,7 @@ spec:
                     - Divide
                     - Pack
                     type: string
+                    nullable: true
                   weights:
                     description: 'For Divide. Absent: equal shares.'
                     items:
@@ -820,6 +903,7 @@ spec:
                               minItems: 1
                               type: array
                               description: Names of ClusterProfiles.
+                              nullable: true
                             labelSelector:
                               description: Tests the ClusterProfile's labels, with the Member's laid over them.
                               properties:
@@ -828,9 +912,11 @@ spec:
                                     maxLength: 63
                                     pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
                                     type: string
+                                    nullable: true
                                   description: Labels that must have exactly these values.
                                   maxProperties: 64
                                   type: object
+                                  nullable: true
                                 matchExpressions:
                                   description: Tests that must all hold.
                                   items:
@@ -857,6 +943,7 @@ spec:
                                           type: string
                                         maxItems: 1000
                                         type: array
+                                        nullable: true
                                     required:
                                     - key
                                     - operator
@@ -867,15 +954,19 @@ spec:
                                         > 0)
                                   maxItems: 64
                                   type: array
+                                  nullable: true
                               type: object
+                              nullable: true
                             matchLabels:
                               additionalProperties:
                                 maxLength: 63
                                 pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
                                 type: string
+                                nullable: true
                               description: Short for labelSelector.matchLabels.
                               maxProperties: 64
                               type: object
+                              nullable: true
                             matchExpressions:
                               description: Short for labelSelector.matchExpressions.
                               items:
@@ -902,6 +993,7 @@ spec:
                                       type: string
                                     maxItems: 1000
                                     type: array
+                                    nullable: true
                                 required:
                                 - key
                                 - operator
@@ -912,6 +1004,7 @@ spec:
                                     > 0)
                               maxItems: 64
                               type: array
+                              nullable: true
                             properties:
                               type: array
                               items:
@@ -942,6 +1035,7 @@ spec:
                                       type: string
                                     maxItems: 1000
                                     type: array
+                                    nullable: true
                                 required:
                                 - name
                                 - operator
@@ -955,6 +1049,7 @@ spec:
                                     == 1 && size(self.values[0]) <= 64 && self.values[0].matches(r''^([+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+))(?:([KMGTPE]i|[numkMGTPE])|[eE]([+-]?[0-9]{1,2}))?$''))'
                               maxItems: 32
                               description: Tests of properties.
+                              nullable: true
                             kubernetesVersion:
                               maxLength: 128
                               pattern: ^ *(>=|<=|==|!=|>|<|=)? *v?([0-9]{1,6}(?:\.[0-9]{1,6}){0,2})(?:[-+][0-9A-Za-z.+-]*)?
@@ -962,12 +1057,14 @@ spec:
                               type: string
                               description: Comparisons joined by commas, such as ">=1.31, <1.35". 1.33 stands for every 1.33.x.
                                 Vendor suffixes such as -gke.1 and +k3s1 are ignored.
+                              nullable: true
                             cel:
                               maxLength: 2048
                               minLength: 1
                               type: string
                               description: A CEL expression over cluster.name, .namespace, .labels, .properties and .version
                                 that gives true or false.
+                              nullable: true
                           type: object
                         per:
                           description: 'Cluster: each has this weight. Term: they share it, so a region counts the same however
@@ -976,18 +1073,21 @@ spec:
                           - Cluster
                           - Term
                           type: string
+                          nullable: true
                       required:
                       - weight
                       - match
                       type: object
                     maxItems: 32
                     type: array
+                    nullable: true
                   minPerCluster:
                     description: 'For Divide: clusters get this many each, best first, before the weights share out the rest.
                       Default: 0.'
                     maximum: 1000000
                     minimum: 0
                     type: integer
+                    nullable: true
                   weightBy:
                     description: 'For Divide. FreeRoom weighs each cluster by how many replicas it has room for. Default:
                       Weights.'
@@ -995,20 +1095,25 @@ spec:
                     - Weights
                     - FreeRoom
                     type: string
+                    nullable: true
                   maxPerCluster:
                     maximum: 1000000
                     minimum: 1
                     type: integer
                     description: 'For Divide and Pack: the most replicas on one cluster.'
+                    nullable: true
                   allOrNothing:
                     description: 'Places nothing new unless all replicas fit. Default: false.'
                     type: boolean
+                    nullable: true
                 type: object
+                nullable: true
               priority:
                 description: 'Refused: the Placement takes the Workload''s priority. Default: 0.'
                 maximum: 2147483647
                 minimum: -2147483648
                 type: integer
+                nullable: true
               preemption:
                 description: 'LowerPriority displaces Placements of lower priority, if that makes the whole demand fit. Default:
                   Never.'
@@ -1016,6 +1121,7 @@ spec:
                 - Never
                 - LowerPriority
                 type: string
+                nullable: true
               failover:
                 description: What happens when a selected cluster turns unhealthy.
                 properties:
@@ -1023,17 +1129,20 @@ spec:
                     description: 'Whether an unhealthy cluster is swapped for a replacement. With none to be had it stays.
                       Default: true.'
                     type: boolean
+                    nullable: true
                   afterSeconds:
                     description: 'How long it must have been unhealthy. Default: 300.'
                     maximum: 31622400
                     minimum: 0
                     type: integer
+                    nullable: true
                   recoverySeconds:
                     description: 'How long a cluster must have been healthy before it is added, or its failover timer is reset.
                       Default: 0.'
                     maximum: 31622400
                     minimum: 0
                     type: integer
+                    nullable: true
                   workload:
                     description: 'Also leaves a cluster on which the workload is Degraded. Absent: never.'
                     properties:
@@ -1042,11 +1151,14 @@ spec:
                         maximum: 31622400
                         minimum: 0
                         type: integer
+                        nullable: true
                     type: object
+                    nullable: true
                 type: object
                 x-kubernetes-validations:
                 - message: workload needs failover to be enabled
                   rule: '!has(self.workload) || !has(self.enabled) || self.enabled'
+                nullable: true
               rebalance:
                 description: 'Moves to better clusters, and back to earlier tiers. Absent: never.'
                 properties:
@@ -1055,12 +1167,15 @@ spec:
                     maximum: 31622400
                     minimum: 0
                     type: integer
+                    nullable: true
                   margin:
                     description: 'By how many points it must be better. An earlier tier is always better. Default: 10.'
                     maximum: 1000000
                     minimum: 0
                     type: integer
+                    nullable: true
                 type: object
+                nullable: true
               disruption:
                 description: 'Paces every loss: a cluster that leaves, or a share of replicas that falls.'
                 properties:
@@ -1071,16 +1186,19 @@ spec:
                     x-kubernetes-int-or-string: true
                     description: 'How many clusters may leave in perSeconds: a number, or a percentage of the decision, rounded
                       up. 0 holds every loss until `placement release`. Default: 25%, but at least 5.'
+                    nullable: true
                   perSeconds:
                     description: 'The window in which removals are counted. Default: 300.'
                     maximum: 31622400
                     minimum: 1
                     type: integer
+                    nullable: true
                   delaySeconds:
                     description: 'How long a cluster stays, or keeps its replicas, beside what replaces it. Default: 0.'
                     maximum: 31622400
                     minimum: 0
                     type: integer
+                    nullable: true
                   edits:
                     description: 'Immediate lets what an edit of this spec removes skip every gate, even if the edit has a
                       typo. Default: Gated.'
@@ -1088,6 +1206,7 @@ spec:
                     - Gated
                     - Immediate
                     type: string
+                    nullable: true
                   waitFor:
                     enum:
                     - Healthy
@@ -1095,7 +1214,9 @@ spec:
                     type: string
                     description: 'Healthy holds a loss until the workload is up on what replaces it, by WorkloadReports or
                       by agents'' Ready pods. Default: Healthy where a WorkloadReport names the Placement.'
+                    nullable: true
                 type: object
+                nullable: true
               groups:
                 description: Rollout waves, in order. Clusters in no group come last.
                 items:
@@ -1118,6 +1239,7 @@ spec:
                           minItems: 1
                           type: array
                           description: Names of ClusterProfiles.
+                          nullable: true
                         labelSelector:
                           description: Tests the ClusterProfile's labels, with the Member's laid over them.
                           properties:
@@ -1126,9 +1248,11 @@ spec:
                                 maxLength: 63
                                 pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
                                 type: string
+                                nullable: true
                               description: Labels that must have exactly these values.
                               maxProperties: 64
                               type: object
+                              nullable: true
                             matchExpressions:
                               description: Tests that must all hold.
                               items:
@@ -1155,6 +1279,7 @@ spec:
                                       type: string
                                     maxItems: 1000
                                     type: array
+                                    nullable: true
                                 required:
                                 - key
                                 - operator
@@ -1165,15 +1290,19 @@ spec:
                                     > 0)
                               maxItems: 64
                               type: array
+                              nullable: true
                           type: object
+                          nullable: true
                         matchLabels:
                           additionalProperties:
                             maxLength: 63
                             pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
                             type: string
+                            nullable: true
                           description: Short for labelSelector.matchLabels.
                           maxProperties: 64
                           type: object
+                          nullable: true
                         matchExpressions:
                           description: Short for labelSelector.matchExpressions.
                           items:
@@ -1200,6 +1329,7 @@ spec:
                                   type: string
                                 maxItems: 1000
                                 type: array
+                                nullable: true
                             required:
                             - key
                             - operator
@@ -1210,6 +1340,7 @@ spec:
                                 > 0)
                           maxItems: 64
                           type: array
+                          nullable: true
                         properties:
                           type: array
                           items:
@@ -1240,6 +1371,7 @@ spec:
                                   type: string
                                 maxItems: 1000
                                 type: array
+                                nullable: true
                             required:
                             - name
                             - operator
@@ -1253,6 +1385,7 @@ spec:
                                 == 1 && size(self.values[0]) <= 64 && self.values[0].matches(r''^([+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+))(?:([KMGTPE]i|[numkMGTPE])|[eE]([+-]?[0-9]{1,2}))?$''))'
                           maxItems: 32
                           description: Tests of properties.
+                          nullable: true
                         kubernetesVersion:
                           maxLength: 128
                           pattern: ^ *(>=|<=|==|!=|>|<|=)? *v?([0-9]{1,6}(?:\.[0-9]{1,6}){0,2})(?:[-+][0-9A-Za-z.+-]*)? *(?:,
@@ -1260,12 +1393,14 @@ spec:
                           type: string
                           description: Comparisons joined by commas, such as ">=1.31, <1.35". 1.33 stands for every 1.33.x.
                             Vendor suffixes such as -gke.1 and +k3s1 are ignored.
+                          nullable: true
                         cel:
                           maxLength: 2048
                           minLength: 1
                           type: string
                           description: A CEL expression over cluster.name, .namespace, .labels, .properties and .version that
                             gives true or false.
+                          nullable: true
                       type: object
                   required:
                   - name
@@ -1273,6 +1408,7 @@ spec:
                   type: object
                 maxItems: 32
                 type: array
+                nullable: true
               groupSize:
                 maximum: 10000
                 minimum: 1
@@ -1280,9 +1416,11 @@ spec:
                 x-kubernetes-int-or-string: true
                 description: 'Cuts each group into waves of at most this size: a number, or a percentage of the decision,
                   rounded up.'
+                nullable: true
               suspend:
                 description: 'Leaves the decision as it is. Default: false.'
                 type: boolean
+                nullable: true
               job:
                 description: Says that the demand is a Kueue job's. Only the MultiKueue dispatcher may set it.
                 properties:
@@ -1292,6 +1430,7 @@ spec:
                     maximum: 1000000
                     minimum: 0
                     type: integer
+                    nullable: true
                   past:
                     description: 'Whose room counts as free, since the worker''s Kueue decides between jobs. Other Placements''
                       never does. Default: NoJobs.'
@@ -1300,9 +1439,11 @@ spec:
                     - LowerJobs
                     - AllJobs
                     type: string
+                    nullable: true
                   running:
                     description: 'A worker has admitted the job. Default: false.'
                     type: boolean
+                    nullable: true
                   full:
                     description: Clusters whose ClusterQueues have no room for it.
                     items:
@@ -1311,6 +1452,7 @@ spec:
                       type: string
                     maxItems: 10000
                     type: array
+                    nullable: true
                   lapsed:
                     description: Clusters that have not admitted it in a round. They stay in the decision, and nothing is
                       promised there.
@@ -1320,7 +1462,9 @@ spec:
                       type: string
                     maxItems: 10000
                     type: array
+                    nullable: true
                 type: object
+                nullable: true
               rounds:
                 description: How the nomination widens while no worker admits the Workload.
                 properties:
@@ -1329,12 +1473,16 @@ spec:
                     maximum: 31622400
                     minimum: 1
                     type: integer
+                    nullable: true
                   add:
                     description: 'How many clusters each later round adds. 0: none, unless those of the first are full. Default:
                       1.'
                     maximum: 20
                     minimum: 0
                     type: integer
+                    nullable: true
                 type: object
+                nullable: true
             type: object
+            nullable: true
         type: object

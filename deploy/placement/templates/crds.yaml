@@ -30,7 +30,13 @@ A release lists a standard CRD only if an earlier chart made it, which was no so
 {{- end }}
 
 {{- if .Values.scheduler.enabled }}
+{{- $kept := dict
+  "helm.sh/resource-policy" "keep"
+  "argocd.argoproj.io/sync-options" "Prune=false,Delete=false"
+  "kustomize.toolkit.fluxcd.io/prune" "disabled"
+}}
 {{- $listsStandard := false }}
+{{- $listsOwn := false }}
 {{- $served := printf "%s " (join " " .Capabilities.APIVersions) }}
 {{- /* Helm and Argo CD list the hub's kinds. A bare `helm template` lists none, so it cannot show that one is absent. */}}
 {{- $knowsKinds := .Capabilities.APIVersions.Has "apiextensions.k8s.io/v1/CustomResourceDefinition" }}
@@ -40,11 +46,7 @@ A release lists a standard CRD only if an earlier chart made it, which was no so
 {{- $setting := ternary $.Values.crds.own $.Values.crds.standard $own }}
 {{- if $setting }}
 {{- $there := lookup $crd.apiVersion $crd.kind "" $crd.metadata.name }}
-{{- $annotations := dict
-  "helm.sh/resource-policy" "keep"
-  "argocd.argoproj.io/sync-options" "Prune=false,Delete=false"
-  "kustomize.toolkit.fluxcd.io/prune" "disabled"
-}}
+{{- $annotations := deepCopy $kept }}
 {{- $wanted := false }}
 {{- if $there }}
   {{- $ours := include "placement.crd.isOurs" (dict "there" $there "release" $.Release) }}
@@ -66,10 +68,16 @@ A release lists a standard CRD only if an earlier chart made it, which was no so
 {{- if $wanted }}
 {{- /* The standard CRDs' files sort first, so $listsStandard is complete by now. */}}
 {{- if $own }}{{ $_ := set $annotations "placement.multicluster.dev/lists-standard-crds" (toString $listsStandard) }}{{ end }}
+{{- if $own }}{{ $listsOwn = true }}{{ end }}
 {{- $_ := set $crd.metadata "annotations" (merge $annotations ($crd.metadata.annotations | default dict)) }}
 ---
 {{ toYaml $crd }}
 {{- end }}
 {{- end }}
+{{- end }}
+{{- /* Kept as the CRDs are, since the release that a rollback restores may be older than these policies. */}}
+{{- if $listsOwn }}
+{{ include "placement.policy" (dict "root" $ "name" "crds" "file" "downgrade-policy.yaml" "annotations" $kept) }}
+{{ include "placement.policy" (dict "root" $ "name" "nulls" "file" "null-policy.yaml" "annotations" $kept) }}
 {{- end }}
 {{- end }}

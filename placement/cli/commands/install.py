@@ -4,8 +4,10 @@ from contextlib import suppress
 
 from placement.api import names
 from placement.api.crds import own_crds, standard_crds
+from placement.api.downgrade import downgrade_policy
 from placement.api.job import job_policy
 from placement.api.names import Json, Kind
+from placement.api.nulls import null_policy
 from placement.cli import options
 from placement.cli.errors import FailedError
 from placement.cli.output import say
@@ -23,7 +25,7 @@ def install(
     async def run(client: Client) -> None:
         async for name, outcome in apply_crds(client, dry_run=dry_run):
             say(f"{name} {outcome}" + (" (dry run)" if dry_run else ""))
-        for kind, obj in job_policy():
+        for kind, obj in job_policy() + downgrade_policy() + null_policy():
             await client.apply(kind, obj, field_manager=names.SCHEDULER_NAME, dry_run=dry_run)
             say(f"{kind.kind} {obj['metadata']['name']} applied" + (" (dry run)" if dry_run else ""))
 

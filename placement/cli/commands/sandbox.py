@@ -11,6 +11,7 @@ from placement.agent import agent
 from placement.agent.bookings.manifests import Style
 from placement.api import names
 from placement.api.names import Kind, Ref
+from placement.api.nulls import null_policy
 from placement.cli import serving
 from placement.cli.commands.install import apply_crds
 from placement.cli.commands.join import enrol
@@ -108,6 +109,8 @@ async def _unless(stop: asyncio.Event) -> AsyncIterator[None]:
 
 
 async def _fill_hub(client: Client, *, examples: bool, inventory: bool, fake_clusters: int) -> None:
+    for kind, obj in null_policy():
+        await client.apply(kind, obj, field_manager=names.SCHEDULER_NAME)
     async for _ in apply_crds(client):
         pass
     if inventory or fake_clusters:

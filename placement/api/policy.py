@@ -1,0 +1,26 @@
+"""ValidatingAdmissionPolicies, for the rules that neither a schema nor RBAC can state."""
+
+from typing import TypeAlias
+
+from placement.api import names
+from placement.api.names import Json, Kind
+
+_GROUP = "admissionregistration.k8s.io"
+POLICY = Kind(_GROUP, "ValidatingAdmissionPolicy", "validatingadmissionpolicies", ("v1",))
+POLICY_BINDING = Kind(_GROUP, "ValidatingAdmissionPolicyBinding", "validatingadmissionpolicybindings", ("v1",))
+
+SPEC_DEPTH = 6
+"""How many keys lead to the deepest field of a spec, or value of a map. CEL has no recursion."""
+
+Policy: TypeAlias = list[tuple[Kind, Json]]
+
+
+def denying(name: str, group: str, resources: list[str], operations: list[str], spec: Json) -> Policy:
+    """The policy with its binding."""
+    rule = {"apiGroups": [group], "apiVersions": ["*"], "resources": resources, "operations": operations}
+    spec = {"failurePolicy": "Fail", "matchConstraints": {"resourceRules": [rule]}} | spec
+    name = f"{name}.{names.GROUP}"
+    return [
+        (POLICY, {"metadata": {"name": name}, "spec": spec}),
+        (POLICY_BINDING, {"metadata": {"name": name}, "spec": {"policyName": name, "validationActions": ["Deny"]}}),
+    ]
