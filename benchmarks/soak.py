@@ -68,7 +68,10 @@ class Soak:
         await self.live.patch(names.MEMBER, cluster, {"status": {"pools": pools}}, subresource="status")
 
     async def populate(self):
+        """Until the fleet has stopped growing, so that memory which rises later is a leak."""
         await self.fleet.populate()
+        for _ in range(6 * CLUSTERS):
+            await self.fleet.step()
         for cluster in self.agents:
             await self.live.create(objects.member(cluster, self.live.namespace))
             await self.report_capacity(cluster, 0)
@@ -148,7 +151,7 @@ async def soak(plane, minutes):
             for name, fault in itertools.cycle(run.faults()):
                 if (minute := int(time.monotonic() - started) // 60) > reported:
                     reported = minute
-                    print(f"minute {minute}: {memory_mib(run.veteran.pid):.0f} MiB", flush=True)
+                    print(f"minute {minute}: {memory_mib(run.veteran.pid):.1f} MiB", *watcher.faults[:1], flush=True)
                 if minute >= minutes:
                     break
                 await fault()

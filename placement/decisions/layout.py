@@ -6,7 +6,7 @@
 - Recovery after a crash loses no cluster. It may bring back one that was about to leave, for the engine to drop again.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import accumulate, pairwise
 
@@ -67,6 +67,14 @@ def lay_out(
 
 def manifests(owner: Owner, layout: Layout) -> list[Json]:
     return [render(owner, part, layout.position(index)) for index, part in enumerate(layout.parts)]
+
+
+def whole_layout(slices: Collection[Slice]) -> Layout | None:
+    """None unless these are exactly the intact slices of one revision."""
+    intact = {each.position: each.part for each in slices if each.position}
+    if (complete := _newest_complete(intact)) and len(complete[1]) == len(slices):
+        return Layout(join(complete[1]), complete[0], tuple(complete[1]))
+    return None
 
 
 def recover(slices: Iterable[Slice], status: PlacementStatus | None) -> Layout | None:

@@ -178,7 +178,11 @@ def _is_stable(request: Request, result: Decided) -> bool:
         or (result.removed and not _is_plain_swap(result))
     ):
         return False
-    if (result.memory.held, result.memory.detours) != (request.memory.held, request.memory.detours):
+    if result.memory.held != request.memory.held:
+        return False
+    detours = {*(it.cluster for it in request.memory.detours), *(it.cluster for it in result.memory.detours)}
+    restores = any(it and it.restore is not None for it in map(result.allocation.columns.get, detours))
+    if restores and result.memory.detours != request.memory.detours:
         return False
     tiered = result.memory.tier is not None  # once selected, a cluster in doubt may change tier
     short = spec.demand is not None and (

@@ -10,6 +10,7 @@ from placement.api.times import format_time
 from placement.engine.causes import Cause, Hold, Wait, Waiting
 from placement.engine.report import Condition
 
+NOTHING_HELD = Condition(status=False, reason="NothingHeld", message="no cluster waits to leave")
 _ENDS = {
     Hold.SUSPECT_EDIT: "the spec is mended",
     Hold.OUTAGE: "they return",
@@ -21,7 +22,7 @@ _ENDS = {
 
 def held_removals(placement: Ref, waiting: Mapping[Ref, Waiting]) -> Condition:
     if not waiting:
-        return Condition(status=False, reason="NothingHeld", message="no cluster waits to leave")
+        return NOTHING_HELD
     alike: dict[Waiting, list[Ref]] = {}
     for ref in sorted(waiting):
         alike.setdefault(waiting[ref], []).append(ref)

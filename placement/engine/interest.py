@@ -14,6 +14,7 @@ from placement.engine.filters.degraded import ON_TRIAL
 from placement.engine.filters.filtered import Filtered
 from placement.engine.filters.run import FILTERS
 from placement.engine.fleet.cluster import HEALTH, LIFECYCLE, TAINTS, Facets, property_facet
+from placement.engine.fleet.fleet import Fleet
 from placement.engine.fleet.match import term_facets
 from placement.engine.fleet.resources import Shape
 from placement.engine.request import Memory
@@ -85,10 +86,7 @@ def interest_after(
         beyond.update(allocation.incumbents.inventories)  # the outage guard goes on watching one whose grant is lost
     if (waiting or spec.rebalance) and spec.scores_by_load:
         facets.add(LOAD)
-    interest = filtered.fleet.cached(
-        ("interest", spec.digest, spec.demand and spec.demand.per_replica, at_rest),
-        partial(interest_of, spec, at_rest=at_rest),
-    )
+    interest = shared_interest(spec, filtered.fleet, at_rest=at_rest)
     if facets or beyond:
         interest = _shared(interest.reach, interest.facets.union(facets), frozenset(beyond))
     if not waiting and (shortage := _shortage(allocation)):
@@ -118,6 +116,11 @@ def heed_after(filtered: Filtered, decision: Decision, memory: Memory, waiting: 
     clusters = frozenset((*waiting, *memory.gains, *on_trial, *filter(filtered.workload.has_no_ready_pod, failures)))
     clusters |= {it.ref for it in with_agents(filtered, decision.clusters) if not is_seen(filtered, it)}
     return Heed(clusters, failures) if clusters or failures else None
+
+
+def shared_interest(spec: PlacementSpec, fleet: Fleet, *, at_rest: bool) -> Interest:
+    key = "interest", spec.digest, spec.demand and spec.demand.per_replica, at_rest
+    return fleet.cached(key, partial(interest_of, spec, at_rest=at_rest))
 
 
 def interest_of(spec: PlacementSpec, *, at_rest: bool) -> Interest:

@@ -59,6 +59,12 @@ def readiness(
     return Condition(reason == "Satisfied", reason, clip("; ".join(parts)))
 
 
+def satisfied(size: int, *, has_count: bool) -> Condition:
+    """What `readiness` says of a Placement without demand, where it has nothing to remark on."""
+    tally = f"{size} of {size}" if has_count else counted(size, "cluster")
+    return Condition(status=True, reason="Satisfied", message=tally)
+
+
 def _suspicion(allocation: Allocation, gated: Gated, typos: Typos) -> str | None:
     """What is wrong with an edit that has a typo, or that would empty the decision."""
     holds = {each.hold for each in gated.held.values() if each.by_edit}

@@ -38,6 +38,7 @@ class Record:
     stored_status: bytes
     """The status as JSON. Empty if there is none."""
     observed_generation: int | None
+    revision: int | None
     ready: bool
     frozen: bool
     """Its decision cannot change, so it is no victim for a preemptor."""
@@ -135,6 +136,7 @@ def _status_fields(status: Json) -> Json:
     return {
         "stored_status": freeze(status),
         "observed_generation": status.get("observedGeneration"),
+        "revision": status.get("revision"),
         "ready": ready.get("reason") == "Satisfied",
         "frozen": ready.get("reason") in UNDECIDED,
         "held": tuple(held.items()),

@@ -20,17 +20,22 @@ class Effect(Flag):
     """Where it is set, a cluster that closes can open another to the Placement."""
     LOOKS_AROUND = auto()
     """Where it is set, losing a cluster that is not selected can move the Placement."""
+    STIRS = auto()
+    """Where it is set, a step may have work to do though every selected cluster is sound and matches."""
 
 
 EFFECTS = {
     **dict.fromkeys(("placement_key", "inventories", "select", "min_count", "prefer"), Effect.NONE),
-    **dict.fromkeys(("failover", "groups", "group_size"), Effect.PACES),
-    **dict.fromkeys(("count", "demand", "priority", "suspend", "job"), Effect.CLAIMS),
+    "failover": Effect.PACES,
+    **dict.fromkeys(("groups", "group_size"), Effect.PACES | Effect.STIRS),
+    **dict.fromkeys(("count", "priority"), Effect.CLAIMS),
+    **dict.fromkeys(("demand", "suspend", "job"), Effect.CLAIMS | Effect.STIRS),
     **dict.fromkeys(("tolerations", "tiers", "spread", "preemption"), Effect.SHIFTS),
-    **dict.fromkeys(("affinity", "rebalance"), Effect.SHIFTS | Effect.LOOKS_AROUND),
+    **dict.fromkeys(("affinity", "rebalance"), Effect.SHIFTS | Effect.LOOKS_AROUND | Effect.STIRS),
     "disruption": Effect.PACES | Effect.CLAIMS,
 }
 _FIELDS = {effect: [name for name, it in EFFECTS.items() if effect in it] for effect in Effect}
+_DEFAULTS = {name: field.default for name, field in PlacementSpec.model_fields.items()}
 
 
 def differ_only_in_pace(old: PlacementSpec, new: PlacementSpec) -> bool:
@@ -59,5 +64,14 @@ def stands_alone(spec: PlacementSpec) -> bool:
     return not (spec.demand or spec.affinity or spec.scores_by_load)
 
 
+def rests_on_sound_clusters(spec: PlacementSpec) -> bool:
+    """Whether it needs no step while it has all that it wants, on clusters that are sound and match."""
+    chooses_among_all = spec.count is None and (spec.tiers or spec.spread or spec.prefer)
+    counts_oddly = isinstance(spec.count, str) or spec.counts_terms
+    is_timed = spec.failover.workload or spec.failover.recovery_seconds
+    has_cel = any(term.cel for term in spec.terms.values())
+    return not (_sets(spec, Effect.STIRS) or chooses_among_all or counts_oddly or is_timed or has_cel)
+
+
 def _sets(spec: PlacementSpec, effect: Effect) -> bool:
-    return any(getattr(spec, name) != PlacementSpec.model_fields[name].default for name in _FIELDS[effect])
+    return any(getattr(spec, name) != _DEFAULTS[name] for name in _FIELDS[effect])

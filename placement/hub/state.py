@@ -8,11 +8,12 @@ from placement.api.inventory import GrantSpec
 from placement.api.names import Json, Kind, Ref
 from placement.api.placement import PlacementSpec
 from placement.api.terms import LabelSelector
+from placement.decisions.layout import whole_layout
 from placement.decisions.slices import Slice
 from placement.engine.capacity.account import Claim
 from placement.engine.fleet.cluster import LIFECYCLE
 from placement.engine.index import PlacementIndex, Reservation, Selection
-from placement.engine.interest import READ_BY_ALL, Interest, Reach, interest_of
+from placement.engine.interest import READ_BY_ALL, Interest, Reach, interest_of, shared_interest
 from placement.engine.reports import Word
 from placement.engine.request import Tenure
 from placement.engine.result import Decided, Undecided
@@ -27,6 +28,7 @@ from placement.hub.records import Record
 from placement.hub.reports import Listeners
 from placement.hub.slices import SliceIndex
 from placement.hub.spec_fields import differ_in_claim, differ_only_in_pace
+from placement.hub.steady import is_steady
 from placement.hub.step import Step, Stored, orphaned_claims
 from placement.hub.tally import Tally
 from placement.hub.wake import Lane, Waker, Waking, freed_room, in_trouble, overdrawn_by
@@ -48,7 +50,6 @@ class HubState:
         self.tally = Tally()
         self._selector = selector
         self._census = Census(self.inventory)
-        self._others = self.index.foreign
         self._waker = Waker(self.inventory, self.index)
         self._agenda = Agenda(self._ours, self.inventory, self.index)
         self._listeners = Listeners(self.index, self.placements)
@@ -64,7 +65,7 @@ class HubState:
         self._waking: Iterator[Waking] | None = None
 
     def is_ours(self, ref: Ref) -> bool:
-        return ref in self.placements and ref not in self._others
+        return ref in self.placements and ref not in self.index.foreign
 
     def take(self, kind: Kind, ref: Ref, obj: Json | None, now: float | None = None) -> Event | None:
         """Takes in an object, or with None its deletion. Returns a warning about it, if it deserves one.
@@ -135,7 +136,7 @@ class HubState:
         if self._load_changed:
             self._agenda.wake(self._waker.watching_load(), Lane.RECHECK)
         self._load_changed = False
-        return {ref: lane for ref, lane in self._agenda.take_woken().items() if ref not in self._others}
+        return {ref: lane for ref, lane in self._agenda.take_woken().items() if ref not in self.index.foreign}
 
     @property
     def has_changes(self) -> bool:
@@ -163,8 +164,8 @@ class HubState:
         for ref in [*self.placements, *(ref for ref in self.slices.placements() if ref not in self.placements)]:
             record = self.placements.get(ref)
             if ref in checked and not self._agenda.is_due(ref):
-                pass
-            elif record and record.observed_generation != record.generation:
+                continue
+            if record and record.observed_generation != record.generation:
                 self._agenda.wake([ref], Lane.EDIT if record.stored_status else Lane.NEW)
             else:
                 self._agenda.wake([ref], Lane.RECHECK)
@@ -222,13 +223,7 @@ class HubState:
     def catch_up(self) -> Iterator[None]:
         """Puts the stored decisions into the index, one Placement a piece."""
         while self._not_indexed:
-            ref = self._not_indexed.pop()
-            stored = self._stored(ref) if ref in self.placements else None
-            self._post(ref, stored.selection if stored else Selection())
-            claims = stored.claims if stored else orphaned_claims(ref, self.slices.of(ref))
-            self._promise(ref, claims)
-            if stored and stored.status:
-                self.index.ledger.recall_ids(member_ids_of(stored.status))
+            self._index_stored(self._not_indexed.pop())
             yield
 
     def catch_up_at_once(self) -> None:
@@ -238,7 +233,7 @@ class HubState:
         """Decides, and shows the result to other Placements at once. None if there is nothing of ours to decide."""
         self._begin(ref)
         if not self._has_a_step(ref):
-            if ref in self._others or not self.slices.of(ref):  # or a new Placement that adopts them gains time
+            if ref in self.index.foreign or not self.slices.of(ref):  # or a new Placement that adopts them gains time
                 self.index.tenures.pop(ref, None)
             self._waker.forget(ref)
             return None
@@ -256,8 +251,37 @@ class HubState:
         self._begin(ref)
         return self._commit(step)
 
+    def confirm(self, ref: Ref, now: float) -> bool:
+        """Does what `step` would, at a fraction of the cost, if that is surely no write. Returns whether it has."""
+        self.catch_up_at_once()
+        record = self._ours(ref)
+        is_ahead = ref in self._unconfirmed or self.index.selection(ref).leaving  # of a write that failed
+        if not (record and record.spec) or is_ahead or ref in self.index.tenures:
+            return False
+        fleet = self.inventory.fleet(now)
+        if not is_steady(record, self.slices.of(ref), fleet, self._census, now):
+            return False
+        self._begin(ref)
+        self._read_ahead.pop(ref, None)
+        self._listeners.listen(ref, None)
+        self._waker.watch(ref, record.spec, shared_interest(record.spec, fleet, at_rest=True))
+        return True
+
+    def _index_stored(self, ref: Ref) -> None:
+        record, slices = self.placements.get(ref), self.slices.of(ref)
+        layout = whole_layout(slices) if record and not record.held else None
+        if record and layout and layout.revision == record.revision and not layout.decision.demand:
+            self._post(ref, Selection.of(layout.decision, {}))  # the status, which is slow to read, adds nothing
+            self._promise(ref, {})
+            return
+        stored = self._stored(ref) if record else None
+        self._post(ref, stored.selection if stored else Selection())
+        self._promise(ref, stored.claims if stored else orphaned_claims(ref, slices))
+        if stored and stored.status:
+            self.index.ledger.recall_ids(member_ids_of(stored.status))
+
     def _has_a_step(self, ref: Ref) -> bool:
-        return ref not in self._others and (ref in self.placements or self._is_orphaned(ref))
+        return ref not in self.index.foreign and (ref in self.placements or self._is_orphaned(ref))
 
     def _begin(self, ref: Ref) -> None:
         self._agenda.done(ref)
@@ -402,17 +426,17 @@ class HubState:
         for placement in placements:
             self._count(placement)
             if self._namespaces and placement.namespace not in self._namespaces:
-                (self._others.add if self.slices.of(placement) else self._others.discard)(placement)
+                (self.index.foreign.add if self.slices.of(placement) else self.index.foreign.discard)(placement)
         return placements
 
     def _set_placement(self, ref: Ref, obj: Json | None) -> None:
         was_ours, old = self.is_ours(ref), self.placements.pop(ref, None)
         new = Record.read(obj) if obj else None
-        self._others.discard(ref)
+        self.index.foreign.discard(ref)
         if obj and new:
             self.placements[ref] = new
             if self._selector and not self._selector.matches(obj["metadata"].get("labels") or {}):
-                self._others.add(ref)
+                self.index.foreign.add(ref)
         self._record_changed(ref, old)
         if old and new and old.inputs == new.inputs and was_ours == self.is_ours(ref):
             return
@@ -496,7 +520,7 @@ class HubState:
             self._load_changed = True
 
     def _ours(self, ref: Ref) -> Record | None:
-        return None if ref in self._others else self.placements.get(ref)
+        return None if ref in self.index.foreign else self.placements.get(ref)
 
 
 def _wants_the_same(old: Record | None, new: Record | None) -> bool:

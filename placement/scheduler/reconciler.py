@@ -103,6 +103,10 @@ class Reconciler:
             self.enqueue_woken()
             return
         now = clock()
+        if self._hub.confirm(ref, now):
+            self._queue.forget(ref)
+            self.enqueue_woken()
+            return
         if self._capacity and not self._capacity.is_ours and self._hub.would_promise(ref, now):
             await self._await_turn(ref, self._capacity)
             return

@@ -33,7 +33,9 @@ class Standby:
                 return
             del self._to_check[ref]
             try:
-                if step := self._hub.rehearse(ref, clock()):
+                if self._hub.confirm(ref, clock()):
+                    self._checked[ref] = None
+                elif step := self._hub.rehearse(ref, clock()):
                     self._checked[ref] = step.deadline
             except Exception:
                 log.exception("cannot check %s; it is left for a takeover", ref)

@@ -4,7 +4,7 @@ from collections import Counter
 
 from placement.api import names
 from placement.api.names import Ref
-from tests.support.world import RESTLESS, World
+from tests.support.world import RESTLESS, World, confirmed
 
 RETRY_SECONDS = 1
 
@@ -57,7 +57,11 @@ class FaultyHub(World):
             while due := due | self.hub.take_woken().keys():
                 ref = min(due, key=self.hub.precedence)
                 due.remove(ref)
-                if not self.hub.waits_for(ref) and (step := self.hub.step(ref, self.now)):
+                if self.hub.waits_for(ref):
+                    continue
+                if confirmed(self.hub, ref, self.now):
+                    self.deadlines.pop(ref, None)
+                elif step := self.hub.step(ref, self.now):
                     taken[ref] += 1
                     assert taken[ref] < RESTLESS, f"rest: {ref.name} is decided again and again at one moment"
                     self._write(step)

@@ -9,6 +9,7 @@ from placement.api.release import release_value
 from placement.api.status import READY, REMOVALS_HELD, condition_of
 from placement.api.times import format_time, parse_time
 from placement.engine.explain import explain
+from placement.engine.interest import interest_of
 from placement.hub import offline
 from tests.support.objects import LONG_AGO, report
 
@@ -186,3 +187,14 @@ def namespace(name, **labels):
 
 def _ref(name):
     return Ref.parse(name if "/" in name else f"fleet/{name}")
+
+
+def confirmed(hub, ref, now):
+    """`HubState.confirm`, held against the step that it saves."""
+    if not hub.confirm(ref, now):
+        return False
+    step = hub.preview(ref, now)
+    idle = not (step.writes or step.status_changed or step.deadline or step.heed or step.tenure.limits)
+    assert idle, f"steady: {ref.name} was passed over, and had a step to take"
+    assert step.result.interest == interest_of(step.record.spec, at_rest=True), f"steady: {ref.name} listens to less"
+    return True

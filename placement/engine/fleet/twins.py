@@ -16,6 +16,7 @@ class Twins:
         oldest_first = sorted(shared.nonzero()[0].tolist(), key=lambda at: columns.clusters[at].created)
         self._ids, self._clusters = ids, columns.clusters
         self._members: Positions = np.array(oldest_first, dtype=np.intp)
+        self.shared: Mask = shared
         self.any = bool(oldest_first)
 
     @staticmethod
