@@ -89,6 +89,8 @@ def largest_specs(size):
     return _fleet(1000) + [placement(f"p{at:05}", "tenant", **spec(at)) for at in range(size)]
 
 
+RUNS = 3
+"""The quickest counts, as other work on the machine only ever adds time."""
 USES = {
     plain: 200,
     different_requests: 200,
@@ -123,7 +125,7 @@ def main(*only):
     )
     for use, size in USES.items():
         if not only or use.__name__ in only:
-            (small, _), (large, longest) = cost(use(size)), cost(use(10 * size))
+            (small, _), (large, longest) = (min(cost(use(it)) for _ in range(RUNS)) for it in (size, 10 * size))
             figures = f"{small:.2f} s | {large:.2f} s | {large / small:.1f} | {longest * 1000:.0f} ms"
             print(f"| {use.__name__.replace('_', ' ')} | {size} | {figures} |", flush=True)
 

@@ -16,7 +16,7 @@ _SCALE = {
 }
 
 
-@lru_cache(maxsize=65536)
+@lru_cache(maxsize=16384)
 def parse_quantity(text: str) -> Fraction | None:
     """The value, or None if the text is no quantity."""
     match = _QUANTITY.fullmatch(text) if len(text) <= MAX_LENGTH else None
@@ -26,6 +26,7 @@ def parse_quantity(text: str) -> Fraction | None:
     return Fraction(number) * _SCALE[suffix or ""] * Fraction(10) ** int(exponent or 0)
 
 
+@lru_cache(maxsize=4096)
 def to_milli(value: int | str) -> int:
     """In thousandths, rounded up, as Kubernetes stores a request. What is no quantity is 0."""
     return max(0, math.ceil((parse_quantity(str(value)) or 0) * 1000))

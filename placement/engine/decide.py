@@ -189,7 +189,8 @@ def _is_stable(request: Request, result: Decided) -> bool:
         spec.demand.provision or not result.ready.status
     )  # or a booking may have failed
     watchful = spec.counts_terms or spec.rebalance or isinstance(spec.count, str) or result.waiting or tiered or short
-    return not watchful or result.decision == request.previous
+    stays_empty = not (result.decision.clusters or request.previous.clusters)
+    return not watchful or stays_empty or result.decision == request.previous
 
 
 def _is_plain_swap(result: Decided) -> bool:

@@ -7,7 +7,7 @@ is no typo, and a Placement without typos need not listen to the whole fleet for
 import difflib
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator
 from functools import partial
-from itertools import compress, islice
+from itertools import compress, groupby, islice
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -77,10 +77,10 @@ def find_typos(filtered: Filtered, *, adds_clusters: bool) -> Typos:
     def is_suspect(typo: Typo) -> bool:
         return typo.text in memory.suspect or (request.edited and typo.text not in old and typo.kind != "quantity")
 
-    found = list(filter(is_asked, found))
     # To tolerate a taint that no cluster has is routine, and worth a word only where that loses clusters.
-    unmatched = [it for it in found if it.kind != "taint"]
-    return Typos(unmatched[:_MOST_REMEMBERED], list(islice(filter(is_suspect, found), _MOST_REMEMBERED)))
+    unmatched = (it for it in found if it.kind != "taint" and is_asked(it))
+    suspects = (it for it in found if is_suspect(it) and is_asked(it)) if request.edited or memory.suspect else ()
+    return Typos(list(islice(unmatched, _MOST_REMEMBERED)), list(islice(suspects, _MOST_REMEMBERED)))
 
 
 def describe(typo: Typo, filtered: Filtered) -> str:
@@ -105,7 +105,7 @@ def _unmatched(filtered: Filtered) -> list[Typo]:
 
     def among(key: Hashable, words: Callable[[], Iterable[Typo]]) -> Iterable[Typo]:
         # The cache outlives specs, so it gets a byte for each word and not the word.
-        flags = fleet.cached(("unmatched", offer, key), lambda: bytes(_is_unmatched(it, filtered) for it in words()))
+        flags = fleet.cached(("unmatched", offer, key), lambda: bytes(_which_are_unmatched(words(), filtered)))
         return compress(words(), flags) if any(flags) else ()
 
     found: list[Typo] = []
@@ -149,15 +149,19 @@ def _words_of(path: str, term: Term) -> Iterator[Typo]:
         yield Typo(path, "cel", term.cel.strip())
 
 
-def _is_unmatched(word: Typo, filtered: Filtered) -> bool:
+def _which_are_unmatched(words: Iterable[Typo], filtered: Filtered) -> Iterator[bool]:
     columns, offered = filtered.columns, filtered.offered.surely
-    if word.kind == "quantity":
-        return bool(_without_quantity(word.key, filtered).any())
-    if word.kind == "cel":
-        return not (cel.compiled(word.key).over(columns)[0] & offered).any()
-    if word.value is None and word.kind in ("label", "property", "key"):
-        return not (_column(word, filtered).present & offered).any()
-    return (word.key if word.value is None else word.value) not in _known(word, filtered)
+    for (kind, key), group in groupby(words, lambda it: (it.kind, it.key if it.value is not None else None)):
+        alike = list(group)
+        if kind == "quantity":
+            yield from (bool(_without_quantity(it.key, filtered).any()) for it in alike)
+        elif kind == "cel":
+            yield from (not (cel.compiled(it.key).over(columns)[0] & offered).any() for it in alike)
+        elif key is None and kind in ("label", "property", "key"):
+            yield from (not (_column(it, filtered).present & offered).any() for it in alike)
+        else:
+            known = _known(alike[0], filtered)
+            yield from ((it.key if key is None else it.value) not in known for it in alike)
 
 
 def _known(word: Typo, filtered: Filtered) -> frozenset[str]:

@@ -26,6 +26,7 @@ class Agenda:
         self._awaited: dict[Ref, set[Ref]] = {}  # by the Placement that lets them go first
         self._awaiting: dict[Ref, set[Ref]] = {}
         self._put_off: set[Ref] = set()
+        self._behind_peers: set[Ref] = set()  # they have called their peers, and wake when those are done
 
     def wake(self, refs: Iterable[Ref], lane: Lane, *, has_tried: bool = False) -> None:
         """For `has_tried`, see `Waking`."""
@@ -56,7 +57,7 @@ class Agenda:
 
     def done(self, ref: Ref) -> None:
         """Wakes those that waited for it."""
-        for waiting in (self._due, self._let_through, self._aside, self._put_off):
+        for waiting in (self._due, self._let_through, self._aside, self._put_off, self._behind_peers):
             waiting.discard(ref)
         self._woken.pop(ref, None)
         self._call(self._lines.leave(ref))
@@ -76,6 +77,10 @@ class Agenda:
                 self._call(self._lines.leave(each, turns=PATIENCE // 4))
                 slow += (it for it in self._followers(each) if not graph.leads(it.name, each.name))
 
+    def note_retied(self) -> None:
+        """Who waits for whom has changed, so an earlier call may have gone to the wrong peer."""
+        self._behind_peers.clear()
+
     def join_line(self, ref: Ref) -> None:
         if ref not in self._aside and (place := self._place(ref)):
             self._call(self._lines.join(place))
@@ -89,6 +94,7 @@ class Agenda:
     def waits_for(self, ref: Ref) -> list[Ref]:
         self._aside.discard(ref)
         before = self._due_peers(ref)
+        (self._behind_peers.add if before else self._behind_peers.discard)(ref)
         place = None if before or ref in self._let_through else self._place(ref)
         while place and not before and (first := self._lines.ahead_of(place)) and first != ref:
             unblocks = first
@@ -104,7 +110,7 @@ class Agenda:
             before = [unblocks]
         if before:
             self._due.add(ref)  # it may have come by its deadline, which the hub does not see
-            self._call(it for it in before if it not in self._aside)
+            self._call(it for it in before if it not in self._aside and not self._is_behind_peers(it))
             if not self._aside.isdisjoint(before):
                 self.step_aside(ref)
         return before
@@ -129,6 +135,10 @@ class Agenda:
 
     def _call(self, refs: Iterable[Ref]) -> None:
         self._woken.update(dict.fromkeys(refs, Lane.URGENT))
+
+    def _is_behind_peers(self, ref: Ref) -> bool:
+        """To call it again would send a call down a whole chain for each of its links."""
+        return ref in self._behind_peers and bool(self._due_peers(ref))
 
     def _place(self, ref: Ref) -> Place | None:
         record = self._ours(ref)

@@ -1,6 +1,7 @@
 """`status.history`: what changed in a decision, when and why. It rides on the status write that the change needs."""
 
-from collections.abc import Mapping
+from collections.abc import Container
+from operator import itemgetter
 
 import orjson
 
@@ -16,6 +17,7 @@ MAX_ENTRIES = 32
 MAX_BYTES = 16 * 1024
 _MAX_ENTRY_BYTES = 6 * 1024
 _SCALINGS_KEPT = 8
+_ADDRESS = itemgetter("clusterNamespace", "clusterName")
 _ORDER = ("Removed", "Added", "Scaled")
 
 
@@ -23,16 +25,16 @@ def changes_of(old: Json, result: Decided) -> list[Json]:
     """Against the stored status, so that a change whose status was never written is told with the next one."""
     if "revision" not in old or old.get("neverPlaced"):
         return []
-    before = {
-        Ref(it["clusterNamespace"], it["clusterName"]): int(it["replicas"]) if "replicas" in it else None
-        for it in old["decisions"]
-    }
-    after = {ref: result.decision.replicas.get(ref) for ref in result.decision.clusters}
+    entries, decision = old["decisions"], result.decision
+    # Plain tuples equal Refs, and thousands of them are far quicker to make.
+    before: dict[tuple[str, str], int | None] = dict.fromkeys(map(_ADDRESS, entries))
+    before.update((_ADDRESS(it), int(it["replicas"])) for it in entries if "replicas" in it)
+    after = dict.fromkeys(decision.clusters) | dict(decision.replicas)
     if before == after:
         return []
     reasons = _Reasons(old, result, before)
     alike: dict[tuple[str, str, int | None, int | None], list[str]] = {}
-    for ref in sorted({ref for ref, _ in before.items() ^ after.items()}):
+    for ref in sorted({Ref(*address) for address, _ in before.items() ^ after.items()}):
         had, has = before.get(ref), after.get(ref)
         change = "Removed" if ref not in after else "Added" if ref not in before else "Scaled"
         lost = change == "Removed" or (has is not None and has < (had or 0))
@@ -101,7 +103,7 @@ def _entry(changes: list[Json], now: float) -> Json:
 class _Reasons:
     """Puts the causes of one step's changes into words."""
 
-    def __init__(self, old: Json, result: Decided, before: Mapping[Ref, int | None]) -> None:
+    def __init__(self, old: Json, result: Decided, before: Container[tuple[str, str]]) -> None:
         self._result, self._filtered = result, result.allocation.filtered
         self._request, spec = self._filtered.request, self._filtered.request.spec
         self._held = {name: it["cause"] for it in old.get("leaving", ()) for name in it["clusters"]}

@@ -453,6 +453,8 @@ class HubState:
         # Who leads whom may change, and a leader reads the specs of its whole cycle.
         peers = {each.peer for each in new.spec.affinity} if new and new.spec else set()
         retied = peers != self.index.affinity_graph(ref.namespace).peers_of(ref.name)
+        if retied:
+            self._agenda.note_retied()
         self._wake_tied(ref, whole_cycle=retied)
         self.index.set_spec(ref, new.spec if new else None, new.created if new else 0.0)
         self.index.ledger.set_job(ref, new.spec if new and not new.terminating else None)

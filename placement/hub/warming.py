@@ -21,6 +21,15 @@ def warm_tables(spec: PlacementSpec, inventory: Inventory, index: PlacementIndex
     """Those that grow with the fleet. The hub may change between the pieces."""
     inventory.columns()
     yield
+    for term in spec.terms.values():
+        if inventory.columns().knows(term.digest):
+            continue
+        for label in term.label_requirements:
+            inventory.columns().label(label.key)
+            yield
+        for test in term.properties:
+            inventory.columns().prop(test.name)
+            yield
     for preference in spec.prefer:
         if preference.property:
             inventory.columns().quantities(preference.property)

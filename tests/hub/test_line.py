@@ -5,7 +5,9 @@ import pytest
 from placement.api.names import Ref
 from placement.engine import decide
 from placement.engine.affinity_graph import MOST_HEEDED
+from placement.engine.allocate import preempt
 from placement.hub import offline
+from placement.hub.agenda import Agenda
 from placement.hub.line import PATIENCE, Lines, Place, Precedence
 from placement.hub.wake import Lane
 from tests.support.demands import cluster, job, named, reported, shared, shares
@@ -159,6 +161,33 @@ def test_a_long_ring_takes_a_step_a_member_and_ends_on_one_cluster():
     world = World(*map(profile, "abc"))
     assert len(steps_after(world, *ring)) <= size + 2 * MOST_HEEDED
     assert len({tuple(world.chosen(f"p{at:03}")) for at in range(size)}) == 1
+
+
+def test_the_links_of_a_long_chain_do_not_call_each_other_again_and_again(monkeypatch):
+    size, asked, waits_for = 100, [], Agenda.waits_for
+    monkeypatch.setattr(Agenda, "waits_for", lambda self, ref: asked.append(ref) or waits_for(self, ref))
+    chain = [placement(f"p{at:03}", count=1, affinity=[{"with": f"p{at + 1:03}"}]) for at in range(size)]
+    world = World(*map(profile, "abc"), *chain, placement(f"p{size}", count=1))
+    assert len({tuple(world.chosen(f"p{at:03}")) for at in range(size + 1)}) == 1
+    assert len(asked) <= 4 * size
+
+
+def test_a_chain_that_is_closed_to_a_ring_while_all_wait_is_still_decided():
+    links = [placement(name, count=1, affinity=[{"with": peer}]) for name, peer in ("pq", "qr")]
+    hub = offline.hub_of([profile("a"), *links, placement("r", count=1)])
+    hub.take_woken()
+    assert all(hub.waits_for(Ref("fleet", name)) for name in "qp")
+    offline.load(hub, [placement("r", count=1, affinity=[{"with": "p"}])])
+    assert {step.record.ref.name for step in offline.steps(hub, START)} == set("pqr")
+
+
+def test_a_preemptor_looks_no_further_while_the_room_that_it_waits_for_will_do(monkeypatch):
+    slow = {"disruption": {"delaySeconds": 60}}
+    world = World(*(it for name in "abcd" for it in (*cluster(name, 1), job(name, select=[named(name)], **slow))))
+    world.apply(job("urgent", priority=1, preemption="LowerPriority"))
+    looked_at, option = set(), preempt._Finder._option
+    monkeypatch.setattr(preempt._Finder, "_option", lambda self, at: looked_at.add(at) or option(self, at))
+    assert len(world.hub.preview(Ref("fleet", "urgent"), world.now).result.reservations) == len(looked_at) == 1
 
 
 def test_a_loss_is_not_decided_over_and_over(monkeypatch):

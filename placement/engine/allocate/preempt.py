@@ -17,6 +17,7 @@ from placement.engine.capacity.account import Claim
 from placement.engine.capacity.ledger import UsageTable
 from placement.engine.causes import Cause
 from placement.engine.filters.fit import Fit, reserved_against
+from placement.engine.fleet.columns import Mask
 from placement.engine.fleet.resources import Shape, UsageKey
 from placement.engine.index import Reservation
 from placement.engine.request import Tenure
@@ -55,7 +56,7 @@ def preempt(allocation: Allocation, allocate_with: Callable[[Fit], Allocation]) 
     finder = _Finder(allocation, fit, fit.usage, count_vacating=patient)
     in_use = columns.mask_of(allocation.filtered.index.ledger.claimed_clusters()) | fit.usage.reporting
     contested = allocation.filtered.eligible_but_for(Cause.NO_ROOM) & in_use
-    untried = finder.likeliest_first(allocation.ranking.best(contested.nonzero()[0]).tolist())
+    awaited = contested & columns.mask_of(allocation.filtered.index.reserved_by(request.ref))
     options: list[_Option] = []
 
     def supposing(first: int) -> Allocation:
@@ -63,9 +64,9 @@ def preempt(allocation: Allocation, allocate_with: Callable[[Fit], Allocation]) 
         room[[option.position for option in options[:first]]] = [option.room for option in options[:first]]
         return allocate_with(replace(fit, room=room))
 
-    best, found = allocation, filter(None, map(finder.option, untried))
+    best, batches = allocation, finder.batches(awaited, contested & ~awaited)
     while best.falls_short:
-        if not (more := list(islice(found, max(_CLUSTERS_TRIED, len(options))))):
+        if not (more := next(batches, None)):
             return Preemption(vacating_since=None if patient else since)
         options = sorted([*options, *more], key=lambda option: option.cost)
         best = supposing(len(options))
@@ -92,23 +93,28 @@ class _Finder:
             Ref(self._request.ref.namespace, each.with_) for each in allocation.request.spec.affinity if each.with_
         }
         self._known: dict[int, dict[Ref, int | None]] = {}
+        self._chosen: dict[tuple[int, int], list[Ref]] = {}  # by cluster and room
         self._given: dict[int, tuple[Collection[UsageKey], Collection[Claim]]] = {}
 
-    def likeliest_first(self, ranked: list[int]) -> list[int]:
-        """Where there are many: those that it waits for already, then by their least important Placement."""
-        if len(ranked) <= _CLUSTERS_TRIED:
-            return ranked
-        own = self._fleet.columns.mask_of(self._index.reserved_by(self._request.ref))
+    def batches(self, awaited: Mask, others: Mask) -> Iterator[list[_Option]]:
+        """First the clusters that it waits for already, so that it looks no further while those will do."""
+        ranking = self._allocation.ranking
+        if known := list(filter(None, map(self._option, ranking.best(awaited.nonzero()[0]).tolist()))):
+            yield known
+        ranked = ranking.best(others.nonzero()[0]).tolist()
+        if len(ranked) > _CLUSTERS_TRIED:
+            ranked.sort(key=self._least_priority)
+        found, tried = filter(None, map(self._option, ranked)), 0
+        while batch := list(islice(found, max(_CLUSTERS_TRIED, tried))):
+            tried += len(batch)
+            yield batch
 
-        def least(position: int) -> float:
-            specs = ((ref.namespace, self._index.spec(ref)) for ref in self._usage.account(position).placements())
-            asked = {(namespace, spec.priority if spec else 0) for namespace, spec in specs}
-            counted = (self._fleet.priority_on(position, *each) for each in asked)
-            return -math.inf if own[position] else min(counted, default=math.inf)
+    def _least_priority(self, position: int) -> float:
+        specs = ((ref.namespace, self._index.spec(ref)) for ref in self._usage.account(position).placements())
+        asked = {(namespace, spec.priority if spec else 0) for namespace, spec in specs}
+        return min((self._fleet.priority_on(position, *each) for each in asked), default=math.inf)
 
-        return sorted(ranked, key=least)
-
-    def option(self, position: int) -> _Option | None:
+    def _option(self, position: int) -> _Option | None:
         """What displacing others here would gain, and at what cost."""
         fit, has = self._fit, int(self._fit.room[position])
         wanted = max(has + self._allocation.short_of, fit.least) if fit.demand.divided else fit.least
@@ -118,7 +124,7 @@ class _Finder:
         room = min(wanted, self._room(position, list(self._candidates(position))))
         if room <= has or room < fit.least:
             return None
-        _, cost = self._victims(position, room)
+        self._chosen[position, room], cost = self._victims(position, room)
         return _Option((wanted - room, *cost), position, room)
 
     def reservations(self, supposed: Allocation, options: Sequence[_Option]) -> dict[Ref, Reservation]:
@@ -132,7 +138,8 @@ class _Finder:
                 needed -= room - int(fit.room[position])
             claim = Claim(request.ref, key, fit.shape, room - int(self._allocation.shares[position]))
             priority = self._priority(position, request.ref)
-            victims = self._shares_kept(position, room, self._victims(position, room)[0])
+            chosen = self._chosen.get((position, room)) or self._victims(position, room)[0]
+            victims = self._shares_kept(position, room, chosen)
             reservations[supposed.columns.refs[position]] = Reservation(claim, priority, victims)
         # Free room that it cannot take yet, as under minCount, is reserved too. Or a victim would move there.
         for position in (supposed.shares > self._allocation.shares).nonzero()[0].tolist():
@@ -250,9 +257,10 @@ class _Finder:
     def _priority(self, position: int, ref: Ref) -> int:
         """A Placement's priority on this cluster, through whichever of the cluster's profiles is granted to it."""
         spec = self._request.spec if ref == self._request.ref else self._index.spec(ref)
-        held = (it for it in self._usage.same_as(position) if it in self._index.ledger.clusters_of(ref))
-        own = self._fleet.columns.positions(held) if ref != self._request.ref else []
-        return self._fleet.priority_on(min(own, default=position), ref.namespace, spec.priority if spec else 0)
+        if len(same := self._usage.same_as(position)) > 1 and ref != self._request.ref:
+            held = (it for it in same if it in self._index.ledger.clusters_of(ref))
+            position = min(self._fleet.columns.positions(held), default=position)
+        return self._fleet.priority_on(position, ref.namespace, spec.priority if spec else 0)
 
 
 def _sets(least_important_first: Sequence[Ref]) -> Iterator[Sequence[Ref]]:

@@ -113,7 +113,9 @@ def _on_the_clusters(request: Request, demand: Demand, fleet: Fleet, index: Plac
     at_hand, room = rooms = usage.rooms(shape)
     job = request.spec.job
     workers = workers_of(request) if job else ()
-    special = columns.mask_of([*index.ledger.clusters_of(request.ref), *index.reserved_clusters(), *workers])
+    special = columns.mask_of([*index.ledger.clusters_of(request.ref), *workers])
+    if reserving := index.reserved_clusters():  # where there is no room, a reservation takes none
+        special |= Twins.of(columns).widen(columns.mask_of(reserving)) & (columns.everybody if job else room > 0)
     for position in Twins.of(columns).widen(special).nonzero()[0].tolist():
         reserved = reserved_against(request, position, fleet, index)
         account = usage.account(position)

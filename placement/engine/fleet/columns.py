@@ -18,6 +18,7 @@ from placement.api.names import Ref
 from placement.api.quantity import parse_quantity
 from placement.api.version import parse_version
 from placement.engine.fleet.cluster import (
+    ANY_LABEL,
     HEALTH,
     LIFECYCLE,
     VERSION,
@@ -148,7 +149,13 @@ class Columns:
         return self.cached(key, reads, lambda: np.fromiter(map(read, self.clusters), bool, self.size))
 
     def label(self, key: str) -> Column[str]:
+        if not self.knows(("label", key)) and key not in self._label_keys:  # a spec may name hundreds that nobody has
+            return self.column("no label", (), lambda _: None)
         return self.column(("label", key), [label_facet(key)], lambda cluster: cluster.labels.get(key))
+
+    @property
+    def _label_keys(self) -> set[str]:
+        return self.cached("label keys", [ANY_LABEL], lambda: set[str]().union(*(it.labels for it in self.clusters)))
 
     def prop(self, name: str) -> Column[str]:
         return self.column(("property", name), [property_facet(name)], lambda cluster: cluster.properties.get(name))
