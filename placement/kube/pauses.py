@@ -1,6 +1,7 @@
 """Measures how long the event loop is held, and keeps the garbage collector from holding it long."""
 
 import asyncio
+import ctypes
 import gc
 import time
 from typing import NoReturn
@@ -12,6 +13,8 @@ _LONGEST_WAIT = Gauge(
 )
 _PROBE_SECONDS = 0.01
 _LONGEST_COLLECTION = 0.025
+# glibc keeps the freed buffers of lists and connections, so memory would only ever rise.
+_malloc_trim = getattr(ctypes.CDLL(None), "malloc_trim", lambda _: 0)
 
 
 class LoopProbe:
@@ -63,3 +66,4 @@ async def collect_regularly(every: float = 5) -> NoReturn:
     while True:
         await asyncio.sleep(every)
         gc.collect(2 if _freezer in gc.callbacks else 1)
+        _malloc_trim(0)

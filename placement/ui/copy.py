@@ -12,6 +12,7 @@ from placement.hub.offline import as_written, hub_of, settle
 from placement.hub.records import freeze
 from placement.hub.state import HubState
 from placement.hub.step import Step
+from placement.hub.warming import build_ahead
 
 _MOST_KEPT = 64
 _OF_A_CLUSTER = (names.PROFILE, names.MEMBER)
@@ -48,6 +49,7 @@ class Copy:
     def warm(self) -> Iterator[None]:
         """In pieces, what every what-if would else work out anew: large decisions, and the fleet's columns."""
         hub, now, expressions = self.hub, self.now(), set[str]()
+        build_ahead()
         for ref, record in list(hub.placements.items()):
             # Even a known expression costs a pass over the fleet.
             if new := {it.cel for it in (record.spec.terms.values() if record.spec else ()) if it.cel} - expressions:

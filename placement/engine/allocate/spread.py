@@ -66,6 +66,8 @@ class Picker:
         hard = sum(spread.hard for spread in self._spreads)
         if not hard or slots <= 0:
             return self.keep(pool, chosen, slots)
+        if slots == 1 and not self.terms:
+            return self._best_one(pool.nonzero()[0], chosen)
         order = self._in_order(pool.nonzero()[0], slots)
         picked = self._greedy(order, chosen, slots, strict=True)
         if self.terms:
@@ -104,6 +106,15 @@ class Picker:
         """By how much each cluster, if it alone joined the chosen ones, would break the hard and the soft spreads."""
         hard, soft = self._strain(clusters, [axis.tally(chosen) for axis in self.axes])
         return hard + self.terms.barred(clusters, chosen) if self.terms else hard, soft
+
+    def _best_one(self, clusters: Positions, chosen: Mask) -> Positions:
+        """What `_greedy` would pick first, with no sort. Most moves replace one cluster."""
+        hard, soft = self.strain(clusters, chosen)
+        clusters, soft = clusters[hard == 0], soft[hard == 0]
+        if not len(clusters):
+            return NOBODY
+        strain = (self._ranking.levels(clusters) << 32) | soft
+        return self._ranking.best(clusters[strain == strain.min()], 1)
 
     def _scarcest_first(self, terms: Terms, pool: Mask, chosen: Mask, slots: int) -> Positions:
         """The best clusters may fill the only domains that some term has. So that term chooses first."""
