@@ -40,7 +40,8 @@ argocd:
   tokenSecret: placement-tokens  # in the release's namespace; each key is a namespace, or _all
   tlsSecret: ""                  # of type kubernetes.io/tls; empty: plain HTTP
   clusterNameFormat: "{name}"
-  refresh: true                  # false where Argo CD is not on the hub; then there are no WorkloadReports either
+  kubeconfigSecret: ""           # with the key kubeconfig, for Argo CD's cluster; empty: Argo CD is on the hub
+  refresh: true                  # false where the hub cannot reach that cluster; then there are no WorkloadReports either
   applicationSetNamespaces: []   # besides Argo CD's own
   replicas: 2
   extraArgs: []

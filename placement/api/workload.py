@@ -24,6 +24,10 @@ class ClusterHealth(Strict):
     """The share of the replicas that this is about. Absent: the share that the cluster had at since."""
     since: Time | None = None
     """When the workload reached this state. Absent: a Healthy counts only if it comes after the cluster was added."""
+    message: str | None = Field(None, max_length=512)
+    """Why it is not Healthy. The Placement's Ready quotes that once a move is late."""
+    takes_over_from: str | None = Field(None, max_length=317)
+    """A cluster, as NAMESPACE/NAME, that must leave before the workload can start here. Its loss does not wait."""
 
 
 class WorkloadReportSpec(Strict):

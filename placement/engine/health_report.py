@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator
 
-from placement.api.text import some
+from placement.api.text import clip, some
 from placement.api.times import format_time
 from placement.engine.allocate.allocation import Allocation
 from placement.engine.causes import Cause, Hold
@@ -23,6 +23,8 @@ def workload_faults(allocation: Allocation, gated: Gated, tally: str) -> Iterato
         held = sorted(ref for ref, each in gated.waiting.items() if each.wait.hold == Hold.REPLACEMENT)
         words = {word.health if (word := filtered.workload.word(ref, shares[ref])) else "not reported" for ref in late}
         state = " or ".join(sorted(it.replace("Healthy", "Healthy only as it was before") for it in words))
+        said = (word.message for ref in late if (word := filtered.workload.word(ref, shares[ref])))
+        state += f": {clip(why, 300)}" if (why := next(filter(None, said), None)) else ""
         yield (
             "ReplacementNotHealthy",
             f"{tally}, but the workload has not come up on {some(late)} ({state}), so it stays on {some(held)}",

@@ -18,6 +18,8 @@ class Word(NamedTuple):
     since: float | None = None
     """None if the report does not say, and for an agent's word."""
     replicas: int | None = None
+    message: str | None = None
+    takes_over_from: str | None = None
 
 
 def worst(one: Word, other: Word) -> Word:
@@ -25,7 +27,8 @@ def worst(one: Word, other: Word) -> Word:
     if one.health != other.health:
         return max(one, other, key=lambda word: BEST_FIRST.index(word.health))
     since = min((it for it in (one.since, other.since) if it is not None), default=None)
-    return Word(one.health, since, min((it for it in (one.replicas, other.replicas) if it is not None), default=None))
+    replicas = min((it for it in (one.replicas, other.replicas) if it is not None), default=None)
+    return Word(one.health, since, replicas, one.message or other.message, one.takes_over_from or other.takes_over_from)
 
 
 class Reports:
@@ -69,7 +72,8 @@ class Reports:
             words: dict[Ref, Word] = {}
             for entry in (entry for each in self._entries[placement].values() for entry in orjson.loads(each)):
                 cluster = Ref(entry["namespace"], entry["name"])
-                word = Word(entry["health"], parse_time(entry.get("since")), entry.get("replicas"))
+                more = map(entry.get, ("replicas", "message", "takesOverFrom"))
+                word = Word(entry["health"], parse_time(entry.get("since")), *more)
                 words[cluster] = worst(words[cluster], word) if cluster in words else word
             self._last_read = placement, words
         return self._last_read[1]

@@ -36,6 +36,7 @@ def missed_on(filtered: Filtered, clusters: Iterable[Ref]) -> list[Ref]:
     for cluster in with_agents(filtered, clusters):
         booking = cluster.bookings.get(filtered.request.ref) if filtered.fit and filtered.fit.shape.provision else None
         ended = booking is not None and booking.state in ("Expired", "Failed")
+        ended |= booking is not None and booking.state == "Landed" and bool(booking.message)  # by the agent's guess
         if (ended or _is_reported_healthy(filtered, cluster.ref)) and not is_seen(filtered, cluster):
             missed.append(cluster.ref)
     return sorted(missed)

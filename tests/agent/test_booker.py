@@ -9,11 +9,16 @@ from placement.agent.bookings.booker import Booker, Method, Settings
 from placement.agent.bookings.holds import CapacityRequests
 from placement.agent.bookings.manifests import REQUEST, Style
 from placement.agent.bookings.pauses import AT_FIRST, FOR_EVER, delay_of
+from placement.agent.capacity import Capacity
+from placement.agent.capacity import Settings as RoomSettings
 from placement.api.demand import Replica
 from placement.api.names import Ref
+from placement.api.times import format_time
 from placement.decisions.excerpts import Ask, render
+from placement.kube.informer import Change
 from placement.kube.resource import CRD, EVENT, POD, POD_TEMPLATE
 from placement.sandbox.kinds import provisioning_crd
+from tests.agent.capacity.objects import pod
 from tests.support.cluster import apply_crds
 from tests.support.waiting import eventually, running
 
@@ -21,6 +26,8 @@ HERE = Ref("fleet", "here")
 NO_ROOM = SimpleNamespace(
     landed=lambda *_: 0,
     waiting=lambda *_: 0,
+    has_pods=lambda *_: False,
+    keyless=lambda _: {},
     room_for=lambda _: 0,
     report=dict,
     scaling_up=False,
@@ -43,7 +50,7 @@ async def booking(client, namespace, method=Method.AUTO, priority_class="system-
 async def test_without_the_api_it_makes_placeholders_at_once(client, namespace):
     assert (await booking(client, namespace))["state"] == "Pending"
     pods = await client.list(POD, namespace)
-    assert [(pod["spec"]["nodeSelector"], pod["spec"]["tolerations"][:1]) for pod in pods] == [
+    assert [(it["spec"]["nodeSelector"], it["spec"]["tolerations"][:1]) for it in pods] == [
         ({"pool": "gpu"}, TOLERATIONS)
     ] * 3
     await client.delete_all(POD, namespace)
@@ -51,8 +58,8 @@ async def test_without_the_api_it_makes_placeholders_at_once(client, namespace):
 
 async def test_a_placeholder_is_paused_while_it_is_new_and_while_its_scale_up_lasts(client, namespace):
     await booking(client, namespace)
-    now, pod = time.time(), (await client.list(POD, namespace))[0]
-    about = {key: pod["metadata"][key] for key in ("namespace", "name", "uid")}
+    now, first = time.time(), (await client.list(POD, namespace))[0]
+    about = {key: first["metadata"][key] for key in ("namespace", "name", "uid")}
     event = {"metadata": {"namespace": namespace, "name": "e"}, "involvedObject": about, "reason": "TriggeredScaleUp"}
     await client.create(EVENT, event)
     holds = CapacityRequests(client, HERE, Style(namespace), on_change=lambda: None)
@@ -111,3 +118,38 @@ async def test_it_speaks_v1beta1_with_the_class_and_parameters_given(client, nam
     spec = request["spec"]
     assert request["apiVersion"].endswith("/v1beta1")
     assert (spec["provisioningClassName"], spec["parameters"]) == ("own.example.com", {"patience": "long"})
+
+
+@pytest.mark.parametrize(
+    ("fields", "age", "state", "held"),
+    [
+        ({"on": ""}, 0, "Pending", 0),
+        ({}, 0, "Landed", 0),
+        ({"namespace": "web"}, 0, "Landed", 0),
+        ({"namespace": "other", "labels": {"app.kubernetes.io/name": "web"}}, 0, "Landed", 0),
+        ({"namespace": "other"}, 0, "Pending", 3),
+        ({"cpu": "2"}, 0, "Pending", 3),
+        ({"key": "db"}, 0, "Pending", 3),
+        ({"owner": "DaemonSet"}, 0, "Pending", 3),
+        ({}, 3600, "Pending", 3),
+    ],
+    ids=str,
+)
+async def test_no_node_is_bought_twice_for_pods_that_lack_only_the_label(client, namespace, fields, age, state, held):
+    capacity, now = Capacity(client, None, RoomSettings(), on_change=lambda: None), time.time()
+    settings = Settings(style=Style(namespace, priority_class="system-cluster-critical"))
+    booker = Booker(client, HERE, capacity, settings, on_change=lambda: None)
+    replica = Replica.model_validate({"requests": {"cpu": 1}, "provision": True})
+    booker.wants.take(render("shop", HERE, {"web": Ask("web", 3, replica.per_replica)}))
+    await booker.reconcile(now, lambda: True)
+    for name in "abc":
+        obj = pod(name, **{"on": "node", "cpu": "1", "memory": "1Gi"} | fields)
+        obj["metadata"]["creationTimestamp"] = format_time(now - age)
+        capacity._take(Change(POD, Ref.of(obj), obj, 1))
+    for seconds in (1, 60):
+        await booker.reconcile(now + seconds, lambda: True)
+    (entry,) = booker.report()
+    assert (entry["state"], len(await client.list(POD, namespace))) == (state, held)
+    assert ("lack the label" in entry["message"]) == (state == "Landed")
+    assert "web" not in str(capacity.report()["usage"])
+    await client.delete_all(POD, namespace)

@@ -90,9 +90,9 @@ class Caller:
 
 
 @contextlib.asynccontextmanager
-async def bridging(client, namespace, token_dir, **settings):
+async def bridging(client, namespace, token_dir, argocd=None, **settings):
     """A bridge in this process. It refreshes the ApplicationSets of `namespace`."""
-    bridge = Bridge(client, Settings(Tokens(token_dir), namespaces=[namespace], **settings))
+    bridge = Bridge(client, Settings(Tokens(token_dir), namespaces=[namespace], **settings), argocd)
     async with (
         serve("127.0.0.1:0", bridge.cache.problem, routes=bridge.routes) as address,
         running(bridge.run(asyncio.Event())),

@@ -111,3 +111,20 @@ def test_since_moves_only_with_the_word_or_what_it_is_about():
     assert since(30, {A: 4}, scaled, replicas="8") == 30
     assert since(31, {A: 4}, scaled, replicas="8", uid="2") == 31
     assert since(32, {A: 4}, creationTimestamp="2999-01-01T00:00:00Z") + start == parse_time("2999-01-01T00:00:00Z")
+
+
+@pytest.mark.parametrize(
+    ("patch", "why"),
+    [
+        (
+            {"status": {"sync": {"status": "OutOfSync"}}},
+            "Application web-a waits to be synced, and has no automated sync",
+        ),
+        ({"status": {"sync": {"status": "OutOfSync"}}, "spec": {"syncPolicy": {"automated": {"prune": True}}}}, None),
+        ({"status": {"resources": None}}, "Application web-a has no resources"),
+    ],
+)
+def test_a_report_says_what_only_a_person_can_mend(patch, why):
+    words = next_words({A: [(read(patch), set_with(source()))]}, {A: None}, {}, time.time())
+    assert read_words(render(Target("argocd", Ref("shop", "web")), words)) == words
+    assert (words[A].health, words[A].message) == ("Progressing", why)

@@ -10,6 +10,7 @@ import pytest
 from placement.bridges.argocd.tokens import Tokens
 from tests.argocd.rig import BridgeProcess, post
 from tests.support.chart import rendered
+from tests.support.cluster import new_account
 from tests.support.commands import run
 from tests.support.waiting import eventually
 
@@ -24,7 +25,8 @@ from tests.support.waiting import eventually
         ("x", ["--tls-key-file", "key"], "or neither"),
         ("x", ["--tls-key-file", "key", "--tls-cert-file", "chain"], "not a PEM certificate"),
         ("x", ["--no-refresh", "--applicationset-namespace", "a"], "no effect"),
-        ("x", ["--no-refresh", "--report"], "needs Argo CD on the hub"),
+        ("x", ["--no-refresh", "--report"], "need refreshes"),
+        ("x", ["--no-refresh", "--argocd-kubeconfig", "file"], "need refreshes"),
     ],
 )
 def test_it_refuses_to_start(tmp_path, token, flags, words):
@@ -111,3 +113,19 @@ def test_the_chart_has_no_bridge_unless_asked_and_then_writes_only_to_argo_cd_an
     (pod,) = (each["spec"]["template"]["spec"] for each in objects if each["kind"] == "Deployment")
     assert "--tls-key-file=/etc/placement/tls/tls.key" in pod["containers"][0]["args"]
     assert {each["secret"]["secretName"] for each in pod["volumes"] if "secret" in each} == {"tls", "placement-tokens"}
+
+
+def test_with_argo_cd_on_another_cluster_the_chart_mounts_its_kubeconfig_and_still_reports():
+    objects = rendered({"scheduler": {"enabled": False}, "argocd": {"enabled": True, "kubeconfigSecret": "there"}})
+    (pod,) = (each["spec"]["template"]["spec"] for each in objects if each["kind"] == "Deployment")
+    (volume,) = (each["name"] for each in pod["volumes"] if each.get("secret", {}).get("secretName") == "there")
+    (path,) = (each["mountPath"] for each in pod["containers"][0]["volumeMounts"] if each["name"] == volume)
+    assert {"--report", f"--argocd-kubeconfig={path}/kubeconfig"} <= set(pod["containers"][0]["args"])
+    assert "argoproj.io" not in str([each.get("rules") for each in objects])
+
+
+async def test_the_rights_on_argo_cds_objects_are_checked_where_those_are(hub, client, namespace, token_dir, tmp_path):
+    there = hub.write_kubeconfig(tmp_path / "there", token=await new_account(client, namespace))
+    flags = "--listen=127.0.0.1:0", "--token-dir", token_dir, "--argocd-kubeconfig", there
+    with BridgeProcess(hub, hub.kubeconfig, *flags) as process:
+        assert (await process.exit_status(), "may not list, watch, patch applicationsets" in process.log) == (1, True)

@@ -234,3 +234,42 @@ async def test_an_application_named_after_a_label_is_not_handed_to_another_clust
         await ours(live, "web", "a")
         await caller.serves(["a"], app_set="web", placement="web")
     assert await owned(live) == {"web-eu"}
+
+
+async def test_a_cluster_that_can_only_take_over_an_application_says_from_where(live, reporting):
+    await live.join("a", "b", labels={"region": "eu"})
+    await live.join("c", labels={"region": "us"})
+    await follow(live)
+    await live.patch(APPLICATION_SET, "web", {"spec": {"template": {"metadata": {"name": "web-{{.labels.region}}"}}}})
+    await deploy(live, "a", name="web-eu")
+    await follow(live, {"placement": "web"}, name="db")
+    await deploy(live, "a", app_set="db")
+    await decide(live, "web", "a", "b", "c")
+    async with reporting() as caller:
+        await says(live, a="Healthy")
+        await deploy(live, "b", "c", app_set="db")
+
+        async def takeovers():
+            return {
+                name: it["takesOverFrom"] for name, it in (await words(live, "web")).items() if "takesOverFrom" in it
+            }
+
+        await says(live, a="Healthy", b="Progressing", c="Progressing")
+        assert await eventually(takeovers) == {"b": f"{live.namespace}/a"}
+        await rested(caller)
+        await ours(live, "web", "b", "c")
+        await live.delete(APPLICATION, "web-eu")
+        await deploy(live, "b", name="web-eu")
+        assert "takesOverFrom" not in (await says(live, a="Healthy", b="Healthy", c="Progressing"))["b"]
+
+
+async def test_argo_cd_may_be_on_another_cluster(live, reporting, proxy, proxied):
+    await live.join("a", "b")
+    await follow(live)
+    await deploy(live, "a", "b")
+    await decide(live, "web", "a")
+    async with reporting(proxied, argocd=live.client) as caller:
+        await caller.serves(["a"], app_set="web", placement="web")
+        await says(live, a="Healthy", b="Healthy")
+    assert await owned(live) == {"web-a"}
+    assert [each.path for each in proxy.requests if "argoproj.io" in each.path] == []

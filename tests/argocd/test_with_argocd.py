@@ -149,3 +149,18 @@ async def test_an_application_with_a_fixed_name_moves_but_not_for_a_decision_tha
     assert await site.deployed("catalog", "b") == {"b": before["a"]}
     await site.argocd.delete(APPLICATION, "catalog")
     await site.deployed("catalog", "a")
+
+
+@pytest.mark.slow
+async def test_an_application_that_is_named_after_a_label_moves_between_clusters_that_share_it(site):
+    await site.register("a", "b", "c")
+    await site.fleet.join("a", "b", "c", labels=PROD)
+    await site.apply("plugin.yaml")
+    placement, app_set = site.example("plain.yaml")
+    app_set["spec"]["template"]["metadata"]["name"] = "catalog-{{.labels.region}}"
+    await site.create(placement | {"spec": {"count": 1, "select": [{"names": ["b"]}]}}, app_set)
+    before = await site.deployed("catalog", "b")
+    await eventually(lambda: site.words("catalog"))
+    await site.shop.edit("catalog", select=[{"names": ["c"]}])
+    await site.shop.decided("catalog", ["c"])
+    assert await site.deployed("catalog", "c") == {"c": before["b"]}

@@ -147,3 +147,11 @@ def test_ready_names_the_label_while_a_healthy_workload_has_no_pod_with_it():
     assert NO_LABEL in world.ready()["message"]
     world.apply(reported("a", 7, usage=[usage("p", 1, 1) | {"ready": 1}]))
     assert NO_LABEL not in world.ready()["message"]
+
+
+@pytest.mark.parametrize("message", ["", "the pods that came for it lack the label"])
+def test_ready_names_the_label_where_a_booking_has_landed_only_by_the_agents_guess(message):
+    world = World(*elastic("a"), job(gpus=8, demand=PROVISION))
+    booking = {"namespace": "fleet", "placement": "p", "replicas": 1, "state": "Landed", "message": message}
+    world.apply(reported("a", pool=HEADROOM, bookings=[booking | {"since": format_time(world.now)}]))
+    assert (NO_LABEL in world.ready()["message"]) == bool(message)

@@ -156,3 +156,11 @@ async def test_the_page_asks_for_nothing_but_the_administrators_reads(granted, p
 def test_every_line_of_the_table_is_tested():
     table = (ROOT / "docs/security.md").read_text().partition("\n## ")[0]
     assert re.findall(r"^\| ([a-z ]+) \|", table, re.MULTILINE) == [*LINES, "page"]
+
+
+def test_a_team_that_is_onboarded_by_the_guide_has_no_right_outside_its_namespace(granted):
+    guide = (ROOT / "docs/onboard-a-team.md").read_text()
+    assert re.findall(r"kubectl create (\w*binding) .*-n (\S+) .*role (\S+)", guide) == [
+        ("rolebinding", "vision", "edit")
+    ]
+    assert {place for place, *_ in granted["tenant editor"]} == {"shop"}

@@ -1,5 +1,7 @@
 """The old cluster goes only when the new one works."""
 
+from copy import deepcopy
+
 import pytest
 
 from placement.api import names
@@ -256,3 +258,30 @@ def test_a_cluster_that_was_added_lately_does_not_stand_for_a_replacement_that_i
     assert world.chosen() == ["a", "b", "c"]
     world.report(a=UP, b=COMING, c=UP)
     assert world.chosen() == ["b", "c"]
+
+
+def saying(world, cluster, **fields):
+    obj = deepcopy(world.objects[names.REPORT, names.Ref("fleet", "p")])
+    next(it for it in obj["spec"]["clusters"] if it["name"] == cluster).update(fields)
+    world.apply(obj)
+
+
+def test_a_cluster_that_is_in_the_way_of_its_replacement_goes_first_and_no_other_with_it():
+    world = running(count=2, disruption={"maxRemovals": "100%"})
+    world.apply(*drain("a", "b"))
+    world.report(a=UP, b=UP, c=COMING, d=COMING)
+    saying(world, "c", takesOverFrom="fleet/b")
+    assert world.chosen() == ["a", "c", "d"]
+    world.report(a=UP, c=UP, d=COMING)
+    assert world.chosen() == ["a", "c", "d"]
+    world.report(a=UP, c=UP, d=UP)
+    assert world.chosen() == ["c", "d"]
+
+
+def test_ready_quotes_why_a_replacement_is_late():
+    world = running()
+    world.apply(*drain("a"))
+    world.report(a=UP, b=COMING)
+    saying(world, "b", message="nobody has synced it")
+    world.advance(600)
+    assert "fleet/b (Progressing: nobody has synced it), so it stays on fleet/a" in world.ready()["message"]

@@ -75,6 +75,15 @@ spec:
                       type: string
                       description: 'When the workload reached this state. Absent: a Healthy counts only if it comes after
                         the cluster was added.'
+                    message:
+                      maxLength: 512
+                      type: string
+                      description: Why it is not Healthy. The Placement's Ready quotes that once a move is late.
+                    takesOverFrom:
+                      maxLength: 317
+                      type: string
+                      description: A cluster, as NAMESPACE/NAME, that must leave before the workload can start here. Its loss
+                        does not wait.
                   required:
                   - namespace
                   - name

@@ -23,10 +23,18 @@
 {{- end }}
 {{- if .refresh }}
 {{- $args = append $args "--report" }}
+{{- with .kubeconfigSecret }}
+  {{- $_ := set $secrets "argocd" . }}
+  {{- $args = append $args "--argocd-kubeconfig=/etc/placement/argocd/kubeconfig" }}
+{{- end }}
 {{- range prepend .applicationSetNamespaces .namespace | uniq }}
 {{- $args = append $args (printf "--applicationset-namespace=%s" .) }}
+{{- if not $.Values.argocd.kubeconfigSecret }}
 {{ include "placement.grant" (merge (dict "namespace" . "suffix" ":refresh" "rules" (include "placement.argocd.refreshes" .)) $it) }}
 {{- end }}
+{{- end }}
+{{- else if .kubeconfigSecret }}
+{{- fail "argocd.kubeconfigSecret needs argocd.refresh" }}
 {{- else }}
 {{- $args = append $args "--no-refresh" }}
 {{- end }}

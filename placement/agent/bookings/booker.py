@@ -12,6 +12,7 @@ from prometheus_client import Counter
 from pydantic import ValidationError
 
 from placement.agent.bookings.holds import CapacityRequests
+from placement.agent.bookings.lookalikes import Lookalikes, lookalikes_of
 from placement.agent.bookings.manifests import Style, as_admitted
 from placement.agent.bookings.phases import Phase
 from placement.agent.bookings.probe import tolerates_requested
@@ -29,7 +30,7 @@ from placement.agent.bookings.rules import (
 from placement.agent.bookings.shares import Budget, Seats, landed_of, waiting_of
 from placement.agent.bookings.wants import Want, Wants
 from placement.agent.capacity import Capacity
-from placement.api.names import Json, Ref, shorten
+from placement.api.names import PLACEMENT_KEY_LABEL, Json, Ref, shorten
 from placement.api.report import MAX_BOOKINGS, Booking
 from placement.api.text import clip, counted
 from placement.api.times import format_time, parse_time
@@ -73,6 +74,7 @@ class Booker:
             settings.policy if settings.method is Method.AUTO else replace(settings.policy, answer_seconds=None)
         )
         self._progress: dict[Ref, Progress] = {}
+        self._began: dict[Ref, float] = {}
         self._budget = Budget(settings.caps)
         self._unanswered: set[str] = set()
         self._answered_at = 0.0
@@ -87,6 +89,7 @@ class Booker:
         holds, reported = await self.holds.read(), dict(filter(None, map(_read, status.get("bookings") or ())))
         found = {ref: resumed(reported.get(ref), holds.get(ref, ())) for ref in reported.keys() | holds.keys()}
         self._progress = {ref: progress for ref, progress in found.items() if progress}
+        self._began = {ref: 0 if it.state == "Landed" else it.asked_at for ref, it in self._progress.items()}
         self._budget = Budget(self._settings.caps)
 
     def report(self) -> list[Json]:
@@ -101,9 +104,10 @@ class Booker:
         wants, lingering = self.wants.current(self._progress.keys() | holds.keys(), now)
         steps = self._plan(wants, holds, now)
         self.awaited = {
-            (want.placement.namespace, want.key)
+            key
             for want, step in steps
             if step.order or any(hold.may_buy for hold in holds.get(want.placement, ()))
+            for key in ((want.placement.namespace, want.key), ("", want.placement.namespace), ("", want.key))
         }
         wakes = list(lingering.values())
         for ref in sorted((self._progress.keys() | holds.keys()) - wants.keys() - lingering.keys()):
@@ -131,6 +135,9 @@ class Booker:
         """Without a pause, so that landed pods and free room are of the same moment."""
         landed, seats = landed_of(wants.values(), self._capacity.landed), Seats(self._capacity.report)
         waiting = waiting_of(wants.values(), landed, self._capacity.waiting)
+        alike = self._lookalikes(wants, now)
+        for ref, pods in alike.items():
+            landed[ref], waiting[ref] = pods
         for ref, want in wants.items():
             self._budget.enter(want, sum(hold.count for hold in holds.get(ref, ())))
         steps = []
@@ -144,11 +151,20 @@ class Booker:
             scattered = max(groups, default=0) < missing - room <= sum(groups)
             facts = Facts(landed[ref], room, *self._budget.allowance(want), self._answered_at, waiting[ref], scattered)
             step = advance(want, before, holds.get(ref, ()), facts, self._policy, now)
+            if ref in alike and step.progress.state == "Landed":
+                message = f"the pods that came for it lack the label {PLACEMENT_KEY_LABEL}={want.key}"
+                step = step._replace(progress=replace(step.progress, message=message))
             self._budget.enter(want, missing - waiting[ref] if step.progress.state in HOLDING else 0)
             if step.progress.state == "Booked":
                 seats.seat(want, missing)
             steps.append((want, step))
         return steps
+
+    def _lookalikes(self, wants: Mapping[Ref, Want], now: float) -> dict[Ref, Lookalikes]:
+        """A workload that has shown one labelled pod is taken to label them all."""
+        began = {ref: self._began.setdefault(ref, now) for ref in wants}
+        unseen = [want for ref, want in wants.items() if not self._capacity.has_pods(ref.namespace, want.key)]
+        return lookalikes_of(unseen, began, self._capacity.keyless)
 
     def _seniority(self, ref: Ref) -> tuple[bool, float, Ref]:
         progress = self._progress.get(ref)
@@ -207,6 +223,7 @@ class Booker:
         for hold in holds:
             await self.holds.release(hold)
         self._progress.pop(ref, None)
+        self._began.pop(ref, None)
         self._budget.forget(ref)
         log.info("%s no longer asks this cluster to provision", ref)
 

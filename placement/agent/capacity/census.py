@@ -23,6 +23,8 @@ class Census:
         self.unbound: Counter[UsageKey] = Counter()
         self.asking: Counter[UsageKey] = Counter()
         """Those of the unbound pods for which an autoscaler would add nodes."""
+        self.keyless: dict[str, dict[tuple[str, str], Pod]] = {}
+        """The pods without a placement key, by each name that they are known as."""
         self.tolerates_requested = False
         """Admission lets a pod past the taint that is named after an extended resource which it requests."""
         self._pods: dict[tuple[str, str], Pod] = {}
@@ -39,13 +41,19 @@ class Census:
 
     def set_pod(self, namespace: str, name: str, pod: Pod | None) -> bool:
         """Returns whether anything changed."""
-        before = self._pods.get((namespace, name))
+        before = self._pods.get(ref := (namespace, name))
         if pod == before:
             return False
         if before:
-            self._count(self._pods.pop((namespace, name)), -1)
+            self._count(self._pods.pop(ref), -1)
+            for each in before.known_as:
+                del self.keyless[each][ref]
+                if not self.keyless[each]:
+                    del self.keyless[each]
         if pod:
-            self._pods[namespace, name] = pod
+            self._pods[ref] = pod
+            for each in pod.known_as:
+                self.keyless.setdefault(each, {})[ref] = pod
             self._count(pod, 1)
         return True
 
@@ -79,9 +87,10 @@ class Census:
         return tuple(each for each in taints if each[2] == "NoSchedule" and amounts.is_extended(each[0]))
 
     def _count(self, pod: Pod, sign: int) -> None:
-        if pod.key and not pod.node:
-            _step(self.unbound, pod.key, sign)
-            _step(self.asking, pod.key, sign * pod.asks)
+        if not pod.node:
+            if pod.key:
+                _step(self.unbound, pod.key, sign)
+                _step(self.asking, pod.key, sign * pod.asks)
             return
         if pod.key and pod.ready:
             _step(self.ready_pods, (pod.key, pod.node), sign)

@@ -9,9 +9,11 @@ from placement.agent.capacity import amounts
 from placement.api import names
 from placement.api.names import Json
 from placement.api.status import condition_of, true_condition
+from placement.api.times import parse_time
 from placement.engine.fleet.resources import ONE, PODS, Amounts, UsageKey
 
 NAMESPACE_LABEL = f"{names.GROUP}/namespace"
+_APP_LABELS = ("app.kubernetes.io/name", "app.kubernetes.io/instance", "app")
 _ON_EVERY_NODE = ("DaemonSet", "Node")  # a static pod is owned by its Node
 _CONSUMES_A_REQUEST = (
     "autoscaling.x-k8s.io/consume-provisioning-request",
@@ -30,25 +32,32 @@ class Pod(NamedTuple):
     """Read only where there is a key, so that other pods' probes are no change."""
     asks: bool = False
     """It has no node, and an autoscaler would add one for it."""
+    known_as: tuple[str, ...] = ()
+    """Without a key: its namespace and its app, by which a booking may recognise it."""
+    created: float = 0
 
 
 def read_pod(obj: Json) -> Pod | None:
-    """None if it neither takes room nor tells of a workload's health."""
+    """None if it is being deleted, and never had a node."""
     metadata = obj["metadata"]
     labels = metadata.get("labels") or {}
     key = None
     if placement_key := labels.get(names.PLACEMENT_KEY_LABEL):
         key = sys.intern(labels.get(NAMESPACE_LABEL) or metadata["namespace"]), sys.intern(placement_key)
     node, lives = obj["spec"].get("nodeName", ""), not metadata.get("deletionTimestamp")
-    if not node and not (key and lives):
+    if not (node or lives):
         return None
+    daemon = any(owner.get("kind") in _ON_EVERY_NODE for owner in metadata.get("ownerReferences") or ())
+    known_as = () if key or daemon else {metadata["namespace"], *filter(None, map(labels.get, _APP_LABELS))}
     return Pod(
         node=sys.intern(node),
         takes=_with_slot(tuple(pod_request(obj).items())),
         key=key,
-        daemon=any(owner.get("kind") in _ON_EVERY_NODE for owner in metadata.get("ownerReferences") or ()),
+        daemon=daemon,
         ready=bool(key and lives and true_condition(obj, "Ready")),
         asks=not node and _asks_for_a_node(obj),
+        known_as=tuple(sorted(map(sys.intern, known_as))),
+        created=(parse_time(metadata.get("creationTimestamp")) or 0) if known_as else 0,
     )
 
 

@@ -1,12 +1,12 @@
 """Keeps the census up to date from the member's API server."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import NoReturn
 
 from placement.agent.capacity.census import Census
 from placement.agent.capacity.nodes import read_node
-from placement.agent.capacity.pods import read_pod
+from placement.agent.capacity.pods import Pod, read_pod
 from placement.agent.capacity.report import build_report
 from placement.agent.capacity.settings import Settings
 from placement.agent.capacity.sources import Sources
@@ -31,7 +31,7 @@ _PAGE_SIZE = 250  # a decoded page is the peak of the agent's memory
 class Capacity:
     """`on_change` is called when an answer may have changed, and when `synced` has. It must be cheap.
 
-    `on_arrival` is called with the key of a labelled pod that is new, or has changed.
+    `on_arrival` is called with the key of a pod that is new, or has changed; without one, with ("", its names).
     """
 
     def __init__(
@@ -94,6 +94,13 @@ class Capacity:
         """How many of its pods an autoscaler would add nodes for."""
         return self._census.asking[namespace, placement_key]
 
+    def has_pods(self, namespace: str, placement_key: str) -> bool:
+        return (key := (namespace, placement_key)) in self._census.usage or key in self._census.unbound
+
+    def keyless(self, name: str) -> Mapping[tuple[str, str], Pod]:
+        """The pods without a placement key whose namespace or app has this name."""
+        return self._census.keyless.get(name, {})
+
     def headroom_for(self, replica: Replica) -> list[int]:
         """How many would fit on the nodes that each group can add."""
         shape = shape_of(replica.per_replica)
@@ -114,8 +121,9 @@ class Capacity:
         else:
             pod = read_pod(obj) if obj else None
             changed = self._census.set_pod(namespace, name, pod)
-            if changed and pod and pod.key:
-                self._on_arrival(pod.key)
+            if changed and pod:
+                for key in [pod.key] if pod.key else [("", each) for each in pod.known_as]:
+                    self._on_arrival(key)
         if changed:
             self._on_change()
 

@@ -46,6 +46,8 @@ class Application(NamedTuple):
     """The sources that Argo CD last compared with the cluster, as JSON in the shape of a spec."""
     last_health: Health
     stale_at: float
+    obstacle: str | None
+    """What keeps it from becoming Healthy until somebody acts."""
 
     @classmethod
     def read(cls, obj: Json) -> "Application":
@@ -71,6 +73,7 @@ class Application(NamedTuple):
             compared=bytes(memoryview(orjson.dumps(compared))),
             last_health=_health(obj, is_compared=spec == compared),
             stale_at=(parse_time(dig(obj, "status", "reconciledAt")) or 0) + STALE_SECONDS,
+            obstacle=_obstacle(obj) if spec == compared else None,
         )
 
     def health(self, now: float) -> Health:
@@ -95,6 +98,14 @@ def _health(obj: Json, is_compared: bool) -> Health:
     failing = any(str(each.get("type")).endswith("Error") for each in status.get("conditions") or ())
     synced = dig(status, "sync", "status") == "Synced" and status.get("resources") and not obj.get("operation")
     return "Healthy" if health == "Healthy" and synced and not failing else "Progressing"
+
+
+def _obstacle(obj: Json) -> str | None:
+    name, sync = obj["metadata"]["name"], dig(obj, "status", "sync", "status")
+    automated = dig(obj, "spec", "syncPolicy", "automated")
+    if sync == "OutOfSync" and not obj.get("operation") and (automated is None or dig(automated, "enabled") is False):
+        return f"Application {name} waits to be synced, and has no automated sync"
+    return f"Application {name} has no resources" if sync == "Synced" and not dig(obj, "status", "resources") else None
 
 
 def _target(spec: object) -> object:

@@ -24,6 +24,8 @@ class Survey(NamedTuple):
     """Those whose destination is no known cluster."""
     incomplete: set[Ref]
     """Clusters with Applications, where a set that serves every cluster has none yet."""
+    owing: set[Ref]
+    """The sets that serve every cluster."""
 
 
 class Attribution:
@@ -46,7 +48,7 @@ class Attribution:
             if ref.namespace == target.source and (with_fixed_names or not app_set.has_fixed_names)
         }
         shares = self._shares(Subject(placement.namespace, By.PLACEMENT, placement.name))
-        survey = Survey(any(each.subject for each in sets.values()), shares, {}, [], set())
+        survey = Survey(any(each.subject for each in sets.values()), shares, {}, [], set(), set())
         remembered = {mark: cluster for cluster, word in before.items() for mark in word.marks}
         for app in self._applications(target, sets, remembered):
             app_set = argo.sets.items.get(app.app_set) if app.app_set else None
@@ -69,8 +71,8 @@ class Attribution:
             elif is_ours:
                 survey.astray.append(app)
         served = {cluster: {app.app_set for app, _ in found} for cluster, found in survey.deployed.items()}
-        owing = {ref for ref in set().union(*served.values()) if ref in sets and sets[ref].covers_decision}
-        survey.incomplete.update(cluster for cluster, present in served.items() if owing - present)
+        survey.owing.update(ref for ref in set().union(*served.values()) if ref in sets and sets[ref].covers_decision)
+        survey.incomplete.update(cluster for cluster, present in served.items() if survey.owing - present)
         return survey
 
     def _applications(self, target: Target, sets: dict[Ref, AppSet], marks: dict[str, Ref]) -> Iterator[Application]:

@@ -34,16 +34,17 @@ class Settings:
 
 
 class Bridge:
-    def __init__(self, client: Client, settings: Settings) -> None:
-        self._settings = settings
+    def __init__(self, client: Client, settings: Settings, argocd: Client | None = None) -> None:
+        """`argocd` is for the cluster that has Argo CD's objects, if that is not the hub."""
+        self._settings, argocd = settings, argocd or client
         self.cache = Cache(client, settings.access_provider)
-        self._argo = Argo(client, settings.namespaces, with_applications=settings.report)
-        self._refresher = Refresher(client, self.cache, self._argo) if settings.refresh else None
+        self._argo = Argo(argocd, settings.namespaces, with_applications=settings.report)
+        self._refresher = Refresher(argocd, self.cache, self._argo) if settings.refresh else None
         self._reporter, keeper = None, None
         if settings.report:
             destinations = Destinations(self.cache.clusters, settings.name_format)
             self._reporter = Reporter(client, self.cache, self._argo, destinations, settings.tokens)
-            keeper = Keeper(client, self._argo, self.cache.decisions, destinations)
+            keeper = Keeper(argocd, self._argo, self.cache.decisions, destinations)
         self.routes = [Plugin(self.cache, settings.tokens, settings.name_format, keeper).route]
 
     async def run(self, stop: asyncio.Event) -> None:

@@ -44,6 +44,8 @@ class Word(NamedTuple):
     """Whether the decision has the cluster. Its share, where no Application's spec would show that changing."""
     marks: tuple[str, ...] = ()
     """Of the Applications."""
+    message: str | None = None
+    takes_over_from: str | None = None
 
 
 Words = dict[Ref, Word]
@@ -57,7 +59,8 @@ def read_words(report: Json) -> Words:
     for entry, basis in zip(entries, bases if len(bases) == len(entries) else [""] * len(entries), strict=True):
         specs, standing, *marks = basis.split(",") if "," in basis else ("", _OUT)
         word = Word(entry["health"], entry.get("replicas"), entry.get("since"), specs, standing, tuple(marks))
-        words[Ref(entry["namespace"], entry["name"])] = word
+        why = {"message": entry.get("message"), "takes_over_from": entry.get("takesOverFrom")}
+        words[Ref(entry["namespace"], entry["name"])] = word._replace(**why)
     return words
 
 
@@ -66,6 +69,7 @@ def render(target: Target, words: Words) -> Json:
     entries, bases = [], []
     for cluster, word in sorted(words.items()):
         entry = cluster._asdict() | {"health": word.health, "replicas": word.replicas, "since": word.since}
+        entry |= {"message": word.message, "takesOverFrom": word.takes_over_from}
         entries.append({key: value for key, value in entry.items() if value is not None})
         bases.append(",".join([word.specs, word.standing, *word.marks]))
     marks = {"labels": {SOURCE_LABEL: target.source}, "annotations": {_BASIS_ANNOTATION: " ".join(bases)}}
@@ -100,7 +104,9 @@ def next_words(
             since = old.since
         else:
             since = format_time(int(max(now + _SKEW_SECONDS if outdated else now, *(app.created for app in apps))))
-        words[cluster] = Word(health, replicas, since, specs, standing, tuple(sorted(app.mark for app in apps)))
+        obstacle = min((app.obstacle for app in apps if app.obstacle), default=None)
+        marks = tuple(sorted(app.mark for app in apps))
+        words[cluster] = Word(health, replicas, since, specs, standing, marks, obstacle)
     return words
 
 

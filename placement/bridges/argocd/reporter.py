@@ -24,6 +24,7 @@ from placement.bridges.argocd.cache import Cache
 from placement.bridges.argocd.destinations import Destinations
 from placement.bridges.argocd.query import Subject
 from placement.bridges.argocd.report import SOURCE_LABEL, Target, Words, next_words, read_words, render
+from placement.bridges.argocd.takeovers import with_takeovers
 from placement.bridges.argocd.tokens import Tokens
 from placement.kube.client import Client
 from placement.kube.errors import Conflict, NotFound
@@ -170,6 +171,7 @@ class Reporter:
         survey = self._attribution.survey(target, report.words, with_fixed_names=False)
         self._note_astray(target, survey)
         words = next_words(survey.deployed, survey.shares, report.words, now, survey.incomplete)
+        words = with_takeovers(words, survey, self._cache.clusters, now)
         is_wanted = bool(survey.is_followed or words or survey.astray)
         ends = (app.stale_at for found in survey.deployed.values() for app, _ in found)
         self._queue.add_at(target, min((end for end in ends if end > now), default=None))

@@ -1,4 +1,5 @@
 from collections.abc import Iterator
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Annotated
 
@@ -17,6 +18,7 @@ from placement.cli.errors import BadInputError
 from placement.cli.serving import READ, Need
 from placement.cli.session import on_hub
 from placement.kube.client import Client
+from placement.kube.connection import connect
 
 
 def argocd(
@@ -33,7 +35,7 @@ def argocd(
         str | None, typer.Option(metavar="NAME", help="Takes server from the profiles' access provider of this name.")
     ] = None,
     refresh: Annotated[
-        bool, typer.Option("--refresh/--no-refresh", help="Refresh the hub's ApplicationSets when decisions change.")
+        bool, typer.Option("--refresh/--no-refresh", help="Refresh ApplicationSets when decisions change.")
     ] = True,
     applicationset_namespace: Annotated[
         list[str] | None,
@@ -46,6 +48,10 @@ def argocd(
             help="Write WorkloadReports from the Applications, and keep those that a decision never knew of.",
         ),
     ] = False,
+    argocd_kubeconfig: Annotated[
+        str | None,
+        typer.Option(metavar="FILE", help="Where the ApplicationSets and Applications are. Default: on the hub."),
+    ] = None,
     tls_cert_file: Annotated[Path | None, typer.Option(metavar="FILE", help="Serve HTTPS with this chain.")] = None,
     tls_key_file: Annotated[Path | None, typer.Option(metavar="FILE", help="The key of that certificate.")] = None,
     listen: serving.Listen = "127.0.0.1:8080",
@@ -61,8 +67,8 @@ def argocd(
         raise BadInputError(f"--cluster-name-format: {error}") from None
     if applicationset_namespace and not refresh:
         raise BadInputError("--applicationset-namespace has no effect with --no-refresh: drop one")
-    if report and not refresh:
-        raise BadInputError("--report needs Argo CD on the hub, and its refreshes: drop it or --no-refresh")
+    if (report or argocd_kubeconfig) and not refresh:
+        raise BadInputError("--report and --argocd-kubeconfig need refreshes: drop them or --no-refresh")
     try:
         tokens = Tokens(token_dir)
     except ValueError as error:
@@ -73,11 +79,13 @@ def argocd(
     serving.set_up(log_format, log_level)
 
     async def run(client: Client) -> None:
-        bridge, needs, crds = Bridge(client, settings), _needs(settings), {serving.INSTALL: names.HUB_KINDS}
-        tls = certificate.context if certificate else None
-        await serving.run(
-            client, bridge.run, bridge.cache.problem, listen, needs, crds, routes=bridge.routes, ssl_context=tls
-        )
+        async with connect(argocd_kubeconfig) if argocd_kubeconfig else nullcontext(client) as argo:
+            await serving.check_permissions(argo, _needs_of_argocd(settings))
+            bridge, needs, crds = Bridge(client, settings, argo), _needs(settings), {serving.INSTALL: names.HUB_KINDS}
+            tls = certificate.context if certificate else None
+            await serving.run(
+                client, bridge.run, bridge.cache.problem, listen, needs, crds, routes=bridge.routes, ssl_context=tls
+            )
 
     on_hub(kubeconfig, context, run)
 
@@ -95,8 +103,10 @@ def _certificate(chain: Path | None, key: Path | None) -> Certificate | None:
 
 def _needs(settings: Settings) -> Iterator[Need]:
     yield from (Need(READ, kind) for kind in KINDS)
-    if settings.refresh:
-        yield from (Need((*READ, "patch"), APPLICATION_SET, namespace) for namespace in settings.namespaces or [""])
     if settings.report:
-        yield from (Need((*READ, "patch"), APPLICATION, namespace) for namespace in settings.namespaces or [""])
         yield Need((*READ, "create", "patch", "delete"), names.REPORT)
+
+
+def _needs_of_argocd(settings: Settings) -> Iterator[Need]:
+    kinds = [APPLICATION_SET] * settings.refresh + [APPLICATION] * settings.report
+    return (Need((*READ, "patch"), kind, namespace) for kind in kinds for namespace in settings.namespaces or [""])
