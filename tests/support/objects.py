@@ -54,7 +54,13 @@ def taint(key=names.DRAIN_TAINT, effect="NoExecute", **fields):
     return {"key": key, "effect": effect, **fields}
 
 
+def without_nones(fields):
+    """As a merge patch leaves them out, but for those in lists."""
+    given = {field: value for field, value in fields.items() if value is not None}
+    return {field: without_nones(value) if isinstance(value, dict) else value for field, value in given.items()}
+
+
 def _object(kind, name, namespace, labels, spec):
     metadata = {"name": name, "namespace": namespace} | ({"labels": labels} if labels else {})
-    spec = {field: value for field, value in spec.items() if value is not None}
+    spec = without_nones(spec)
     return {"apiVersion": f"{kind.group}/v1alpha1", "kind": kind.kind, "metadata": metadata, "spec": spec}

@@ -11,7 +11,7 @@ from placement.api.times import format_time, parse_time
 from placement.engine.explain import explain
 from placement.engine.interest import interest_of
 from placement.hub import offline
-from tests.support.objects import LONG_AGO, report
+from tests.support.objects import LONG_AGO, report, without_nones
 
 START = parse_time("2026-01-01T00:00:00Z")
 RESTLESS = 20
@@ -50,7 +50,7 @@ class World:
     def edit(self, name="p", **fields):
         """Sets fields of a Placement's spec. None takes one out."""
         obj = self.placement(name)
-        self.apply(obj | {"spec": {key: it for key, it in (obj["spec"] | fields).items() if it is not None}})
+        self.apply(obj | {"spec": without_nones(obj["spec"] | fields)})
 
     def ask(self, annotation, name="p", clusters=()):
         """Makes a new request, as `placement rebalance` and `placement release` do."""
