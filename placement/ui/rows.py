@@ -13,6 +13,7 @@ from placement.engine.fleet.cluster import Cluster
 from placement.engine.fleet.resources import UsageKey, shape_of
 from placement.engine.workload import Workload, usage_key
 from placement.hub.explanation import TERMINATING
+from placement.hub.holds import frozen_by
 from placement.hub.ledger import ClusterLedger, ledger_of
 from placement.hub.quotas import quotas_in
 from placement.hub.records import freeze
@@ -158,9 +159,11 @@ class Rows:
         self.histories.pop(ref, None)
         if history := status.get("history"):
             self.histories[ref] = bytes(memoryview(orjson.dumps(history)))
+        inventories = () if record.terminating or frozen_by(status) else status.get("inventories") or ()
         details = {
             "holds": list(holds_of(record, status, selected, set(health.get("Healthy", ())), self._runs)),
             "failovers": list(failovers_of(record, status, selected, self._runs)),
+            "outages": [each["namespace"] for each in inventories if each.get("outage")],
             "replicas": {str(self._number(cluster)): replicas for cluster, replicas in self._shares(ref).items()},
             "requests": {name: amount / 1000 for name, amount in shape_of(demand).requests},
             "workload": {word: self._runs(clusters) for word, clusters in health.items()},

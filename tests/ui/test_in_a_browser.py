@@ -9,6 +9,7 @@ from playwright.async_api import expect
 
 from placement.api import names
 from placement.api.names import Ref
+from placement.api.times import format_time
 from placement.kube.connection import connect
 from placement.ui import state
 from placement.ui.copy import Copy
@@ -344,6 +345,17 @@ async def test_every_placement_of_a_cluster_is_a_link_and_a_deleted_cluster_is_n
         page.copy.take(names.PROFILE, Ref("fleet", "b"), None)
         page.note_change()
         await expect(tab.locator("#outlook")).to_contain_text("With 1 cluster down")
+
+
+async def test_an_outage_is_told_before_any_failover_is_held_and_a_placement_has_one_card(tab):
+    world = World(*map(objects.profile, "abcde"), objects.placement("web"))
+    for name in "abc":
+        world.apply(objects.profile(name, healthy=False, since=format_time(world.now)))
+        world.advance(5)
+    async with served(list(world.objects.values()), world.now) as url:
+        await tab.goto(url)
+        await expect(tab.locator("#page .card").first).to_contain_text("the outage guard holds removals")
+        await expect(tab.locator("[data-section=failovers] .card")).to_have_text([re.compile("a is .*b is .*c is ")])
 
 
 async def test_focus_stays_with_its_command_while_the_list_around_it_changes(tab):

@@ -9,6 +9,7 @@ import { counted, number } from "./words.js";
 
 const MOST_CARDS = 12;
 const SECTIONS = {
+  outages: { title: "Outages", look: "ill", sign: "!" },
   edits: { title: "Suspect edits", look: "ill", sign: "!" },
   clusters: { title: "Clusters in trouble", look: "ill", sign: "!" },
   failovers: { title: "Failovers that are due", look: "held", sign: "◷" },
@@ -34,7 +35,9 @@ export function concerns(fleet, { placements, clusters, narrowed }) {
   const teams = new Set(placements.map(({ namespace }) => namespace));
   const isUsed = (cluster) => !narrowed.placements || placements.some(({ selected }) => has(selected, cluster.number));
   const quotas = fleet.quotas.sorted.filter(({ full, namespace }) => full.length && (!narrowed.placements || teams.has(namespace)));
+  const outages = [...new Set(placements.flatMap((each) => each.outages))];
   return [
+    ...outages.filter((name) => clusters.some(({ namespace }) => namespace === name)).map(ofOutage),
     ...placements.filter(({ troubled }) => troubled).flatMap((each) => ofPlacement(each, fleet, isShown)),
     ...clusters.filter((each) => each.fault && isUsed(each)).map((each) => ofCluster(each, fleet)),
     ...(narrowed.clusters ? [] : quotas.map(ofQuota)),
@@ -55,8 +58,14 @@ function ofPlacement(placement, fleet, isShown) {
     // Those that time will not end come first.
     add(section, hold.gate, () => [section === "moves" && said(section), aboutHold(placement, hold, fleet)], hold.until);
   }
-  for (const failover of failovers.filter(({ clusters }) => isShown(clusters))) {
-    add("failovers", failover.at <= fleet.now && "Overdue", () => aboutFailover(placement, failover, fleet), failover.at);
+  // Clusters that went down a second apart have a timer each.
+  const due = failovers.filter(({ clusters }) => isShown(clusters)).sort((a, b) => a.at - b.at);
+  if (due.length) {
+    const draw = () => {
+      const [shown, rest] = first(`due ${key}`, due, 3);
+      return [shown.map((each) => aboutFailover(placement, each, fleet)), rest && element("p", "", rest)];
+    };
+    add("failovers", due[0].at <= fleet.now && "Overdue", draw, due[0].at);
   }
   if (workload.Degraded && isShown(workload.Degraded)) {
     const names = () => clusterLinks(`degraded ${key}`, fleet.clustersIn(workload.Degraded));
@@ -69,6 +78,14 @@ function ofPlacement(placement, fleet, isShown) {
     add(reason === "QuotaExceeded" ? "quotas" : "unready", reason, () => element("p", "", message));
   }
   return found;
+}
+
+function ofOutage(inventory) {
+  const story = [
+    "Over half of this inventory is missing or unhealthy, so the outage guard holds removals from it. It can also hold a failover that falls due.",
+    "Check the cluster manager and the hub's network before you release anything.",
+  ];
+  return { section: "outages", draw: () => keyed(inventory, card(inventory, [], story.map((text) => element("p", "", text)))) };
 }
 
 function ofCluster(cluster, fleet) {

@@ -21,7 +21,7 @@ export function details({ placement, cluster, group }, fleet, { why, history, wh
       heading(placementLink(placement.key), element("span", "muted", " on "), clusterLink(cluster)),
       withAttributes(element("div", "", verdict(placement, cluster, fleet, why)), { "aria-live": "polite" }),
       supposed(whatIf.move(placement, cluster)),
-      waits(placement, fleet, concerns),
+      waits(placement, fleet, concerns, { withTaints: false }), // the verdict has them
       element("h3", "", "Placement"),
       aboutPlacement(placement),
       element("h3", "", `Cluster ${cluster.key}`),
@@ -97,9 +97,9 @@ function changes(history, fleet, filters, options = {}) {
   return [element("h3", "", "Latest changes"), recent(history, fleet, options), onward && element("p", "", onward)];
 }
 
-function waits(placement, fleet, test) {
+function waits(placement, fleet, test, options) {
   return [
-    placement.holds.filter(test).map((hold) => element("div", "wait", aboutHold(placement, hold, fleet))),
+    placement.holds.filter(test).map((hold) => element("div", "wait", aboutHold(placement, hold, fleet, options))),
     placement.failovers.filter(test).map((failover) => element("div", "wait", aboutFailover(placement, failover, fleet))),
   ];
 }

@@ -4,7 +4,7 @@ import { members } from "./runs.js";
 import { byName } from "./words.js";
 
 const PLAIN_CLUSTER = { labels: {}, properties: {}, taints: [], resources: [] };
-const PLAIN_PLACEMENT = { holds: [], failovers: [], replicas: {}, requests: {}, workload: {} };
+const PLAIN_PLACEMENT = { holds: [], failovers: [], outages: [], replicas: {}, requests: {}, workload: {} };
 const SILENCE_MILLISECONDS = 8000; // the server speaks every two seconds
 const RETRY_MILLISECONDS = 1000;
 

@@ -5,17 +5,17 @@ import { clusterLinks, command, when } from "./pieces.js";
 import { size } from "./runs.js";
 import { counted, number } from "./words.js";
 
-const UNLESS = { Outage: " (an unhealthy cluster leaves only for a replacement)", Replacement: " for the new copy" };
+const UNLESS = { Outage: " (an unhealthy cluster leaves only for a replacement)", Replacement: ", before the new copy is up" };
 
-export function aboutHold(placement, hold, fleet) {
+export function aboutHold(placement, hold, fleet, { withTaints = true } = {}) {
   const { clusters, cause, replicas, since, gate, why, until, command: release } = hold;
   const loss = replicas === null ? "Waits to leave " : `Waits to fall to ${counted(replicas, "replica")} on `;
   const concerned = fleet.clustersIn(clusters);
   const names = clusterLinks(`held ${placement.key} ${clusters[0]}`, concerned);
-  const taints = cause === "tainted" ? new Set(concerned.flatMap((each) => each.taints.filter((it) => /^\S+:NoExecute/.test(it)))) : [];
+  const taints = withTaints && cause === "tainted" ? new Set(concerned.flatMap((each) => each.taints.filter((it) => /^\S+:NoExecute/.test(it)))) : [];
   // With no word on what it does, the command would look like the cure.
   const effect = replicas === null ? `remove the workload from ${size(clusters) > 1 ? `these ${number(size(clusters))} clusters` : "this cluster"}` : "scale it down";
-  const offer = gate === "SuspectEdit" ? `Correct the spec. Only if the edit was meant, ${effect} now:` : `To ${effect} without waiting${UNLESS[gate] ?? ""}:`;
+  const offer = gate === "SuspectEdit" ? `Correct the spec. Only if the edit was meant, ${effect} now:` : `To ${effect} now${UNLESS[gate] ?? ""}:`;
   const reason = why.replace(/^held/, "Held").replace(/\d{4}-\d\d-\d\dT[\d:]+Z/, () => when(Math.ceil(until), fleet.now));
   return [
     element("p", "", loss, names, ` (${cause})`, since && `, since ${when(since, fleet.now)}`, "."),
