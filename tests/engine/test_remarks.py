@@ -3,7 +3,7 @@
 import pytest
 
 from tests.support.demands import named
-from tests.support.objects import labelled, placement, profile
+from tests.support.objects import labelled, placement, profile, without_nones
 from tests.support.world import World
 
 FLEET = [profile(name, labels={"ring": "canary", "zone": name}, properties={"cost": 1}) for name in "ab"]
@@ -48,6 +48,6 @@ def test_away_from_a_peer_whose_cluster_lacks_the_key_is_still_not_on_that_clust
     [(None, None, False), (None, "zone", False), ("zone", "zone", False), ("ring", None, True)],
 )
 def test_affinities_that_can_never_both_hold_are_invalid(beside, away, valid):
-    affinity = [{"with": "db", "key": beside}, {"awayFrom": "db", "key": away}]
+    affinity = [without_nones(it) for it in ({"with": "db", "key": beside}, {"awayFrom": "db", "key": away})]
     world = World(*FLEET, placement("db", count=1), placement("p", affinity=affinity))
     assert world.ready()["reason"] == ("Satisfied" if valid else "InvalidSpec")
