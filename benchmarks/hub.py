@@ -7,13 +7,14 @@ It makes half of its writes before the scheduler's and half after, so that a mac
 import argparse
 import asyncio
 import compileall
+import os
 import random
 import signal
 import statistics
 import sys
 import time
 from collections import Counter, defaultdict
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, contextmanager
 from pathlib import Path
 
 import uvloop
@@ -342,6 +343,18 @@ async def bench(plane, only, *arguments):
         await (made.run_with_reports() if made.kind is workloads.reporting else made.run(only))
 
 
+@contextmanager
+def control_plane(*, apart):
+    """A child inherits the cores of this process."""
+    cores = os.sched_getaffinity(0)
+    own = {max(cores)} if apart else set()
+    os.sched_setaffinity(0, cores - own)
+    with ControlPlane() as plane:
+        os.sched_setaffinity(0, own or cores)
+        yield plane
+    os.sched_setaffinity(0, cores)
+
+
 def at_least(least):
     def number(text):
         if int(text) < least:
@@ -358,6 +371,7 @@ def main():
     parser.add_argument("--workload", choices=WORKLOADS, action="append")
     parser.add_argument("--phase", choices=PHASES, action="append", help="after the cold start; default: all")
     parser.add_argument("--runs", type=at_least(1), default=1, help="with more than one, ends with medians and ranges")
+    parser.add_argument("--apart", action="store_true", help="give the client a core that the API server does not use")
     options = parser.parse_args()
     compileall.compile_dir(Path(placement.__file__).parent, quiet=1)  # as installing it does
     measured = {}
@@ -365,7 +379,7 @@ def main():
         figures = measured[name] = defaultdict(list)
         for _ in range(options.runs):
             begin_table(f"{name}: {options.clusters:,} clusters, {options.placements:,} Placements")
-            with ControlPlane() as plane:
+            with control_plane(apart=options.apart) as plane:
                 sizes = options.clusters, options.placements
                 uvloop.run(bench(plane, options.phase, *sizes, getattr(workloads, name), figures))
         if options.runs > 1:

@@ -9,7 +9,7 @@ from placement.api.names import Ref
 from placement.engine.allocate.allocation import Allocation
 from placement.engine.causes import Cause, Waiting
 from placement.engine.evict import Eviction
-from placement.engine.index import Reservation
+from placement.engine.index import Reservation, Selection
 from placement.engine.interest import Interest
 from placement.engine.report import Condition
 from placement.engine.request import Memory
@@ -47,6 +47,10 @@ class Decided:
     """The room that the Placement waits for, as a preemptor."""
     displaced: Collection[Ref]
     """The clusters on which the Placement is a preemptor's victim."""
+
+    @property
+    def selection(self) -> Selection:
+        return Selection.of(self.decision, {ref: loss.hold for ref, loss in self.memory.leaving.items()})
 
     def since(self, before: Decision, earlier: "Decided") -> "Decided":
         """This result and the one that it follows, as one change from `before`."""

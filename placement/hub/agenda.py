@@ -4,6 +4,7 @@ A Placement goes after the peers that it follows. One that wants capacity also g
 """
 
 from collections.abc import Callable, Iterable
+from itertools import islice
 
 from placement.api.names import Ref
 from placement.engine.index import PlacementIndex
@@ -48,9 +49,17 @@ class Agenda:
             self._awaited.setdefault(ref, set()).add(other)
             self._awaiting.setdefault(other, set()).add(ref)
 
-    def take_woken(self) -> dict[Ref, Lane]:
-        woken, self._woken = self._woken, {}
-        return woken
+    def take_woken(self, most: int | None = None) -> dict[Ref, Lane]:
+        """The oldest, leaving out other schedulers' Placements."""
+        taken: dict[Ref, Lane] = {}
+        while self._woken and len(taken) != most:
+            for ref in list(islice(self._woken, most and most - len(taken))):
+                lane = self._woken.pop(ref)
+                if ref not in self._index.foreign:
+                    taken[ref] = lane
+        if not self._woken:
+            self._woken = {}  # an emptied dict stays as slow to walk as it was at its largest
+        return taken
 
     def is_due(self, ref: Ref) -> bool:
         return ref in self._due

@@ -11,7 +11,7 @@ from placement.api.times import format_time, parse_time
 from placement.engine.causes import Cause, Hold, Waiting
 from placement.engine.filters.stripped import guarded
 from placement.engine.request import Avoidance, Detour, Gain, HeldLoss, InventoryMemory, Memory, Spent, Tenure
-from placement.hub.records import parse_spec
+from placement.hub.specs import parse_spec
 
 MEMORY_FIELDS = (
     "decidedSpec",

@@ -1,8 +1,6 @@
 """What is kept of a Placement object. Tens of thousands are held at once, so it is little."""
 
-import hashlib
 from dataclasses import dataclass, replace
-from weakref import WeakValueDictionary
 
 import orjson
 
@@ -12,9 +10,8 @@ from placement.api.pruned import pruned_from
 from placement.api.status import READY, UNDECIDED, condition_of, held_losses, status_of
 from placement.api.times import parse_time
 from placement.decisions.slices import Owner
-from placement.engine.fleet import cel
 from placement.hub.census import Count, counts_in
-from placement.hub.inventory import read_spec
+from placement.hub.specs import parse_spec
 
 
 @dataclass(frozen=True, slots=True)
@@ -147,21 +144,3 @@ def _status_fields(status: Json) -> Json:
 def freeze(status: Json) -> bytes:
     # orjson leaves its result in a buffer of at least a kilobyte; the copy has the exact size.
     return bytes(memoryview(orjson.dumps(status, option=orjson.OPT_SORT_KEYS))) if status else b""
-
-
-_specs: WeakValueDictionary[bytes, PlacementSpec] = WeakValueDictionary()
-
-
-def parse_spec(text: bytes) -> tuple[PlacementSpec | None, str | None]:
-    """Placements with the same spec share one model, which goes with the last of them."""
-    if spec := _specs.get(key := hashlib.sha256(text).digest()):
-        return spec, None
-    try:
-        spec, problem = read_spec(PlacementSpec, {"spec": orjson.loads(text)})
-    except orjson.JSONDecodeError:
-        return None, "the spec is not JSON"
-    if spec:
-        _specs[key] = spec
-        for source in {term.cel for term in spec.terms.values() if term.cel}:
-            cel.keep_while(spec, source)
-    return spec, problem

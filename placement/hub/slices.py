@@ -1,6 +1,6 @@
 """Every PlacementDecision of the hub, with ours found by their Placement."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, KeysView
 
 from placement.api.names import Ref
 from placement.decisions.slices import Slice
@@ -19,7 +19,7 @@ class SliceIndex:
     def of(self, placement: Ref) -> Collection[Slice]:
         return self._by_placement.get(placement, ())
 
-    def placements(self) -> Iterable[Ref]:
+    def placements(self) -> KeysView[Ref]:
         return self._by_placement.keys()
 
     def store(self, ref: Ref, new: Slice | None) -> set[Ref]:

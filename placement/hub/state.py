@@ -11,7 +11,6 @@ from placement.api.terms import LabelSelector
 from placement.decisions.layout import whole_layout
 from placement.decisions.slices import Slice
 from placement.engine.capacity.account import Claim
-from placement.engine.fleet.cluster import LIFECYCLE
 from placement.engine.index import PlacementIndex, Reservation, Selection
 from placement.engine.interest import READ_BY_ALL, Interest, Reach, interest_of, shared_interest
 from placement.engine.reports import Word
@@ -24,6 +23,7 @@ from placement.hub.events import Event, invalid_warning, pruned_warning, twin_wa
 from placement.hub.inventory import Inventory
 from placement.hub.line import Precedence
 from placement.hub.memory import member_ids_of
+from placement.hub.news import News
 from placement.hub.records import Record
 from placement.hub.reports import Listeners
 from placement.hub.slices import SliceIndex
@@ -31,7 +31,7 @@ from placement.hub.spec_fields import differ_in_claim, differ_only_in_pace
 from placement.hub.steady import is_steady
 from placement.hub.step import Step, Stored, orphaned_claims
 from placement.hub.tally import Tally
-from placement.hub.wake import Lane, Waker, Waking, freed_room, in_trouble, overdrawn_by
+from placement.hub.wake import Lane, Waker, in_trouble
 from placement.hub.warming import warm_expressions, warm_tables
 
 _MOST_READ_AHEAD = 16
@@ -52,17 +52,14 @@ class HubState:
         self._census = Census(self.inventory)
         self._waker = Waker(self.inventory, self.index)
         self._agenda = Agenda(self._ours, self.inventory, self.index)
+        self._news = News(self._ours, self.inventory, self.index, self._census, self._waker, self._agenda)
         self._listeners = Listeners(self.index, self.placements)
         self._postponed: set[Ref] = set()  # first decisions that wait for an inventory to be filled
         self._frozen: set[Ref] = set()  # undecided, terminating or gone: only a grant's maxHoldSeconds moves them
-        self._over_quota: dict[str, set[Ref]] = {}
         self._not_indexed: set[Ref] = set()
         self._unconfirmed: set[Ref] = set()
-        self._load_changed = False
-        self._recount: set[str] = set()  # inventories whose size may have changed
         self._blocked: dict[Ref, Ref] = {}  # a Placement by the slice that has its name
         self._read_ahead: dict[Ref, Stored] = {}
-        self._waking: Iterator[Waking] | None = None
 
     def is_ours(self, ref: Ref) -> bool:
         return ref in self.placements and ref not in self.index.foreign
@@ -79,14 +76,14 @@ class HubState:
             return twin_warning(twins) if twins and twins != known else None
         if kind == names.MEMBER:
             if now is not None and self.inventory.has_member(ref) != (obj is not None):
-                self._recount.add(ref.namespace)
+                self._news.recount.add(ref.namespace)
             return invalid_warning(self.inventory.set_member(ref, obj, now))
         if kind == names.GRANT:
             return invalid_warning(self._set_grant(ref, obj, now))
         if kind == names.NAMESPACE:
             if self.inventory.set_namespace(ref.name, obj):
-                self._agenda.wake(self.index.in_namespace(ref.name), Lane.FLEET)
-                self._agenda.wake([it for it in self._frozen if it.namespace == ref.name], Lane.FLEET)
+                self._news.reoffer(self.index.in_namespace(ref.name))
+                self._news.reoffer(it for it in self._frozen if it.namespace == ref.name)
         elif kind == names.REPORT:
             self._agenda.wake(list(self._listeners.take(ref, obj, now)), Lane.URGENT, has_tried=True)
         elif kind == names.DECISION:
@@ -125,28 +122,23 @@ class HubState:
             self.placements[step.record.ref] = step.record.with_status(step.status, resource_version)
             self._record_changed(step.record.ref, step.record)
 
-    def take_woken(self) -> dict[Ref, Lane]:
+    def take_woken(self, most: int | None = None) -> dict[Ref, Lane]:
         """The Placements woken since the last call. A name with slices and no Placement is woken too."""
-        self._wake_affected()
-        return self.take_woken_so_far()
+        self._news.work_off_at_once()
+        return self.take_woken_so_far(most)
 
-    def take_woken_so_far(self) -> dict[Ref, Lane]:
+    def take_woken_so_far(self, most: int | None = None) -> dict[Ref, Lane]:
         """`take_woken`, without first looking at the clusters' changes that wait."""
-        self._wake_over_quota()
-        if self._load_changed:
-            self._agenda.wake(self._waker.watching_load(), Lane.RECHECK)
-        self._load_changed = False
-        return {ref: lane for ref, lane in self._agenda.take_woken().items() if ref not in self.index.foreign}
+        self._news.wake_readers_of_decisions()
+        return self._agenda.take_woken(most)
 
     @property
     def has_changes(self) -> bool:
-        return self._waking is not None or self.inventory.has_changes or bool(self._recount)
+        return bool(self._news)
 
     def work_off_changes(self) -> Iterator[None]:
         """Wakes the Placements that cluster changes affect, yielding so that callers can pause. They share progress."""
-        yield from self._go_on_waking()
-        self._waking = self._wakings()
-        yield from self._go_on_waking()
+        return self._news.work_off()
 
     def recheck(self, ref: Ref) -> None:
         """Wakes a Placement whose stored state may not be what its last step made of it."""
@@ -161,14 +153,10 @@ class HubState:
         for selecting in in_trouble(self.inventory, self.index):
             self._agenda.wake(selecting, Lane.URGENT)
             yield
-        for ref in [*self.placements, *(ref for ref in self.slices.placements() if ref not in self.placements)]:
+        for ref in [*self.placements, *(self.slices.placements() - self.placements.keys())]:
             record = self.placements.get(ref)
-            if ref in checked and not self._agenda.is_due(ref):
-                continue
-            if record and record.observed_generation != record.generation:
-                self._agenda.wake([ref], Lane.EDIT if record.stored_status else Lane.NEW)
-            else:
-                self._agenda.wake([ref], Lane.RECHECK)
+            if ref not in checked or self._agenda.is_due(ref):
+                self._agenda.wake([ref], _lane_of_recheck(record))
             yield
 
     def precedence(self, ref: Ref) -> Precedence:
@@ -179,7 +167,7 @@ class HubState:
 
         They are woken now, and it is woken again when they are done.
         """
-        self._wake_affected()
+        self._news.work_off_at_once()
         if ref in self._postponed:  # their timers end together, and they must still go in order
             self._agenda.wake(self._postponed, Lane.NEW)
             self._postponed = set()
@@ -286,7 +274,7 @@ class HubState:
     def _begin(self, ref: Ref) -> None:
         self._agenda.done(ref)
         self._frozen.discard(ref)
-        self._over_quota.get(ref.namespace, set()).discard(ref)
+        self._news.over_quota.get(ref.namespace, set()).discard(ref)
 
     def _commit(self, step: Step) -> Step | None:
         ref = step.record.ref
@@ -307,10 +295,10 @@ class HubState:
         else:
             self.wrote_slices(step)
         if isinstance(result, Decided):
-            self._post(ref, Selection.of(result.decision, {at: it.hold for at, it in result.memory.leaving.items()}))
+            self._post(ref, result.selection)
             # It may have been woken to count an inventory that it has now left.
             if result.removed:
-                self._recount |= {it.namespace for it in result.removed} - {
+                self._news.recount |= {it.namespace for it in result.removed} - {
                     it.namespace for it in result.decision.clusters
                 }
             self._waker.watch(ref, result.allocation.request.spec, result.interest)
@@ -319,7 +307,7 @@ class HubState:
                 and result.allocation.fit.quotas
                 and (not result.ready.status or (spec and spec.rebalance))
             ):
-                self._over_quota.setdefault(ref.namespace, set()).add(ref)
+                self._news.over_quota.setdefault(ref.namespace, set()).add(ref)
         elif spec and result.reason in ("TooLarge", "SliceNameTaken"):
             self._waker.watch(ref, spec, interest_of(spec, at_rest=False))
         elif ref in self.index.tenures:
@@ -375,7 +363,7 @@ class HubState:
         step = self._stored(ref).sketch(self.inventory.fleet(now), self.index, now)
         if step and isinstance(result := step.result, Decided):
             self._agenda.done(ref)
-            self._post(ref, Selection.of(result.decision, {at: it.hold for at, it in result.memory.leaving.items()}))
+            self._post(ref, result.selection)
         return step
 
     def refusal(self, ref: Ref, why: Undecided, now: float) -> Step:
@@ -399,24 +387,10 @@ class HubState:
         if (before := old.counts if old else ()) != (after := new.counts if new else ()):
             self._census.enter(ref, before, after)
             for inventory in {count.inventory for count in before} - {count.inventory for count in after}:
-                self._agenda.wake(self._counter_of(inventory), Lane.FLEET, has_tried=True)
+                self._agenda.wake(self._news.counter_of(inventory), Lane.FLEET, has_tried=True)
         if (new is not None and (new.frozen or new.terminating)) != (ref in self.index.frozen):
             self.index.frozen ^= {ref}
             self.index.ledger.note_contested(ref)
-
-    def _counter_of(self, inventory: str) -> list[Ref]:
-        """One Placement that can record the inventory's size."""
-        fleet = self.inventory.fleet_of(self.inventory.columns())
-
-        def can_record(ref: Ref | None) -> bool:
-            is_live = ref is not None and self.is_ours(ref) and not self.placements[ref].terminating
-            return is_live and ref is not None and fleet.sees_all_of(ref.namespace, inventory)
-
-        if (keeper := self._census.keeper(inventory)) and can_record(keeper):
-            return [keeper]
-        clusters = sorted(cluster for cluster in self.index.selected_clusters() if cluster.namespace == inventory)
-        able = (sorted(filter(can_record, self.index.placements_on(cluster))) for cluster in clusters)
-        return next(filter(None, able), [])[:1]
 
     def _count(self, ref: Ref) -> None:
         self.tally.count(ref, self._ours(ref), len(self.slices.of(ref)))
@@ -459,7 +433,7 @@ class HubState:
         self.index.set_spec(ref, new.spec if new else None, new.created if new else 0.0)
         self.index.ledger.set_job(ref, new.spec if new and not new.terminating else None)
         self._wake_tied(ref, whole_cycle=retied)
-        self._load_changed |= bool(old and new and old.spec != new.spec)  # a rebalance may heed its load no longer
+        self._news.load_changed |= bool(old and new and old.spec != new.spec)  # a rebalance may heed its load no longer
         asked = old and new and (old.rebalance, old.release) != (new.rebalance, new.release)
         lane = Lane.URGENT if asked or not new else Lane.EDIT if new.stored_status else Lane.NEW
         self._agenda.wake([ref], lane, has_tried=not asked and self._waker.knows(ref) and _wants_the_same(old, new))
@@ -477,37 +451,12 @@ class HubState:
 
         before, problem, after = grant(), self.inventory.set_grant(ref, obj, now), grant()
         if before != after:
-            self._agenda.wake(list(self._frozen), Lane.FLEET)
+            self._news.reoffer(self._frozen)
             for namespace in self.index.namespaces():
                 labels = self.inventory.namespace_labels.get(namespace)
                 if any(spec is None or labels is None or spec.admits(namespace, labels) for spec in before + after):
-                    self._agenda.wake(self.index.in_namespace(namespace), Lane.FLEET)
+                    self._news.reoffer(self.index.in_namespace(namespace))
         return problem
-
-    def _wake_over_quota(self) -> None:
-        while self.index.ledger.changed_namespaces:
-            self._agenda.wake(self._over_quota.pop(self.index.ledger.changed_namespaces.pop(), ()), Lane.FLEET)
-
-    def _wake_affected(self) -> None:
-        self._wake_over_quota()
-        if self.has_changes or self.index.ledger.has_freed:
-            deque(self.work_off_changes(), maxlen=0)
-
-    def _go_on_waking(self) -> Iterator[None]:
-        while self._waking and (piece := next(self._waking, None)):
-            self._agenda.wake(piece.refs, piece.lane, has_tried=piece.has_tried)
-            yield
-        self._waking = None
-
-    def _wakings(self) -> Iterator[Waking]:
-        changes = list(self.inventory.take_changes())
-        for change in changes if self.index.ledger.claimed_clusters() else ():
-            yield Waking(overdrawn_by(change, self.inventory, self.index), Lane.FLEET)
-        recount, self._recount = self._recount, set()
-        recount.update(it.ref.namespace for each in changes if LIFECYCLE in each.facets for it in each[:2] if it)
-        for name in sorted(recount):
-            yield Waking(self._counter_of(name), Lane.FLEET, has_tried=True)
-        yield from self._waker.affected([*changes, *freed_room(self.inventory, self.index)])
 
     def _reserve(self, preemptor: Ref, reservations: Mapping[Ref, Reservation]) -> None:
         before = self.index.reserve(preemptor, reservations)
@@ -519,10 +468,16 @@ class HubState:
     def _post(self, ref: Ref, selection: Selection) -> None:
         if self.index.set_selection(ref, selection):
             self._agenda.wake_readers(ref)
-            self._load_changed = True
+            self._news.load_changed = True
 
     def _ours(self, ref: Ref) -> Record | None:
         return None if ref in self.index.foreign else self.placements.get(ref)
+
+
+def _lane_of_recheck(record: Record | None) -> Lane:
+    if record is None or record.observed_generation == record.generation:
+        return Lane.RECHECK
+    return Lane.EDIT if record.stored_status else Lane.NEW
 
 
 def _wants_the_same(old: Record | None, new: Record | None) -> bool:

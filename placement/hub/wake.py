@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator
 from enum import IntEnum
-from itertools import chain
 from typing import NamedTuple
 
 from placement.api.names import Ref
@@ -17,6 +16,8 @@ from placement.engine.index import PlacementIndex
 from placement.engine.interest import LOAD, READ_BY_ALL, Interest, Reach, Shortage
 from placement.hub.inventory import Change, Inventory
 from placement.hub.spec_fields import needs_open_clusters
+
+_A_BATCH = 1000
 
 
 class Lane(IntEnum):
@@ -162,10 +163,12 @@ class Waker:
         """Those that have one of the clusters, or may return to it, and read what has changed."""
         held: dict[Ref, list[Ref]] = {}
         for cluster in {*olds, *news}:
-            for ref in chain(self._index.placements_on(cluster), self._away.get(cluster, ())):
+            for number, ref in enumerate([*self._index.placements_on(cluster), *self._away.get(cluster, ())], 1):
                 # A Placement not yet decided since a restart has no known facets, and must still fail over.
                 if not facets.isdisjoint(self._facets.get(ref, READ_BY_ALL)):
                     held.setdefault(ref, []).append(cluster)
+                if number % _A_BATCH == 0:
+                    yield Waking((), Lane.URGENT)
             yield Waking((), Lane.URGENT)
         for ref, clusters in held.items():
             shortage = self._shortages.get(ref)
@@ -208,9 +211,13 @@ def _needs_evaluation(spec: PlacementSpec, columns: Columns) -> bool:
     return not all(each.knows(cluster) for each in expressions for cluster in columns.clusters)
 
 
+def in_batches(refs: list[Ref], lane: Lane) -> Iterator[Waking]:
+    return (Waking(refs[at : at + _A_BATCH], lane) for at in range(0, len(refs), _A_BATCH))
+
+
 def _wakings_of(watchers: dict[Ref, PlacementSpec], *, all_closed: bool) -> Iterator[Waking]:
     no_gain = {ref for ref, spec in watchers.items() if all_closed and needs_open_clusters(spec)}
-    yield Waking([ref for ref in watchers if ref not in no_gain], Lane.FLEET)
+    yield from in_batches([ref for ref in watchers if ref not in no_gain], Lane.FLEET)
     if no_gain:
         yield Waking(sorted(no_gain), Lane.FLEET, has_tried=True)
 

@@ -22,7 +22,7 @@ _MERGE_PATCH = "application/merge-patch+json"
 _APPLY_PATCH = "application/apply-patch+yaml"
 _LIST_RESTARTS = 2
 _FIRST_PAGE = 16
-_PAGE_BYTES = 600_000
+_PAGE_BYTES = 300_000
 
 
 class Client:

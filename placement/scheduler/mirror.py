@@ -5,7 +5,7 @@ events of a Placement that is being written wait until its writes are done.
 """
 
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 
@@ -73,8 +73,9 @@ class Mirror:
         """A write failed, or may have: read all of it again before the next step."""
         self._stale.setdefault(placement, set()).update(slice_names)
 
-    def is_stale(self, placement: Ref) -> bool:
-        return placement in self._stale
+    @property
+    def stale(self) -> Collection[Ref]:
+        return self._stale.keys()
 
     async def reread_stale(self, placement: Ref) -> None:
         if placement not in self._stale:

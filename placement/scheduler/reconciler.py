@@ -2,7 +2,8 @@
 
 import logging
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator
+from functools import partial
 from itertools import chain
 
 from placement.api import names
@@ -32,6 +33,7 @@ RESTORE_SECONDS = 60
 """How long slices that turn up alone wait for their Placement."""
 _TURNS_IN_LANE = 10
 _ROUNDS_OF_CHANGES = 3
+_ENQUEUED_AT_ONCE = 1000
 
 
 class Reconciler:
@@ -53,7 +55,8 @@ class Reconciler:
         self._turns_taken: Counter[Ref] = Counter()
 
     def enqueue_woken(self) -> None:
-        self._enqueue(self._hub.take_woken())
+        """Of a flood, only some. The work on those brings the rest."""
+        self._enqueue(self._hub.take_woken(_ENQUEUED_AT_ONCE))
 
     async def enqueue_affected(self) -> None:
         """`enqueue_woken` in pieces. Changes that arrive meanwhile are left for the next call.
@@ -61,11 +64,12 @@ class Reconciler:
         Another scheduler's decisions get no step here, so only this tells of the room that they give up.
         """
         await self.turns.run(chain(self._hub.catch_up(), self._hub.work_off_changes()))
-        self._enqueue(self._hub.take_woken_so_far())
+        await self.turns.run(map(self._enqueue, iter(partial(self._hub.take_woken_so_far, _ENQUEUED_AT_ONCE), {})))
 
-    def enqueue_all(self, checked: Mapping[Ref, float | None]) -> Iterator[None]:
+    def enqueue_all(self, checked: dict[Ref, float | None]) -> Iterator[None]:
         """In pieces, as there may be tens of thousands. Those that are `checked` get only their timers."""
-        checked = {ref: deadline for ref, deadline in checked.items() if not self._mirror.is_stale(ref)}
+        for ref in self._mirror.stale:
+            checked.pop(ref, None)
         for ref, deadline in checked.items():
             if deadline:
                 self._queue.add_at(ref, deadline, Lane.URGENT)

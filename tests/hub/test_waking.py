@@ -2,6 +2,7 @@
 
 import pytest
 
+from placement.hub import offline
 from tests.support.objects import grant, labelled, member, placement, profile, taint
 from tests.support.world import World
 
@@ -44,3 +45,11 @@ def test_waking(change, expected):
     world.forget()
     world.apply(change)
     assert sorted({step.record.ref.name for step in world.steps}) == expected.split()
+
+
+def test_a_grant_that_wakes_thousands_does_so_in_pieces():
+    hub = offline.hub_of(placement(f"p{at}", "shop") for at in range(2500))
+    hub.take_woken()
+    offline.load(hub, [grant("g", namespaces=["shop"])])
+    pieces = [len(hub.take_woken_so_far()) for _ in hub.work_off_changes()]
+    assert (max(pieces), sum(pieces)) == (1000, 2500)

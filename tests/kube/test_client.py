@@ -59,7 +59,7 @@ async def test_lists_select_and_come_in_pages(client, namespace):
 
 async def test_pages_shrink_to_what_is_parsed_in_a_moment(client, namespace):
     for number in range(21):
-        await client.create(CONFIG_MAP, named(namespace, f"m{number}", data={"x": "x" * 250_000}))
+        await client.create(CONFIG_MAP, named(namespace, f"m{number}", data={"x": "x" * 125_000}))
     assert [len(page["items"]) async for page in client.pages(CONFIG_MAP, namespace)] == [16, 2, 2, 1]
 
 
