@@ -70,7 +70,8 @@ class Agenda:
             waiting.discard(ref)
         self._woken.pop(ref, None)
         self._call(self._lines.leave(ref))
-        self.wake(self._due.intersection(self._followers(ref)), Lane.FLEET)
+        self.wake(followers := self._due.intersection(self._followers(ref)), Lane.FLEET)
+        self._call(followers & self._behind_peers)  # their turn had come, and one that must move may wait for them
         for other in self._awaiting.pop(ref, ()):
             self._awaited[other].discard(ref)
             if not self._awaited[other]:
@@ -101,6 +102,8 @@ class Agenda:
         return Precedence(True, 0, record.created if record else 0.0, ref)
 
     def waits_for(self, ref: Ref) -> list[Ref]:
+        if ref in self._index.foreign:  # it was queued while it was ours, and nothing would wake it again
+            return []
         self._aside.discard(ref)
         before = self._due_peers(ref)
         (self._behind_peers.add if before else self._behind_peers.discard)(ref)

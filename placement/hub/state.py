@@ -252,6 +252,7 @@ class HubState:
         self._begin(ref)
         self._read_ahead.pop(ref, None)
         self._listeners.listen(ref, None)
+        self._reserve(ref, {})  # a standby does not take the step that ends a preemption
         self._waker.watch(ref, record.spec, shared_interest(record.spec, fleet, at_rest=True))
         return True
 
@@ -415,12 +416,7 @@ class HubState:
         if old and new and old.inputs == new.inputs and was_ours == self.is_ours(ref):
             return
         if not self.is_ours(ref):
-            self._waker.forget(ref)
-            self._listeners.listen(ref, None)
-            self._postponed.discard(ref)
-            self._agenda.done(ref)
-            self._unconfirmed.discard(ref)
-            self._reserve(ref, {})
+            self._let_go(ref)
         undecided = new and not (old or new.stored_status or self.slices.of(ref))
         if not undecided and not (old and new and old.stored_status == new.stored_status):
             self._not_indexed.add(ref)
@@ -440,6 +436,19 @@ class HubState:
         if old and new and old.spec and new.spec and differ_in_claim(old.spec, new.spec):
             self._agenda.join_line(ref)
             self.index.ledger.note_contested(ref)
+
+    def _let_go(self, ref: Ref) -> None:
+        """It is gone, or another scheduler's. No step follows for the latter."""
+        self._begin(ref)
+        self._waker.forget(ref)
+        self._listeners.listen(ref, None)
+        self._postponed.discard(ref)
+        self._reserve(ref, {})
+        if ref in self._unconfirmed:
+            self._unconfirmed.discard(ref)
+            self._not_indexed.add(ref)
+        if ref in self.index.foreign:
+            self._keep_tenure(ref, Tenure())
 
     def _wake_tied(self, ref: Ref, *, whole_cycle: bool) -> None:
         if self._waker:  # before any decision, all are due as it is

@@ -48,6 +48,28 @@ def test_trouble_amid_the_rechecks_goes_first(trouble):
     assert lanes(hub)["on-a"] == Lane.URGENT
 
 
+def test_a_drain_that_has_waited_for_its_peer_is_still_urgent():
+    db, app = placement("db", count=1), placement("app", affinity=[{"with": "db"}])
+    world = World(profile("a"), profile("b"), db, app)
+    offline.load(world.hub, [member(world.chosen("db")[0], taints=[taint()])])
+    assert lanes(world.hub) == {"db": Lane.URGENT, "app": Lane.URGENT}
+    assert world.hub.waits_for(Ref.of(app)) == [Ref.of(db)]
+    offline.take_step(world.hub, Ref.of(db), START)
+    assert lanes(world.hub) == {"app": Lane.URGENT}
+
+
+def test_a_drain_calls_a_peer_that_was_to_come_again_in_a_later_lane():
+    chain = [placement("db"), placement("app", affinity=[{"with": "db"}]), placement("ui", affinity=[{"with": "app"}])]
+    hub, (db, app, ui) = World(profile("a"), *chain).hub, map(Ref.of, chain)
+    hub.wake([db, app], Lane.RECHECK)
+    assert hub.waits_for(app) == [db]
+    offline.take_step(hub, db, START)
+    hub.wake([db], Lane.RECHECK)
+    queued = lanes(hub)
+    assert hub.waits_for(ui) == [app]
+    assert (queued | lanes(hub))["app"] == Lane.URGENT
+
+
 @pytest.mark.parametrize(
     ("edit", "goes_first"),
     [({"failover": {"afterSeconds": 301}}, []), ({"select": [named("full", "b")]}, [Ref("fleet", "older")])],

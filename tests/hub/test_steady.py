@@ -9,6 +9,7 @@ from placement.api import names
 from placement.api.names import Ref
 from placement.hub import offline
 from tests.engine import chance
+from tests.support.demands import cluster, job
 from tests.support.objects import grant, labelled, member, placement, profile, taint
 from tests.support.world import World, confirmed
 
@@ -80,6 +81,18 @@ def test_a_new_limit_on_holding_gets_a_step():
     assert passed_over(world.objects.values(), world.now)
     limited = grant("g", "shared", namespaces=["fleet"], maxHoldSeconds=60)
     assert not passed_over([*world.objects.values(), limited], world.now)
+
+
+def test_a_standby_gives_up_the_room_that_a_former_preemptor_waited_for():
+    world = World(*cluster("a", 1), job("low", disruption={"delaySeconds": 600}))
+    world.apply(job("p", priority=1, preemption="LowerPriority"))
+    standby, low = offline.hub_of(world.objects.values()), Ref("fleet", "low")
+    assert standby.rehearse(P, world.now)
+    assert standby.index.displaced_from(low)
+    world.edit(demand=None, preemption=None)
+    offline.load(standby, world.objects.values())
+    assert confirmed(standby, P, world.now)
+    assert not standby.preview(low, world.now).status_changed
 
 
 def test_over_random_fleets_that_change_while_no_scheduler_runs():
