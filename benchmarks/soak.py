@@ -51,7 +51,8 @@ class Soak:
             self._small.append(name := f"small-{number}")
             if number % 2:
                 await self.live.place(name, **churn.SPEC, count=5, demand={"requests": {"cpu": f"{10 + number}m"}})
-                running = {self.agents[(number + at) % AGENTS]: "Healthy" for at in range(5)}
+                # Wherever it may be put. A move to a cluster that is never reported Healthy would rightly never end.
+                running = dict.fromkeys(self.agents, "Healthy")
                 await self.live.create(objects.report(name, self.live.namespace, **running))
                 edit = {"match": {"cel": f"cluster.name.endsWith('{number}')"}}
                 await self.live.edit(self._small[-2], prefer=[edit])
@@ -81,8 +82,11 @@ class Soak:
             stored = {each["metadata"]["name"]: each["decisions"] for each in await self.live.slices()}
             small = {name: entries for name, entries in stored.items() if name.startswith("small-")}
             assert small.keys() == {f"{name}-0" for name in self._small}
-            chosen = [[entry["clusterProfileRef"]["name"] for entry in entries] for entries in small.values()]
-            return all(len(each) == 5 and set(each) <= set(self.fleet.expected) for each in chosen)
+            expected = set(self.fleet.expected)
+            for name in self._small:
+                chosen = {entry["clusterProfileRef"]["name"] for entry in small[f"{name}-0"]}
+                assert (len(chosen), chosen - expected) == (5, set()), await self.live.get(names.PLACEMENT, name)
+            return True
 
         async def the_large_one_is_right():
             status = (await self.live.get(names.PLACEMENT, "all"))["status"]
