@@ -285,3 +285,27 @@ def test_ready_quotes_why_a_replacement_is_late():
     saying(world, "b", message="nobody has synced it")
     world.advance(600)
     assert "fleet/b (Progressing: nobody has synced it), so it stays on fleet/a" in world.ready()["message"]
+
+
+def test_an_old_copy_that_is_wanted_again_replaces_no_other():
+    world = running(count=2, clusters="abc", disruption={"delaySeconds": 30})
+    world.apply(*drain("a", "b"))
+    world.apply(member("b"))
+    world.advance(60)
+    assert world.chosen() == ["a", "b", "c"]
+    world.report(a=UP, b=UP, c=UP)
+    world.advance(60)
+    assert world.chosen() == ["b", "c"]
+
+
+def test_a_gain_that_a_quota_withholds_is_not_awaited_and_causes_no_writes():
+    fleet = [*cluster("a", 4, "shared"), *cluster("b", 4, "shared")]
+    quota = grant("g", "shared", namespaces=["fleet"], quota={GPU: 4})
+    world = World(*fleet, quota, shared(4, gpus=1))
+    world.apply(report(inventory="shared", a=UP, b=UP))
+    world.apply(member("a", "shared", capacity={GPU: 4}, taints=[taint()]))
+    assert (shares(world), world.ready()["reason"]) == ({"a": 2, "b": 2}, "QuotaExceeded")
+    world.forget()
+    world.advance(3600)
+    world.recheck()
+    assert (world.writes, "awaited" in world.status()) == ([], False)

@@ -50,9 +50,10 @@ class Move:
         """The clusters on which the workload has yet to become Healthy."""
 
         proven = sum(self.copies(*each) for each in wanted.items())
-        before = memory.copies or sum(
-            self._all(previous.replicas.get(ref, 0)) for ref in previous.clusters - just_added
-        )
+        # `memory.copies` was capped by what was wanted then. An old copy that is wanted again counts again.
+        uncounted = self.gains.keys() if memory.copies else just_added
+        old = sum(self._all(previous.replicas.get(ref, 0)) for ref in previous.clusters - uncounted)
+        before = max(memory.copies, old)
         if _counts_replicas(memory.spec or request.spec) != self._by_replicas:
             before = total
         self.kept = max(min(before, total), proven)

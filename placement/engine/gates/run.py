@@ -1,6 +1,6 @@
 """Passes every loss through the gates. A loss is found anew in each pass, so it waits only while its cause holds."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from placement.api.names import Ref
@@ -67,9 +67,17 @@ def run_gates(context: GateContext) -> Gated:
         wanted, gated.shares = gated.shares, without_gains_past_quotas(gated.shares, allocation)
         gated.lacks_quota = wanted != gated.shares
         gated.blockers = blockers(context, context.losses)
-        gated.gains = {ref: gain for ref, gain in context.move.gains.items() if ref in gated.shares}
+        gated.gains = _gains_made(context, wanted, gated.shares)
         gated.copies = context.move.kept if gated.gains else 0
     return gated
+
+
+def _gains_made(context: GateContext, wanted: Mapping[Ref, int], shares: Mapping[Ref, int]) -> dict[Ref, Gain]:
+    """A gain that a quota withholds has not begun, or it would begin anew in each pass."""
+    had, known = context.request.previous.replicas, context.request.memory.gains
+    withheld = {ref for ref, share in shares.items() if share == had.get(ref) and share < wanted[ref]}
+    gains = {ref: known.get(ref) if ref in withheld else it for ref, it in context.move.gains.items() if ref in shares}
+    return {ref: gain for ref, gain in gains.items() if gain}
 
 
 def _no_later_than(due: float | None, wait: Wait) -> Wait:
