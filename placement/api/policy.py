@@ -9,6 +9,9 @@ _GROUP = "admissionregistration.k8s.io"
 POLICY = Kind(_GROUP, "ValidatingAdmissionPolicy", "validatingadmissionpolicies", ("v1",))
 POLICY_BINDING = Kind(_GROUP, "ValidatingAdmissionPolicyBinding", "validatingadmissionpolicybindings", ("v1",))
 
+_LABEL = f"{names.GROUP}/policy"
+"""An uninstall finds the policies by this, as the chart gives them other names."""
+
 SPEC_DEPTH = 6
 """How many keys lead to the deepest field of a spec, or value of a map. CEL has no recursion."""
 
@@ -19,8 +22,8 @@ def denying(name: str, group: str, resources: list[str], operations: list[str], 
     """The policy with its binding."""
     rule = {"apiGroups": [group], "apiVersions": ["*"], "resources": resources, "operations": operations}
     spec = {"failurePolicy": "Fail", "matchConstraints": {"resourceRules": [rule]}} | spec
-    name = f"{name}.{names.GROUP}"
+    metadata = {"name": (full := f"{name}.{names.GROUP}"), "labels": {_LABEL: name}}
     return [
-        (POLICY, {"metadata": {"name": name}, "spec": spec}),
-        (POLICY_BINDING, {"metadata": {"name": name}, "spec": {"policyName": name, "validationActions": ["Deny"]}}),
+        (POLICY, {"metadata": metadata, "spec": spec}),
+        (POLICY_BINDING, {"metadata": metadata, "spec": {"policyName": full, "validationActions": ["Deny"]}}),
     ]

@@ -28,7 +28,8 @@ def worst(one: Word, other: Word) -> Word:
         return max(one, other, key=lambda word: BEST_FIRST.index(word.health))
     since = min((it for it in (one.since, other.since) if it is not None), default=None)
     replicas = min((it for it in (one.replicas, other.replicas) if it is not None), default=None)
-    return Word(one.health, since, replicas, one.message or other.message, one.takes_over_from or other.takes_over_from)
+    in_the_way = one.takes_over_from if one.takes_over_from == other.takes_over_from else None
+    return Word(one.health, since, replicas, one.message or other.message, in_the_way)
 
 
 class Reports:

@@ -43,6 +43,11 @@ class Workload:
         word, state = self.word(cluster, share), self._columns.get(cluster)
         return word is not None and word.health == "Healthy" and state is not None and not state.unhealthy_reason
 
+    def in_the_way_of(self, cluster: Ref) -> str | None:
+        """The cluster that must leave before the workload can start on this one, if nothing else is amiss here."""
+        word, state = self._reported(cluster), self._columns.get(cluster)
+        return word.takes_over_from if word and state and not state.unhealthy_reason else None
+
     def bears_out(self, cluster: Ref, share: int, gain: Gain, now: float) -> bool:
         """Whether the workload is Healthy with the gain, and was not just so before it."""
         if gain.stale or not self.is_healthy(cluster, share):

@@ -14,6 +14,7 @@ from yarl import URL
 
 from placement.api.argocd_cluster import IN_CLUSTER
 from placement.api.names import Json
+from placement.engine.filters.outage import SMALLEST_GUARDED
 from placement.inventory.profiles import health
 from placement.inventory.secrets import Trust
 
@@ -29,6 +30,8 @@ _HEALTHY = health(True, "Answered", "The API server answers.")
 _NOT_READY = health(False, "NotReady", "The API server answers /readyz with a server error.")
 _UNTRUSTED = health(False, "CertificateNotTrusted", "The API server's certificate cannot be verified.")
 _SILENT = health(False, "Unreachable", "The API server does not answer.")
+_CUT_OFF = health(True, "NoneAnswers", "No API server answers, so the fault may be in the prober's own network.")
+_ANSWERS = (_HEALTHY, _NOT_READY)
 
 
 class Target(NamedTuple):
@@ -43,6 +46,8 @@ class _State:
     failures: int = 0
     has_answered: bool = False
     can_be_probed: bool = True
+    shown: Json | None = None
+    """Its profile's condition, which after a restart is all that tells of its past."""
 
 
 class Prober:
@@ -62,9 +67,11 @@ class Prober:
     def condition(self, name: str, stored: Json | None) -> Json | None:
         """A cluster that has never answered may be healthy behind a firewall, so it gets no condition."""
         state = self._states.get(name)
-        if state and not state.can_be_probed:
-            return None
-        return state.verdict if state and state.verdict and (stored or state.has_answered) else stored
+        if not state:
+            return stored
+        is_known = state.verdict and (stored or state.has_answered)
+        state.shown = (state.verdict if is_known else stored) if state.can_be_probed else None
+        return state.shown
 
     async def probe(self, *, only_undecided: bool = False) -> bool:
         """One round. Returns whether any cluster's state has changed."""
@@ -83,13 +90,28 @@ class Prober:
             asyncio.TaskGroup() as tasks,
         ):
 
-            async def one(name: str, state: _State) -> bool:
+            async def one(state: _State) -> Json | None:
                 async with slots:
                     asking = tasks.create_task(self._ask(session, state.target))
                     await asyncio.wait([asking], timeout=_TURN_SECONDS)
-                return _note(name, state, await asking)
+                return await asking
 
-            return any(await asyncio.gather(*(one(name, state) for name, state in states.items())))
+            answers = dict(zip(states, await asyncio.gather(*map(one, states.values())), strict=True))
+        remote = {name: it for name, it in states.items() if answers[name] and it.target.server != IN_CLUSTER.address}
+        if not any(answers[name] in _ANSWERS for name in remote):
+            answers |= dict.fromkeys(self._cut_off(remote), _CUT_OFF)
+        changes = [_note(name, states[name], answer) for name, answer in answers.items()]
+        return any(changes)
+
+    def _cut_off(self, silent: Mapping[str, _State]) -> list[str]:
+        """Those that keep their health when none answers, or their workloads would go to a cluster that is not asked.
+
+        Where the outage guard would hold the workloads, that is left to it: it raises an alert, and can be released.
+        """
+        known = {name: it.shown["status"] for name, it in silent.items() if it.shown}
+        healthy, size = [name for name, status in known.items() if status == "True"], len(self._states)
+        is_guarded = size >= SMALLEST_GUARDED and 2 * len(known) > size
+        return healthy if len(healthy) > 1 and not is_guarded else []
 
     async def _ask(self, session: aiohttp.ClientSession, target: Target) -> Json | None:
         """None if it cannot be asked safely."""
@@ -131,9 +153,11 @@ def _note(name: str, state: _State, answer: Json | None) -> bool:
         state.can_be_probed = False
         return True
     before = state.verdict, state.has_answered
-    state.has_answered |= answer in (_HEALTHY, _NOT_READY)
-    state.failures = 0 if answer == _HEALTHY else state.failures + 1
-    if answer == _HEALTHY or state.failures >= FAILURES:
+    state.has_answered |= answer in _ANSWERS
+    state.failures = 0 if answer in (_HEALTHY, _CUT_OFF) else state.failures + 1
+    if answer == _CUT_OFF != state.verdict:
+        log.warning("%s keeps its health. %s", name, answer["message"])
+    if not state.failures or state.failures >= FAILURES:
         if state.failures and answer != state.verdict:
             log.warning("%s failed %d probes in a row. %s", name, state.failures, answer["message"])
         state.verdict = answer

@@ -16,9 +16,9 @@ from placement.hub.explanation import TERMINATING
 from placement.hub.holds import frozen_by
 from placement.hub.ledger import ClusterLedger, ledger_of
 from placement.hub.quotas import quotas_in
-from placement.hub.records import freeze
+from placement.hub.records import Record, freeze
 from placement.ui.copy import Copy
-from placement.ui.waits import failovers_of, holds_of
+from placement.ui.waits import failovers_of, holds_of, next_write
 
 
 class Key(NamedTuple):
@@ -40,6 +40,8 @@ class Rows:
         """Too much to send unasked."""
         self._copy, self._hub, self._is_tenants = copy, copy.hub, copy.tenant is not None
         self._rows: dict[Key, _Row] = {}
+        self._unobserved: dict[Ref, tuple[object, float]] = {}
+        """What the scheduler had last observed, and when that was first seen to be outdated."""
 
     def keys(self) -> set[Key]:
         return set(self._rows)
@@ -70,17 +72,27 @@ class Rows:
         yield from hub.work_off_changes()
         hub.take_woken()  # nothing is decided here, so they would only pile up
         with_pods: set[UsageKey] = set()
+        ill_since: dict[Ref, float] = {}
         for ledger in ledger_of(hub, now):
+            if since := ledger.cluster.unhealthy_since:
+                for ref in hub.index.placements_on(ledger.cluster.ref):
+                    ill_since[ref] = min(since, ill_since.get(ref, since))
             with_pods.update(ledger.cluster.readiness)
-            source = ledger.cluster, ledger.source, ledger.resources, self._symptom(ledger.cluster)
+            source = (
+                ledger.cluster,
+                ledger.source,
+                ledger.resources,
+                self._symptom(ledger.cluster),
+                ledger.placements > 0,
+            )
             if is_stale(key := Key("clusters", ledger.cluster.ref), source):
                 store(key, source, self._cluster(ledger))
             yield
         for ref in list(hub.placements):
             health = self._health(ref, with_pods)
-            inputs = hub.placements.get(ref), hub.index.selection(ref), hub.slices.of(ref), health
+            inputs = hub.placements.get(ref), hub.index.selection(ref), hub.slices.of(ref), health, ill_since.get(ref)
             if ref in hub.placements and is_stale(key := Key("placements", ref), inputs):
-                store(key, inputs, self._placement(ref, health))
+                store(key, inputs, self._placement(ref, health, ill_since.get(ref), now))
             yield
         for use in quotas_in(hub):
             if is_stale(key := Key("quotas", Ref(use.namespace, str(use.grant))), use):
@@ -96,6 +108,7 @@ class Rows:
             del self._rows[key]
             if key.table == "placements":
                 self.histories.pop(key.ref, None)
+                self._unobserved.pop(key.ref, None)
         changed |= unseen
 
     def _number(self, cluster: Ref) -> int:
@@ -115,6 +128,7 @@ class Rows:
             "symptom": self._symptom(cluster),
             "illSince": cluster.unhealthy_since,
             "unprobed": not cluster.probed,
+            "inUse": not cluster.probed and ledger.placements > 0,
             "terminating": cluster.terminating,
             "unreadable": cluster.unreadable,
             "taints": [f"{taint}:{taint.effect}{notes.get(taint.key, '')}" for taint in cluster.taints],
@@ -151,7 +165,16 @@ class Rows:
         shares = (share for each in self._hub.slices.of(ref) if each.part.replicas for share in each.part.shares())
         return {cluster: replicas for cluster, replicas in shares if replicas is not None}
 
-    def _placement(self, ref: Ref, health: dict[str, list[Ref]]) -> Json:
+    def _unobserved_since(self, record: Record, now: float) -> float | None:
+        """An edit carries no time, so it counts from when it was first seen here."""
+        known, observed = self._unobserved.pop(record.ref, None), (record.uid, record.observed_generation)
+        if record.observed_generation == record.generation:
+            return None
+        since = known[1] if known and known[0] == observed else now if record.stored_status else record.created
+        self._unobserved[record.ref] = observed, since
+        return since
+
+    def _placement(self, ref: Ref, health: dict[str, list[Ref]], ill_since: float | None, now: float) -> Json:
         record, selected = self._hub.placements[ref], set(self._hub.index.selection(ref).clusters)
         status = record.status
         ready = {"reason": "Terminating", "message": TERMINATING} if record.terminating else condition_of(status, READY)
@@ -160,7 +183,7 @@ class Rows:
         if history := status.get("history"):
             self.histories[ref] = bytes(memoryview(orjson.dumps(history)))
         inventories = () if record.terminating or frozen_by(status) else status.get("inventories") or ()
-        details = {
+        details: Json = {
             "holds": list(holds_of(record, status, selected, set(health.get("Healthy", ())), self._runs)),
             "failovers": list(failovers_of(record, status, selected, self._runs)),
             "outages": [each["namespace"] for each in inventories if each.get("outage")],
@@ -168,6 +191,9 @@ class Rows:
             "requests": {name: amount / 1000 for name, amount in shape_of(demand).requests},
             "workload": {word: self._runs(clusters) for word, clusters in health.items()},
         }
+        if not record.terminating:
+            times = self._unobserved_since(record, now), next_write(record, status, details, ill_since)
+            details["writeDue"] = min(filter(None, times), default=None)
         return {
             "ready": record.ready and not record.terminating,
             "current": record.terminating or status.get("observedGeneration") == record.generation,

@@ -5,7 +5,8 @@ from collections.abc import Callable, Collection, Iterable, Iterator
 
 from placement.api.names import Json, Ref
 from placement.api.release import release_command
-from placement.api.times import parse_time
+from placement.api.status import READY, condition_of
+from placement.api.times import format_time, parse_time
 from placement.engine.causes import Cause
 from placement.engine.held import describe_wait
 from placement.hub.holds import StoredHold, frozen_by, holds_in
@@ -61,3 +62,16 @@ def failovers_of(record: Record, status: Json, selected: Collection[Ref], encode
             refs = map(Ref.parse, timer["clusters"])
             if clusters := [it for it in refs if it in selected and it not in held and it not in back]:
                 yield {"clusters": encode(clusters), "cause": cause, "at": math.ceil(since + seconds)}
+
+
+def next_write(record: Record, status: Json, waits: Json, ill_since: float | None) -> float | None:
+    """When a running scheduler rewrites this status at the latest. `ill_since` is of its longest unhealthy cluster."""
+    if not record.spec or frozen_by(status):
+        return None
+    # Ready gives the time of a failover only until that time.
+    message = condition_of(status, READY).get("message", "")
+    times = [it["at"] for it in waits["failovers"] if format_time(it["at"]) in message]
+    times += [it["until"] for it in waits["holds"] if it.get("until")]
+    if ill_since and record.spec.failover.enabled and not (status.get("timers") or waits["holds"]):
+        times.append(ill_since)
+    return min(times, default=None)

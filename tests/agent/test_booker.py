@@ -1,6 +1,7 @@
 """Clusters whose ProvisioningRequest API is absent or old. An API server with no nodes stands in for the member."""
 
 import time
+from itertools import count
 from types import SimpleNamespace
 
 import pytest
@@ -152,4 +153,46 @@ async def test_no_node_is_bought_twice_for_pods_that_lack_only_the_label(client,
     assert (entry["state"], len(await client.list(POD, namespace))) == (state, held)
     assert ("lack the label" in entry["message"]) == (state == "Landed")
     assert "web" not in str(capacity.report()["usage"])
+    await client.delete_all(POD, namespace)
+
+
+async def share_and_pods(client, namespace):
+    """Gives `after(replicas, **pods)`, which returns the booking's state, its message and how many pods it holds."""
+    capacity, clock = Capacity(client, None, RoomSettings(), on_change=lambda: None), count(time.time(), 20)
+    settings = Settings(style=Style(namespace, priority_class="system-cluster-critical"))
+    booker = Booker(client, HERE, capacity, settings, on_change=lambda: None)
+    replica = Replica.model_validate({"requests": {"cpu": 1}, "provision": True}).per_replica
+
+    async def after(replicas, *, restart=False, **pods):
+        nonlocal booker
+        if restart:
+            status = {"bookings": booker.report()}
+            await (booker := Booker(client, HERE, capacity, settings, on_change=lambda: None)).resume(status)
+        booker.wants.take(render("shop", HERE, {"web": Ask("web", replicas, replica)}))
+        for name, fields in pods.items():
+            obj = None if fields is None else pod(name, on="node", cpu="1", **fields)
+            if obj:
+                obj["metadata"]["creationTimestamp"] = format_time(time.time())
+            capacity._take(Change(POD, Ref("shop", name), obj, 1))
+        for _ in range(2):
+            await booker.reconcile(next(clock), lambda: True)
+        (entry,) = booker.report()
+        return entry["state"], entry["message"], len(await client.list(POD, namespace))
+
+    return after
+
+
+async def test_a_labelled_pod_shows_that_a_guess_was_wrong_and_the_rest_is_booked(client, namespace):
+    after = await share_and_pods(client, namespace)
+    assert (await after(3, a={}, b={}, c={}))[::2] == ("Landed", 0)
+    assert (await after(3, own={"key": "web"}))[::2] == ("Pending", 2)
+    await client.delete_all(POD, namespace)
+
+
+@pytest.mark.parametrize("restart", [False, True])
+async def test_a_workload_whose_labelled_pods_have_ended_is_not_guessed_at(client, namespace, restart):
+    after = await share_and_pods(client, namespace)
+    assert await after(1, own={"key": "web"}) == ("Landed", "", 0)
+    assert await after(1, own=None, a={}, b={}, restart=restart) == ("Landed", "", 0)
+    assert (await after(2))[::2] == ("Pending", 2)
     await client.delete_all(POD, namespace)

@@ -1,15 +1,22 @@
 """The API server refuses what would otherwise widen a selection in silence: a null, and an older CRD."""
 
+import re
 from functools import partial
 
 import pytest
 
+from placement.agent.admission import profile_policy
 from placement.api import names
+from placement.api.base import MAX_CLUSTERS
 from placement.api.crds import own_crds
 from placement.api.downgrade import downgrade_policy
-from placement.api.policy import SPEC_DEPTH
+from placement.api.job import job_policy
+from placement.api.nulls import null_policy
+from placement.api.policy import POLICY, POLICY_BINDING, SPEC_DEPTH
 from placement.kube.errors import Invalid
 from placement.kube.resource import CRD
+from tests.support.chart import rendered
+from tests.support.commands import ROOT
 from tests.support.waiting import eventually
 
 NULLS = {
@@ -77,3 +84,22 @@ def test_the_policies_reach_the_deepest_field():
         return max((1 + depth(each) for each in inside), default=0)
 
     assert max(depth(spec_of(crd)) for crd in own_crds()) == SPEC_DEPTH
+
+
+async def test_the_largest_spec_is_let_in_and_can_be_scaled_and_deleted(client, namespace):
+    metadata = {"namespace": namespace, "name": "a", "finalizers": ["example.com/wait"]}
+    spec = {"select": [{"names": [f"c{n}" for n in range(MAX_CLUSTERS)]}], "demand": {"replicas": 1}}
+    await refusal(partial(client.create, names.PLACEMENT, {"metadata": metadata, "spec": None}))
+    await client.create(names.PLACEMENT, {"metadata": metadata, "spec": spec})
+    await client.patch(names.PLACEMENT, namespace, "a", {"spec": {"replicas": 3}}, subresource="scale")
+    await client.delete(names.PLACEMENT, namespace, "a")
+    await client.patch(names.PLACEMENT, namespace, "a", {"metadata": {"finalizers": None}})
+    assert await client.list(names.PLACEMENT, namespace) == []
+
+
+def test_the_guides_uninstall_finds_every_policy_whoever_made_it():
+    (label,) = re.findall(r"validatingadmissionpolicybindings -l (\S+)", (ROOT / "docs/upgrade.md").read_text())
+    made = [obj for _, obj in job_policy() + downgrade_policy() + null_policy() + profile_policy("agent-")]
+    charted = [obj for obj in rendered(None) if obj["kind"] in (POLICY.kind, POLICY_BINDING.kind)]
+    assert {obj["metadata"]["labels"][label] for obj in made} == {"crds", "nulls", "jobs", "agents"}
+    assert {obj["metadata"]["labels"][label] for obj in charted} == {"crds", "nulls", "jobs"}

@@ -273,3 +273,14 @@ async def test_argo_cd_may_be_on_another_cluster(live, reporting, proxy, proxied
         await says(live, a="Healthy", b="Healthy")
     assert await owned(live) == {"web-a"}
     assert [each.path for each in proxy.requests if "argoproj.io" in each.path] == []
+
+
+async def test_a_set_that_may_pass_a_cluster_over_promises_no_takeover(live, reporting):
+    await live.join("a", "b", labels={"region": "eu"})
+    await follow(live, {"placement": "web", "group": "canary"})
+    await live.patch(APPLICATION_SET, "web", {"spec": {"template": {"metadata": {"name": "web-{{.labels.region}}"}}}})
+    await decide(live, "web", "a", "b")
+    await deploy(live, "a", name="web-eu")
+    async with reporting() as caller:
+        await rested(caller)
+        await says(live, a="Healthy")

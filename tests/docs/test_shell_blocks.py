@@ -48,7 +48,8 @@ def test_an_upgrade_a_rollback_and_an_uninstall_move_nothing(tmp_path):
         *(f"{step}\nkubectl get -A deployments -o wide" for step in upgrade),
         f'[[ -n $decided && $decided = "$({DECISIONS})" ]]',
         delete_crds,
-        "echo left: $(kubectl get crds -o jsonpath='{.items[*].spec.names.plural}')",
+        "echo left: $(kubectl get crds -o jsonpath='{.items[*].spec.names.plural}')"
+        " $(kubectl get validatingadmissionpolicies,validatingadmissionpolicybindings -o name)",
     ]
     with ControlPlane() as hub:
         hub.write_kubeconfig(tmp_path / "sandbox.kubeconfig")

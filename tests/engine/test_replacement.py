@@ -309,3 +309,26 @@ def test_a_gain_that_a_quota_withholds_is_not_awaited_and_causes_no_writes():
     world.advance(3600)
     world.recheck()
     assert (world.writes, "awaited" in world.status()) == ([], False)
+
+
+def test_a_cluster_in_the_way_stays_while_another_deployer_is_not_up_on_the_replacement():
+    world = running()
+    world.apply(*drain("a"))
+    world.report(a=UP, b=COMING)
+    other = deepcopy(world.objects[names.REPORT, names.Ref("fleet", "p")])
+    world.apply(other | {"metadata": {"namespace": "fleet", "name": "other"}})
+    saying(world, "b", takesOverFrom="fleet/a")
+    assert world.chosen() == ["a", "b"]
+    world.delete(world.objects[names.REPORT, names.Ref("fleet", "other")])
+    assert world.chosen() == ["b"]
+
+
+def test_a_cluster_does_not_make_way_for_an_unhealthy_one():
+    world = running()
+    world.apply(*drain("a"))
+    world.report(a=UP, b=COMING)
+    world.apply(profile("b", healthy=False))
+    saying(world, "b", takesOverFrom="fleet/a")
+    assert "a" in world.chosen()
+    world.apply(profile("b"))
+    assert world.chosen() == ["b"]

@@ -141,3 +141,42 @@ async def test_a_real_api_server_is_healthy_to_a_stranger(rig, hub):
     await rig.put(secret_of("a", rig.client.server, caData=b64(hub.ca_file.read_text())))
     printed = await run_on(hub.kubeconfig, "inventory", *rig.flags, "--once", "--probe", "-o", "table")
     assert printed.rows() == ["NAME CLUSTER HEALTHY PROFILE", "a a True not written"]
+
+
+@pytest.mark.parametrize(
+    ("silent", "others", "status"),
+    [
+        ("ab", "hub", "True"),
+        ("ab", "hub plain", "True"),
+        ("a", "hub", "False"),
+        ("ab", "up", "False"),
+        ("abc", "hub", "False"),
+    ],
+)
+@pytest.mark.parametrize("restart", [False, True])
+async def test_where_no_outage_guard_would_hold_them_clusters_that_all_fall_silent_keep_their_health(
+    member, silent, others, status, restart
+):
+    """Else their workloads would go to the hub, or to a cluster that is not probed."""
+    trust, prober, stored = Trust(member.authority), Prober(), dict.fromkeys(silent)
+    spare = {"hub": IN_CLUSTER_SERVER, "plain": member.url.replace("https", "http"), "up": f"{member.url}/up"}
+    targets = dict.fromkeys(silent, Target(member.url, trust)) | {it: Target(spare[it], trust) for it in others.split()}
+
+    async def after(rounds):
+        prober.follow(targets)
+        for _ in range(rounds):
+            stored.update({name: prober.condition(name, it) for name, it in stored.items()})
+            await prober.probe()
+        stored.update({name: prober.condition(name, it) for name, it in stored.items()})
+        return {it["status"] for it in stored.values()}
+
+    async def hang_up(request):
+        if not request.path.startswith("/up"):
+            request.transport.abort()
+        return await answering(200)(request)
+
+    assert await after(1) == {"True"}
+    member.answer, prober = hang_up, Prober() if restart else prober
+    assert await after(probes.FAILURES + 1) == {status}
+    member.answer = answering(200)
+    assert (await after(1), stored["a"]["reason"]) == ({"True"}, "Answered")

@@ -412,3 +412,20 @@ async def test_a_silent_server_gets_a_banner_and_many_streams_leave_room_for_que
         await expect(tab.get_by_role("alert")).to_contain_text("does not answer")
         await tab.clock.resume()
         await expect(tab.get_by_role("alert")).to_be_hidden()
+
+
+async def test_it_opens_on_a_scheduler_that_has_stopped_and_on_a_cluster_that_cannot_fail_over(tab):
+    unprobed = (objects.profile(*it, healthy=None) for it in (["b"], ["spare"], ["c", "lab"]))
+    placements = objects.placement("p", select=[{"names": ["a", "b"]}]), objects.placement("p", "lab")
+    world, page = World(objects.profile("a"), *unprobed, *placements), PageState(Copy(), "hub")
+    for (kind, ref), obj in world.objects.items():
+        page.copy.take(kind, ref, obj)
+    page.set_state("live")
+    async with page_of(page, ANY_PORT) as url:
+        await tab.goto(url)
+        await expect(tab.locator("#page h3")).to_have_text(["b"])
+        new = objects.placement("new")
+        new["metadata"] |= {"uid": "new", "generation": 1, "creationTimestamp": objects.LONG_AGO}
+        page.copy.take(names.PLACEMENT, Ref.of(new), new)
+        page.note_change()
+        await expect(tab.locator("#page .card").first).to_contain_text("fleet/new has waited for the scheduler")

@@ -18,8 +18,9 @@ from placement.api.names import Ref
 from placement.api.times import format_time
 from placement.cli.summary import summary_row
 from placement.ui.answers import what_if, why
+from placement.ui.copy import Copy
 from placement.ui.forked import NoAnswerError, in_copies
-from placement.ui.rows import Key, runs
+from placement.ui.rows import Key, Rows, runs
 from placement.ui.server import page_of
 from tests.support import objects
 from tests.support.commands import EXAMPLES, run, run_on, write
@@ -267,3 +268,29 @@ def test_a_placement_that_would_stay_on_a_troubled_cluster_is_listed(trouble, sp
     outcome = supposing(World(*map(objects.profile, "ab"), objects.placement("web", **spec)), trouble, "a")["fleet/web"]
     assert [(move["change"], reason in move["why"]) for move in outcome["moves"]] == [("stay", True)]
     assert outcome["unsatisfied"] == outcome["already"] == ("count" in spec)
+
+
+def write_due(world, *changes, seconds=0):
+    """As the page has it, if the scheduler stops and these objects then change."""
+    rows = Rows(copy := Copy())
+    for obj in (*world.objects.values(), *changes):
+        copy.take(names.kind_of(obj), Ref.of(obj), obj)
+    list(rows.refresh(world.now + seconds, set()))
+    return orjson.loads(orjson.dumps(rows.encode(rows.keys())))["placements"]["fleet/p"].get("writeDue")
+
+
+@pytest.mark.parametrize("spare", ["", "b"])
+def test_a_row_says_when_a_running_scheduler_would_write_and_never_that_it_is_late(spare):
+    spec = {"count": 1, "tiers": [{"names": ["a"]}], "disruption": {"delaySeconds": 500}}
+    world = World(*map(objects.profile, "a" + spare), objects.placement("p", **spec))
+    assert write_due(world) is None
+    edited = world.placement() | {"metadata": world.placement()["metadata"] | {"generation": 9}}
+    assert write_due(world, edited, seconds=7) == START + 7
+    down = objects.profile("a", healthy=False, since=format_time(START))
+    assert write_due(world, down) == START
+    world.apply(down)
+    assert write_due(world) == START + 300
+    world.advance(301)
+    assert write_due(world) == (START + 800 if spare else None)
+    world.advance(500)
+    assert write_due(world) is None

@@ -8,6 +8,7 @@ apiVersion: admissionregistration.k8s.io/v1
 kind: {{ $kind }}
 metadata:
   name: {{ $name | quote }}
+  labels: {placement.multicluster.dev/policy: {{ $.name | quote }}}
   {{- with $.annotations }}
   annotations: {{- toYaml . | nindent 4 }}
   {{- end }}

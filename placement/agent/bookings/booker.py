@@ -75,6 +75,7 @@ class Booker:
         )
         self._progress: dict[Ref, Progress] = {}
         self._began: dict[Ref, float] = {}
+        """From when unlabelled pods may be a booking's own. Never, once its workload has shown a labelled one."""
         self._budget = Budget(settings.caps)
         self._unanswered: set[str] = set()
         self._answered_at = 0.0
@@ -89,7 +90,7 @@ class Booker:
         holds, reported = await self.holds.read(), dict(filter(None, map(_read, status.get("bookings") or ())))
         found = {ref: resumed(reported.get(ref), holds.get(ref, ())) for ref in reported.keys() | holds.keys()}
         self._progress = {ref: progress for ref, progress in found.items() if progress}
-        self._began = {ref: 0 if it.state == "Landed" else it.asked_at for ref, it in self._progress.items()}
+        self._began = {ref: _began(it) for ref, it in self._progress.items()}
         self._budget = Budget(self._settings.caps)
 
     def report(self) -> list[Json]:
@@ -143,6 +144,9 @@ class Booker:
         steps = []
         for ref in sorted(wants, key=self._seniority):
             want, before = wants[ref], self._progress.get(ref)
+            if before and _is_guessed(before) and self._began[ref] == math.inf:
+                # Those were strangers. Much later, it is likelier that the running workload has been given the label.
+                before = None if now < before.since + self._policy.longest_hold else replace(before, message="")
             missing = want.replicas - landed[ref]
             at_rest = before and before.state in ("Landed", "Expired") and want.replicas <= before.replicas
             room = self._capacity.room_for(want.replica) - seats.taken_from(want) if missing and not at_rest else 0
@@ -162,9 +166,12 @@ class Booker:
 
     def _lookalikes(self, wants: Mapping[Ref, Want], now: float) -> dict[Ref, Lookalikes]:
         """A workload that has shown one labelled pod is taken to label them all."""
-        began = {ref: self._began.setdefault(ref, now) for ref in wants}
-        unseen = [want for ref, want in wants.items() if not self._capacity.has_pods(ref.namespace, want.key)]
-        return lookalikes_of(unseen, began, self._capacity.keyless)
+        for ref, want in wants.items():
+            self._began[ref] = (
+                math.inf if self._capacity.has_pods(ref.namespace, want.key) else self._began.get(ref, now)
+            )
+        unseen = [want for ref, want in wants.items() if self._began[ref] < math.inf]
+        return lookalikes_of(unseen, self._began, self._capacity.keyless)
 
     def _seniority(self, ref: Ref) -> tuple[bool, float, Ref]:
         progress = self._progress.get(ref)
@@ -237,6 +244,16 @@ class Booker:
         if any(hold.name in self._unanswered and hold.phase not in (Phase.UNANSWERED, Phase.LAPSED) for hold in holds):
             self._answered_at = now
         self._unanswered = {hold.name for hold in holds if hold.phase is Phase.UNANSWERED}
+
+
+def _is_guessed(progress: Progress) -> bool:
+    return progress.state == "Landed" and bool(progress.message)
+
+
+def _began(resumed: Progress) -> float:
+    if resumed.state != "Landed":
+        return resumed.asked_at
+    return 0 if _is_guessed(resumed) else math.inf
 
 
 def _read(entry: Json) -> tuple[Ref, Progress] | None:

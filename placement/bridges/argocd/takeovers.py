@@ -20,12 +20,13 @@ def with_takeovers(words: Mapping[Ref, Word], survey: Survey, clusters: Clusters
 
 
 def _takeovers(survey: Survey, clusters: Clusters, now: float) -> Iterator[tuple[Ref, Ref, str]]:
-    """Only where nothing else is awaited on the cluster."""
+    """Only where nothing else is awaited on the cluster, and the set is sure to serve it."""
     holders = {
         (app.app_set, app.ref.name): (cluster, app_set.name_template)
         for cluster, found in survey.deployed.items()
         for app, app_set in found
-        if app_set and "labels" in app_set.name_template and cluster in (survey.shares or ())
+        if app_set and app.app_set in survey.owing and "labels" in app_set.name_template
+        if cluster in (survey.shares or ())
     }
     templates = {(ref, template) for (ref, _), (_, template) in holders.items()}
     for ref in survey.shares or () if templates else ():

@@ -17,7 +17,7 @@ def replacement(context: GateContext, losses: Sequence[Loss]) -> dict[Ref, Wait]
     if lacks_quota_for_both(context.allocation):  # a dead copy is not worth the quota that its replacement needs
         losses = [it for it in losses if (cluster := columns.get(it.cluster)) and not cluster.unhealthy_reason]
     lacking = move.lacking
-    in_the_way = {word.takes_over_from for ref in move.pending if (word := workload.word(ref, 0))}
+    in_the_way = set(map(workload.in_the_way_of, move.pending))
     losses = [it for it in losses if not (it.leaves and str(it.cluster) in in_the_way)]
     # The copies that work are the last to go, and of those the ones that have waited the least.
     for loss in sorted(

@@ -8,7 +8,9 @@ import { aboutFailover, aboutHold } from "./waits.js";
 import { counted, number } from "./words.js";
 
 const MOST_CARDS = 12;
+const PATIENCE_SECONDS = 60; // well over a change of leader
 const SECTIONS = {
+  scheduler: { title: "The scheduler is not acting", look: "ill", sign: "!" },
   outages: { title: "Outages", look: "ill", sign: "!" },
   edits: { title: "Suspect edits", look: "ill", sign: "!" },
   clusters: { title: "Clusters in trouble", look: "ill", sign: "!" },
@@ -18,6 +20,7 @@ const SECTIONS = {
   degraded: { title: "Degraded workloads", look: "ill", sign: "!" },
   unready: { title: "Placements that are not ready", look: "ill", sign: "!" },
   quotas: { title: "Full quotas", look: "held", sign: "Q" },
+  unprobed: { title: "Clusters that cannot fail over", look: "held", sign: "?" },
 };
 /** The reasons for not being ready that a section of its own tells already. */
 const TOLD = {
@@ -36,7 +39,14 @@ export function concerns(fleet, { placements, clusters, narrowed }) {
   const isUsed = (cluster) => !narrowed.placements || placements.some(({ selected }) => has(selected, cluster.number));
   const quotas = fleet.quotas.sorted.filter(({ full, namespace }) => full.length && (!narrowed.placements || teams.has(namespace)));
   const outages = [...new Set(placements.flatMap((each) => each.outages))];
+  // A stopped scheduler holds up everything, so no filter hides it.
+  const overdue = fleet.state === "live" ? fleet.placements.sorted.filter(({ writeDue }) => writeDue < fleet.now - PATIENCE_SECONDS) : [];
+  // Where no cluster has health, failover is not set up at all, and a card for each would bury the rest.
+  const probed = new Set(fleet.clusters.sorted.filter((it) => !(it.unprobed || it.deleted || it.unseen)).map((it) => it.namespace));
+  const unprobed = clusters.filter((each) => each.unprobed && each.inUse && !each.fault && probed.has(each.namespace) && isUsed(each));
   return [
+    ...(overdue.length ? [ofScheduler(overdue, fleet)] : []),
+    ...unprobed.map(ofUnprobed),
     ...outages.filter((name) => clusters.some(({ namespace }) => namespace === name)).map(ofOutage),
     ...placements.filter(({ troubled }) => troubled).flatMap((each) => ofPlacement(each, fleet, isShown)),
     ...clusters.filter((each) => each.fault && isUsed(each)).map((each) => ofCluster(each, fleet)),
@@ -80,6 +90,25 @@ function ofPlacement(placement, fleet, isShown) {
   return found;
 }
 
+function ofScheduler(overdue, fleet) {
+  const draw = () => {
+    const { key, writeDue } = overdue.reduce((oldest, each) => (each.writeDue < oldest.writeDue ? each : oldest));
+    const others = overdue.length > 1 ? `, and ${counted(overdue.length - 1, "other Placement")} for over a minute` : "";
+    const story = [
+      element("p", "", placementLink(key), ` has waited for the scheduler since ${when(writeDue, fleet.now)}${others}.`),
+      element("p", "", "While none runs, nothing fails over, and what this page says of Placements may be out of date."),
+      element("p", "muted", "Check that a scheduler is the leader, that it keeps up, and that its --namespace and --selector cover them."),
+    ];
+    return keyed("scheduler", card("Is a scheduler running?", [], story));
+  };
+  return { section: "scheduler", draw };
+}
+
+function ofUnprobed(cluster) {
+  const story = "It is selected, and its profile has no health condition, though others in its inventory have one. If it goes down, its workloads stay on it.";
+  return { section: "unprobed", draw: () => keyed(cluster.key, card(clusterLink(cluster), [], element("p", "", story))) };
+}
+
 function ofOutage(inventory) {
   const story = [
     "Over half of this inventory is missing or unhealthy, so the outage guard holds removals from it. It can also hold a failover that falls due.",
@@ -112,15 +141,22 @@ function card(title, tags, body) {
 }
 
 export function attention(found, fleet, { placements, clusters, narrowed }) {
+  // A slip in a filter must not read as all being well.
+  const missed = (narrowed.placements && !placements.length && "Placement") || (narrowed.clusters && !clusters.length && "cluster");
+  if (missed && found.every(({ section }) => section === "scheduler")) {
+    const hint = element("p", "muted", missed === "cluster" && namesOnly(fleet));
+    return [sections(found), element("div", "calm", element("h2", "", `No ${missed} matches`), hint)];
+  }
   if (!found.length) {
     const scope = `${counted(placements.length, "Placement")} on ${counted(clusters.length, "cluster")}`;
     const title = narrowed.placements || narrowed.clusters ? "Nothing that the filters show needs attention" : "Nothing needs attention";
-    // A slip in a filter must not read as all being well.
-    const missed = (narrowed.placements && !placements.length && "Placement") || (narrowed.clusters && !clusters.length && "cluster");
-    if (missed) return element("div", "calm", element("h2", "", `No ${missed} matches`), element("p", "muted", missed === "cluster" && namesOnly(fleet)));
     const onward = [link("See the grid", { view: "grid" }), " or ", link("what has moved", { view: "timeline" }), "."];
     return element("div", "calm", element("h2", "", fleet.isCurrent ? title : title.replace("needs", "needed")), element("p", "muted", `${scope}. `, onward));
   }
+  return sections(found);
+}
+
+function sections(found) {
   const alike = Map.groupBy(found, ({ section }) => section);
   return Object.entries(SECTIONS).map(([id, { title, look, sign }]) => {
     if (!alike.has(id)) return null;
