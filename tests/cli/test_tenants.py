@@ -48,6 +48,21 @@ async def test_the_quota_is_shown_to_either_side_in_every_format_and_exported(cl
     assert "no quota applies" in (await run_on(hub.kubeconfig, "status", "quota", "-n", "default")).err
 
 
+async def test_a_team_with_no_role_in_the_inventory_learns_why_it_is_not_ready(hub, client, shop, tmp_path):
+    token = await new_account(client, shop.namespace, [LIST | {"verbs": ["get", "list"]}])
+    kubeconfig = hub.write_kubeconfig(tmp_path / "tenant", token=token, namespace=shop.namespace)
+    await shop.place("many", count=3, select=[{"names": ["a"]}])
+
+    async def told(*command):
+        result = await run_on(kubeconfig, *command)
+        assert "NotEnoughClusters: 1 of 3: 1 does not match" in result.out
+        return result
+
+    await eventually(lambda: told("status"))
+    assert (await told("status", "many")).status == 0
+    assert "you may not list" in (await told("explain", "many")).err
+
+
 async def test_a_tenant_gets_its_true_quota_or_is_told_that_it_cannot(hub, client, live, shop, tmp_path):
     token = await new_account(client, shop.namespace, [LIST])
     kubeconfig = hub.write_kubeconfig(tmp_path / "tenant", token=token, namespace=shop.namespace)
