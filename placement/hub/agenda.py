@@ -9,7 +9,7 @@ from itertools import islice
 from placement.api.names import Ref
 from placement.engine.index import PlacementIndex
 from placement.hub.inventory import Inventory
-from placement.hub.line import PATIENCE, Lines, Place, Precedence
+from placement.hub.line import PATIENCE, Lines, Place, Precedence, Standing
 from placement.hub.records import Record
 from placement.hub.wake import Lane
 
@@ -99,7 +99,7 @@ class Agenda:
         if place := self._place(ref):
             return place.precedence
         record = self._ours(ref)
-        return Precedence(True, 0, record.created if record else 0.0, ref)
+        return Precedence(Standing.ORDINARY, 0, record.created if record else 0.0, ref)
 
     def waits_for(self, ref: Ref) -> list[Ref]:
         if ref in self._index.foreign:  # it was queued while it was ours, and nothing would wake it again
@@ -157,10 +157,16 @@ class Agenda:
         if record is None or record.spec is None or not record.spec.needs_capacity:
             return None
         bounds = self._inventory.priority_bounds(ref.namespace, record.spec.inventories)
-        returns = not record.stored_status and bool(self._index.reports.words(ref))
-        precedence = Precedence(not returns, -min([record.spec.priority, *bounds.values()]), record.created, ref)
+        priority = min([record.spec.priority, *bounds.values()])
+        precedence = Precedence(self._standing(record), -priority, record.created, ref)
         must_move = any(map(self._inventory.is_in_trouble, self._index.selection(ref).clusters))
         return Place(precedence, tuple(bounds), must_move)
+
+    def _standing(self, record: Record) -> Standing:
+        if not record.stored_status and self._index.reports.words(record.ref):
+            return Standing.RETURNING
+        is_forgotten = record.displaced and not self._index.displaced_from(record.ref)
+        return Standing.DISPLACED if is_forgotten else Standing.ORDINARY
 
     def _due_peers(self, ref: Ref) -> list[Ref]:
         peers = (Ref(ref.namespace, name) for name in self._index.affinity_graph(ref.namespace).followed_by(ref.name))

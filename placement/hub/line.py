@@ -5,6 +5,7 @@ Those that must leave have one step each in a round, so that some that cannot, a
 """
 
 import heapq
+from enum import IntEnum
 from typing import NamedTuple
 
 from placement.api.names import Ref
@@ -13,11 +14,20 @@ PATIENCE = 32
 """How many turns others get while Placements that must leave a cluster wait."""
 
 
+class Standing(IntEnum):
+    """What goes before priority."""
+
+    RETURNING = 0
+    """It is yet to start from its reports, and its workload is in its room already."""
+    ORDINARY = 1
+    DISPLACED = 2
+    """A victim whose preemptor has yet to name it again, as after a restart. Going first, it would forget its move."""
+
+
 class Precedence(NamedTuple):
     """A place in the line for capacity. The least goes first."""
 
-    is_new: bool
-    """False for one that is yet to start from its reports: its workload is in its room already."""
+    standing: Standing
     negated_priority: float
     created: float
     ref: Ref

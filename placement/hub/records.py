@@ -10,6 +10,7 @@ from placement.api.pruned import pruned_from
 from placement.api.status import READY, UNDECIDED, condition_of, held_losses, status_of
 from placement.api.times import parse_time
 from placement.decisions.slices import Owner
+from placement.engine.causes import Cause
 from placement.hub.census import Count, counts_in
 from placement.hub.specs import parse_spec
 
@@ -41,6 +42,8 @@ class Record:
     """Its decision cannot change, so it is no victim for a preemptor."""
     held: tuple[tuple[str, int], ...]
     """How many losses each gate holds."""
+    displaced: bool
+    """Some of those losses are for a preemptor."""
     counts: tuple[Count, ...]
     pruned: str | None
     """What the API server dropped from a spec that has been decided all the same."""
@@ -137,6 +140,7 @@ def _status_fields(status: Json) -> Json:
         "ready": ready.get("reason") == "Satisfied",
         "frozen": ready.get("reason") in UNDECIDED,
         "held": tuple(held.items()),
+        "displaced": bool(held) and any(it["cause"] == Cause.PREEMPTED for it in held_losses(status)),
         "counts": counts_in(status),
     }
 

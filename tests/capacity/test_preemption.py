@@ -133,3 +133,16 @@ def test_running_pods_make_way(nodes, victim, preemptor):
     world = World(profile("a"), reported("a", *[8] * nodes), job("x", *victim))
     world.apply(reported("a", *[0] * nodes, usage=[usage("x", victim[1], 8 * nodes)]), job("p", *preemptor, **URGENT))
     assert (world.chosen("x"), world.ready()["reason"]) == ([], "Preempting")
+
+
+def test_after_a_restart_a_victim_that_is_first_in_line_still_waits_for_its_replacement():
+    # The other inventory's maxPriority makes them equals in the line, where the victim is the older.
+    world = World(*cluster("a", 2), *cluster("b", 1), grant("g", "shared", namespaces=["fleet"]), job("low"))
+    world.edit("low", tiers=[named("a"), {}])
+    world.report("low", a="Healthy")
+    world.apply(job("urgent", gpus=2, **URGENT))
+    assert (world.chosen("low"), world.held("low")["reason"]) == (["a", "b"], "Replacement")
+    world.forget()
+    world.restart()
+    assert (world.chosen("low"), world.steps[0].record.ref.name, world.writes) == (["a", "b"], "urgent", [])
+    assert not any(step.status_changed for step in world.steps)

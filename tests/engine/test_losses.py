@@ -255,3 +255,12 @@ def test_a_budget_in_percent_lets_a_stand_in_leave_when_it_is_the_last_cluster()
     world.delete(granted)
     world.advance(3600)
     assert world.chosen("shop/p") == []
+
+
+def test_at_zero_replicas_a_better_cluster_moves_nothing():
+    demand = {"replicas": 1, "requests": {"cpu": 1}}
+    spec = {"count": 1, "tiers": [{"names": ["b"]}, {}], "rebalance": {"afterSeconds": 0}}
+    world = World(profile("a"), member("a", capacity={"cpu": 1}), placement("p", demand=demand, **spec))
+    world.edit(demand=demand | {"replicas": 0})
+    world.apply(profile("b"), member("b", capacity={"cpu": 1}))
+    assert world.chosen() == ["a"]

@@ -65,3 +65,14 @@ def test_nothing_names_a_cluster_that_is_not_granted(grants, spec):
 def test_a_twin_that_is_not_granted_cannot_taint():
     twins = [profile(name, space, labels={MEMBER_ID_LABEL: "m"}) for name, space in [("a", "fleet"), ("b", "other")]]
     assert World(*twins, member("b", "other", taints=[taint()]), placement("p")).chosen() == ["a"]
+
+
+def test_a_twins_taint_is_judged_under_the_twins_own_grant():
+    same = {"multicluster.x-k8s.io/inventory-member-id": "n"}
+    limited = grant("g", "shared", namespaces=["fleet"], tolerableTaints=["other"])
+    tolerant = placement("p", tolerations=[{"key": "k", "operator": "Exists"}])
+    world = World(profile("a", labels=same), profile("b"), limited, tolerant)
+    world.apply(
+        profile("c", "shared", labels=same), member("c", "shared", taints=[{"key": "k", "effect": "NoExecute"}])
+    )
+    assert world.chosen() == ["b"]

@@ -8,7 +8,7 @@ from placement.engine.affinity_graph import MOST_HEEDED
 from placement.engine.allocate import preempt
 from placement.hub import offline
 from placement.hub.agenda import Agenda
-from placement.hub.line import PATIENCE, Lines, Place, Precedence
+from placement.hub.line import PATIENCE, Lines, Place, Precedence, Standing
 from placement.hub.wake import Lane
 from tests.support.demands import cluster, job, named, reported, shared, shares
 from tests.support.objects import grant, member, placement, profile, taint
@@ -91,7 +91,7 @@ def test_a_preemptor_that_waits_for_its_peer_does_not_lock_out_its_victim():
 
 
 def place(name, *, must_move):
-    return Place(Precedence(True, 0, 0.0, Ref("fleet", name)), ("fleet",), must_move)
+    return Place(Precedence(Standing.ORDINARY, 0, 0.0, Ref("fleet", name)), ("fleet",), must_move)
 
 
 def test_those_that_cannot_leave_and_keep_trying_starve_no_failover():

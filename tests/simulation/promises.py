@@ -54,6 +54,7 @@ def _spec(text):
 class Promises:
     def __init__(self):
         self.diaries, self.deleted_at, self.fleet, self._fleet_objects = {}, {}, None, None
+        self.were_granted = set()
         self.changed_at, self.restarted_at, self.returned = 0, 0, Counter()
 
     def look(self, hub):
@@ -68,9 +69,9 @@ class Promises:
             joined = self.fleet.clusters.keys() - before.clusters.keys() - self.deleted_at.keys() if before else ()
             unnamed = {ref.namespace for ref, at in self.deleted_at.items() if at <= self.restarted_at}
             self.returned.update(ref.namespace for ref in joined if ref.namespace in unnamed)
-            self.deleted_at |= dict.fromkeys(
-                before.clusters.keys() - self.fleet.clusters.keys() if before else (), hub.now
-            )
+            if deleted := before.clusters.keys() - self.fleet.clusters.keys() if before else set():
+                self.deleted_at |= dict.fromkeys(deleted, hub.now)
+                self.were_granted = self.were_granted - deleted | (deleted & _granted(before))
             self.deleted_at = {ref: at for ref, at in self.deleted_at.items() if ref not in self.fleet.clusters}
         self.diaries = {ref: it for ref, it in self.diaries.items() if (names.PLACEMENT, ref) in hub.objects}
         for (kind, ref), obj in hub.objects.items():
@@ -153,10 +154,7 @@ class Promises:
         gained = (at for at, amount in gpus[placement].items() if amount > had.get(at, 0))
         for quota in filter(None, (self.grant_on(hub, at).get("quota") for at in gained)):
             each = json.loads(hub.coming.get("demand", "{}")).get("requests", {}).get(GPU, 0)
-            gpus[placement] = {
-                Ref(it["clusterNamespace"], it["clusterName"]): each * int(it["replicas"])
-                for it in hub.coming["decisions"]
-            }
+            gpus[placement] = {at: each * share for at, share in _coming(hub).items()}
             used = sum(amount for own in gpus.values() for at, amount in own.items() if self.grant_on(hub, at))
             assert used <= quota[GPU], f"quota: {used} of {quota[GPU]} GPUs"
             return
@@ -314,8 +312,11 @@ class Loss:
 
     def outage(self, causes):
         inventory, joined = self.at.namespace, self.diary.joined[self.at]
-        present = [it for ref, it in self.fleet.clusters.items() if ref.namespace == inventory]
-        times = [at for ref, at in self.promises.deleted_at.items() if ref.namespace == inventory and at > joined]
+        # To a tenant, an inventory is what it is granted or has.
+        known = _granted(self.fleet) | self.before.keys() | (self.promises.were_granted if self.is_granted() else set())
+        seen = {ref for ref in known if ref.namespace == inventory}
+        present = [it for ref, it in self.fleet.clusters.items() if ref in seen]
+        times = [at for ref, at in self.promises.deleted_at.items() if ref in seen and at > joined]
         deleted = max(0, sum(self.now < at + MISSING for at in times) - self.promises.returned[inventory])
         size, down = len(present) + deleted, deleted + sum(it.terminating or not it.healthy for it in present)
         in_outage = size >= 4 and 2 * down > size
@@ -329,6 +330,9 @@ class Loss:
         mostly_down = 2 * sum(not it.healthy for it in pool) > len(pool)
         return not (causes == {"health"} and in_outage and mostly_down and not self.is_surplus())
 
+    def is_granted(self):
+        return self.at.namespace == self.ref.namespace or (names.GRANT, Ref(self.at.namespace, "g")) in self.hub.objects
+
     def last_clusters(self, causes):
         revoked = self.now >= self.diary.ungranted.get(self.at, self.now) + REVOKED
         return bool(self.after) or revoked or "preempted" in causes
@@ -338,8 +342,9 @@ class Loss:
 
     def rollout(self, causes):
         waves, word = self.diary.waves, self.words.get(self.at, {})
-        # A last wave that goes in the same write, with nothing in its place, has no release to get.
-        remaining = waves.keys() if self.after.keys() - waves.keys() else self.after.keys()
+        # A last wave that goes in the same decision, with nothing in its place, has no release to get.
+        coming = _coming(self.hub).keys()
+        remaining = waves.keys() if coming - waves.keys() else coming
         regulars = (waves[ref] for ref in remaining if str(ref) not in self.status.get("standIns", ()))
         early = waves.keys() == self.before.keys() and waves[self.at] < max(regulars, default=0)
         return not (self.leaves and early and word.get("health") in ("Progressing", "Degraded"))
@@ -356,9 +361,14 @@ class Loss:
             ref != self.at and self.promises._identity(ref) == self.promises._identity(self.at) for ref in self.after
         ):
             return True  # the same cluster, under its twin's name
+        if causes & {"deleted", "health"} and self.lacks_quota_for_both():
+            return True
         by_replicas, (start, gains) = bool(demand and demand.divided), self.diary.move
         if by_replicas and None in start.values():
             return True
+
+        renamed = {self.promises._identity(ref) for ref in self.before.keys() - self.after.keys()}
+        gains = {ref for ref in gains if self.promises._identity(ref) not in renamed or ref in self.before}
 
         def copies(ref, share, *, proven):
             word = self.words.get(ref, {})
@@ -374,6 +384,15 @@ class Loss:
         was, remains = (sum(copies(*it, proven=True) for it in each.items()) for each in (self.before, self.after))
         return remains >= min(was, had, wanted)
 
+    def lacks_quota_for_both(self):
+        """Then a failover does not wait, as the dead copy holds the quota that its replacement needs."""
+        quota = self.hub.objects.get((names.GRANT, Ref("shared", "g")), {"spec": {}})["spec"].get("quota")
+        each = self.spec.demand.requests.get(GPU, 0) if self.spec.demand else 0
+        both = Counter({at: each * (share or 0) for at, share in self.before.items()})
+        both |= Counter({at: each * share for at, share in _coming(self.hub).items()})
+        both += sum((Counter(it.gpus) for ref, it in self.promises.diaries.items() if ref != self.ref), Counter())
+        return quota is not None and sum(gpus for at, gpus in both.items() if at.namespace == "shared") > quota[GPU]
+
     def delay(self, causes):
         return self.now >= self.diary.announced.get(self.at, self.now) + self.spec.disruption.delay_seconds
 
@@ -386,6 +405,17 @@ class Loss:
             max(5, resolve("25%", size)) if disruption.max_removals is None else resolve(disruption.max_removals, size)
         )
         return not self.leaves or len(recent) <= allowed
+
+
+def _granted(fleet):
+    offered = Filters(Ref("fleet", "any"), PlacementSpec(), fleet, {}).offered
+    return {ref for ref in fleet.clusters if offered[ref]}
+
+
+def _coming(hub):
+    """The shares of the decision that is being written."""
+    entries = hub.coming["decisions"]
+    return {Ref(it["clusterNamespace"], it["clusterName"]): int(it.get("replicas", 0)) for it in entries}
 
 
 def _read_slices(hub, placement):

@@ -16,7 +16,7 @@ def rebalance(allocation: Allocation) -> None:
     asked = columns.everybody if request.rebalance else allocation.leaving_for(Cause.REBALANCED)
     if asked.any():
         _swap(allocation, asked, None, Cause.REBALANCED)
-    if policy is None:
+    if policy is None or (request.spec.demand and not request.spec.demand.replicas):  # at zero the clusters stay
         return
     timers = request.memory.timers.items()
     overdue = (ref for (state, ref), since in timers if state == Cause.OUTRANKED and allocation.rebalance_is_due(since))

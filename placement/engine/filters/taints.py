@@ -86,6 +86,6 @@ def _untolerated_on(filtered: Filtered, position: int) -> Iterator[tuple[Taint, 
     if (twins := Twins.of(columns)).any:
         own = columns.mask(same)
         same = (own | (twins.widen(own) & filtered.offered.surely)).nonzero()[0].tolist()
-    taints = [taint for at in same for taint in columns.clusters[at].taints]
     namespace, asked = filtered.request.ref.namespace, filtered.request.spec.tolerations
-    return untolerated(taints, filtered.fleet.tolerations_on(position, namespace, asked))
+    for at in same:  # twins may be under different grants
+        yield from untolerated(columns.clusters[at].taints, filtered.fleet.tolerations_on(at, namespace, asked))
