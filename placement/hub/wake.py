@@ -193,9 +193,9 @@ class Waker:
 
     def _sees(self, outlook: _Outlook, fleet: Fleet, *, only_room: bool) -> bool:
         if outlook.reach == Reach.OFFERED and (outlook.has_peers or not only_room):
-            # The guard counts a whole inventory, also the part that a grant leaves out.
             inventories = outlook.beyond.union(fleet.inventories_of(outlook.namespace, outlook.inventories))
-            return not {ref.namespace for ref in fleet.columns.refs}.isdisjoint(inventories)
+            changed = any(ref.namespace in inventories for ref in fleet.columns.refs)
+            return changed and any(ref.namespace in inventories for ref in self._in_sight(outlook, fleet))
         spec = next(iter(self._watchers[outlook].values()))
         offered = fleet.offered(outlook.namespace, outlook.inventories)
         if not offered.possibly.any():
@@ -203,6 +203,15 @@ class Waker:
         return _needs_evaluation(spec, fleet.columns) or bool(
             (offered.possibly & match_any(spec.select, fleet.columns).possibly).any()
         )
+
+    def _in_sight(self, outlook: _Outlook, fleet: Fleet) -> Iterator[Ref]:
+        """The clusters that are granted, or just were, or that a peer may still have. A tenant must notice no other."""
+        namespace, columns = outlook.namespace, fleet.columns
+        yield from columns.refs_in(fleet.offered(namespace, ()).possibly)
+        yield from filter(columns.get, fleet.former.columns.refs_in(fleet.former.offered(namespace, ()).possibly))
+        for ref in columns.refs if outlook.has_peers else ():
+            if any(it.namespace == namespace for it in self._index.placements_on(ref)):
+                yield ref
 
 
 def _needs_evaluation(spec: PlacementSpec, columns: Columns) -> bool:

@@ -47,6 +47,16 @@ def test_waking(change, expected):
     assert sorted({step.record.ref.name for step in world.steps}) == expected.split()
 
 
+@pytest.mark.parametrize("fields", [{}, {"affinity": [{"awayFrom": "other"}]}], ids=["alone", "with a peer"])
+@pytest.mark.parametrize(("name", "woken"), [("a", 1), ("b", 0)], ids=["granted", "not granted"])
+def test_only_a_granted_cluster_wakes_an_unsatisfied_tenant(name, woken, fields):
+    short = placement("short", "shop", count=9, select=[labelled(env="dev")], **fields)
+    world = World(cluster("a"), cluster("b"), grant("g", namespaces=["shop"], select=[{"names": ["a"]}]), short)
+    world.forget()
+    world.apply(cluster(name, healthy=False))
+    assert len(world.steps) == woken
+
+
 def test_a_grant_that_wakes_thousands_does_so_in_pieces():
     hub = offline.hub_of(placement(f"p{at}", "shop") for at in range(2500))
     hub.take_woken()

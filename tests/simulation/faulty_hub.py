@@ -66,6 +66,7 @@ class FaultyHub(World):
                     assert taken[ref] < RESTLESS, f"rest: {ref.name} is decided again and again at one moment"
                     self._write(step)
         except Crash:
+            self.watcher.crashed()
             self.restart()
 
     def _write(self, step):

@@ -54,11 +54,12 @@ def _spec(text):
 class Promises:
     def __init__(self):
         self.diaries, self.deleted_at, self.fleet, self._fleet_objects = {}, {}, None, None
-        self.were_granted = set()
+        self.were_granted, self.uncounted = set(), []
         self.changed_at, self.restarted_at, self.returned = 0, 0, Counter()
 
     def look(self, hub):
         """After a change from outside."""
+        self.uncounted = []
         objects = [
             obj for (kind, _), obj in hub.objects.items() if kind not in (names.PLACEMENT, names.DECISION, names.REPORT)
         ]
@@ -69,6 +70,7 @@ class Promises:
             joined = self.fleet.clusters.keys() - before.clusters.keys() - self.deleted_at.keys() if before else ()
             unnamed = {ref.namespace for ref, at in self.deleted_at.items() if at <= self.restarted_at}
             self.returned.update(ref.namespace for ref in joined if ref.namespace in unnamed)
+            self.uncounted = [ref.namespace for ref in joined if ref.namespace not in unnamed]
             if deleted := before.clusters.keys() - self.fleet.clusters.keys() if before else set():
                 self.deleted_at |= dict.fromkeys(deleted, hub.now)
                 self.were_granted = self.were_granted - deleted | (deleted & _granted(before))
@@ -77,6 +79,12 @@ class Promises:
         for (kind, ref), obj in hub.objects.items():
             if kind == names.PLACEMENT:
                 self._look_at(ref, obj, self.diaries.setdefault(ref, Diary()), hub.now)
+
+    def crashed(self):
+        """A cluster that joined just before is in no stored size, so it too may be a missing one that has returned."""
+        missing = {ref.namespace for ref in self.deleted_at}
+        self.returned.update(name for name in self.uncounted if name in missing)
+        self.uncounted = []
 
     def _look_at(self, ref, obj, diary, now):
         try:

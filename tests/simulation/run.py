@@ -62,7 +62,9 @@ def _outcome(hub):
 
     def told(status):
         return [
-            it["status"] if it["reason"].startswith("NotEnough") and "demand" in status else it
+            it["status"]
+            if it["reason"] == "NoRoomForEdit" or (it["reason"].startswith("NotEnough") and "demand" in status)
+            else it
             for it in status["conditions"]
         ]
 
