@@ -159,3 +159,22 @@ def test_a_grant_that_is_narrowed_is_no_outage():
     world = World(*fleet, grant("g", namespaces=["shop"]), placement("p", "shop"))
     world.apply(grant("g", namespaces=["shop"], select=[labelled(**PROD)]))
     assert world.chosen("shop/p") == ["f"]
+
+
+@pytest.mark.parametrize("verb", ["apply", "delete"])
+@pytest.mark.parametrize("namespace", ["fleet", "shop"], ids=["its own inventory", "a granted part"])
+@pytest.mark.parametrize("made", ["before", "after"])
+def test_a_percentage_fails_over_once_it_has_accepted_the_loss_of_most_clusters(verb, namespace, made):
+    granted, name = grant("g", namespaces=["shop"], select=[labelled(**PROD)]), f"{namespace}/p"
+    half = placement("p", namespace, select=[labelled(**PROD)], count="50%")
+    world = World(*(profile(it, labels=PROD) for it in "abcdefghij"), granted, *[half] * (made == "before"))
+    getattr(world, verb)(*map(profile, "abcdef"))
+    world.advance(10)
+    world.apply(half)
+    if made == "before":
+        world.ask(names.RELEASE_ANNOTATION, name)
+    world.advance(3600)
+    failed, kept = world.chosen(name)
+    world.apply(profile(failed, labels=PROD, healthy=False))
+    world.advance(3600)
+    assert (world.ready(name)["reason"], {failed, kept} & {*world.chosen(name)}) == ("Satisfied", {kept})

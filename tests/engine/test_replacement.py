@@ -332,3 +332,17 @@ def test_a_cluster_does_not_make_way_for_an_unhealthy_one():
     assert "a" in world.chosen()
     world.apply(profile("b"))
     assert world.chosen() == ["b"]
+
+
+def test_a_typo_that_is_mended_during_a_move_lets_no_replica_go_early():
+    fleet = [*cluster("a", 3), *cluster("b", 2), *cluster("c", 1)]
+    world = World(*fleet, shared(4, gpus=1, distribution="Pack"))
+    world.edit(disruption={"waitFor": "Healthy", "delaySeconds": 30}, failover={"afterSeconds": 0})
+    assert shares(world) == {"a": 3, "b": 1}
+    world.apply(profile("a", healthy=False))
+    world.report(a=UP, b=(UP, 2), c=(COMING, 1))
+    before = shares(world)
+    world.edit(select=[named("a"), labelled(env="prdo")])
+    world.edit(select=None)
+    world.advance(60)
+    assert shares(world) == before == {"a": 3, "b": 2, "c": 1}

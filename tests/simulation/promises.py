@@ -41,6 +41,8 @@ class Diary:
     """An edit, a request or a hold has given cause to choose among the selected clusters."""
     move: tuple = field(default_factory=lambda: ({}, set()))
     """The shares when no loss was last held, and the clusters that have joined or grown since."""
+    doubted: set = field(default_factory=set)
+    """Old copies that were not working when their loss was taken back."""
     waves: dict = field(default_factory=dict)
     mistyped: set = field(default_factory=set)
     """The clusters that only a typo rules out, with nothing in their place."""
@@ -115,13 +117,15 @@ class Promises:
         diary, obj = self.diaries[ref], hub.objects[names.PLACEMENT, ref]
         if kind == names.PLACEMENT:
             held = {Ref.parse(name) for entry in held_losses(obj["status"]) for name in entry["clusters"]}
+            words, recalled = _words(hub, ref), diary.announced.keys() - held
+            diary.doubted |= {at for at in recalled if words.get(at, {}).get("health") in ("Progressing", "Degraded")}
             diary.announced = {at: diary.announced.get(at, hub.now) for at in held}
             diary.unsettled |= bool(held)
             diary.waves = {
                 Ref(it["clusterNamespace"], it["clusterName"]): int(it["group"]) for it in obj["status"]["decisions"]
             }
             if not (obj["status"].get("leaving") or obj["status"].get("falling")):
-                diary.move = diary.shares, set()
+                diary.move, diary.doubted = (diary.shares, set()), set()
             diary.placed = diary.placed if held else _total(diary.shares)
             return
         before, promised, had = diary.shares, self._promised(), diary.gpus
@@ -387,8 +391,10 @@ class Loss:
             return share if by_replicas else 1
 
         held = {Ref.parse(name) for entry in held_losses(self.hub.coming) for name in entry["clusters"]}
-        wanted = sum(copies(*it, proven=False) for it in self.after.items() if it[0] not in held)
-        had = sum(copies(*it, proven=False) for it in start.items() if it[0] in self.diary.joined)
+        staying = _coming(self.hub).keys() - held
+        wanted = sum(copies(*it, proven=False) for it in self.after.items() if it[0] in staying)
+        working = self.diary.joined.keys() - self.diary.doubted
+        had = sum(copies(*it, proven=False) for it in start.items() if it[0] in working)
         was, remains = (sum(copies(*it, proven=True) for it in each.items()) for each in (self.before, self.after))
         return remains >= min(was, had, wanted)
 

@@ -4,6 +4,7 @@ from collections.abc import Collection
 
 import numpy as np
 
+from placement.api.base import resolve
 from placement.api.names import Ref
 from placement.engine.causes import GONE, Hold, Wait
 from placement.engine.filters.filtered import Filtered, OutageState
@@ -11,6 +12,7 @@ from placement.engine.filters.stripped import Stripped
 from placement.engine.fleet.columns import Mask, Positions
 from placement.engine.fleet.fleet import Departures
 from placement.engine.fleet.match import match_any
+from placement.engine.fleet.twins import Twins
 from placement.engine.request import InventoryMemory, Request
 
 SMALLEST_GUARDED = 4
@@ -76,12 +78,16 @@ def _watch(name: str, filtered: Filtered, selected: Mask, own_deleted: list[Ref]
     terminating = columns.terminating[span]
     present = len(terminating)
     own_lost = len(own_deleted) + _count(terminating & selected[span] | stripped.own[span])
-    if not (own_lost or by_percent or (columns.unhealthy[span] & selected[span]).any()):
-        return OutageState(InventoryMemory(present))
+    # A cluster that has only just ceased to be granted must not count as missing once it is out of sight.
+    calm = InventoryMemory(_count(fleet.offered(request.ref.namespace, ()).possibly[span]) if granted else present)
+    before = request.memory.inventories.get(name, calm)
+    is_news = before.outage or before.outage_ended is not None or before.size > present
+    at_stake = by_percent and (is_news or _would_shrink(filtered))
+    if not (own_lost or at_stake or (columns.unhealthy[span] & selected[span]).any()):
+        return OutageState(calm)
 
     # 1. Count what is missing. The recorded size is only as fresh as the status, so it counts where nothing is better.
     departures = _departures_in_sight(filtered, name) if granted else fleet.departures.get(name, Departures())
-    before = request.memory.inventories.get(name, InventoryMemory(present))
     if before.granted != granted or (granted and name in fleet.history.regranted and not before.outage):
         before = before._replace(size=present + max(departures.deleted, len(own_deleted)))  # it counted other clusters
     deleted = max(departures.deleted, len(own_deleted))
@@ -97,7 +103,7 @@ def _watch(name: str, filtered: Filtered, selected: Mask, own_deleted: list[Ref]
     down = gone + _count(columns.unhealthy[span] & ~terminating & ~without_labels)
     memory = InventoryMemory(size, matching=matching + unlabelled if unlabelled else None)
     if request.release:
-        return OutageState(InventoryMemory(present), gone)
+        return OutageState(calm, gone)
 
     # 2. An outage, and the time after it for the last clusters to return.
     if size >= SMALLEST_GUARDED and 2 * down > size:
@@ -121,7 +127,15 @@ def _watch(name: str, filtered: Filtered, selected: Mask, own_deleted: list[Ref]
     if gone and last is not None and now < last + SETTLE_SECONDS:
         settling = Wait(Hold.SETTLING, last + SETTLE_SECONDS)
         return OutageState(InventoryMemory(size), gone, settling, recovered=before.outage)
-    return OutageState(InventoryMemory(present), gone, recovered=before.outage)
+    return OutageState(calm, gone, recovered=before.outage)
+
+
+def _would_shrink(filtered: Filtered) -> bool:
+    """Whether a percentage gives fewer clusters than stay. After a release it does not, so the outage is over."""
+    request, columns = filtered.request, filtered.columns
+    matching = Twins.of(columns).once(filtered.offered.surely & filtered.matching.surely & ~columns.terminating)
+    staying = request.previous.clusters - request.memory.leaving.keys()
+    return max(resolve(request.spec.count or 0, _count(matching)), request.spec.min_count) < len(staying)
 
 
 def _is_unsettled(request: Request, ref: Ref, *, deleted: bool) -> bool:

@@ -53,7 +53,7 @@ class Move:
         # `memory.copies` was capped by what was wanted then. An old copy that is wanted again counts again.
         uncounted = self.gains.keys() if memory.copies else just_added
         old = sum(self._all(previous.replicas.get(ref, 0)) for ref in previous.clusters - uncounted)
-        before = max(memory.copies, old)
+        before = max(memory.copies, old + sum(self._all(self.gains[ref].had) for ref in uncounted))
         if _counts_replicas(memory.spec or request.spec) != self._by_replicas:
             before = total
         self.kept = max(min(before, total), proven)
