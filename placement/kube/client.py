@@ -22,7 +22,8 @@ _MERGE_PATCH = "application/merge-patch+json"
 _APPLY_PATCH = "application/apply-patch+yaml"
 _LIST_RESTARTS = 2
 _FIRST_PAGE = 16
-_PAGE_BYTES = 300_000
+MOST_A_PAGE = 5000
+_SMALL_PAGE_BYTES, _LARGE_PAGE_BYTES = 300_000, 3_000_000
 
 
 class Client:
@@ -84,12 +85,14 @@ class Client:
         *,
         label_selector: str = "",
         field_selector: str = "",
-        size: int = 500,
+        size: int = MOST_A_PAGE,
     ) -> AsyncGenerator[Json, None]:
         """The pages of one consistent list. If the iteration ends without an error, the list was complete.
 
-        A page is parsed in one piece, so it has fewer than `size` objects where those before it were large.
+        A page is parsed in one piece, so it has fewer than `size` objects where those before it were large. But the
+        server's cache goes through all objects for each page, so pages grow to a tenth of what has been listed.
         """
+        listed = 0
         query = {"labelSelector": label_selector, "fieldSelector": field_selector, "limit": str(min(size, _FIRST_PAGE))}
         while True:
             page = await self._call("list", kind, namespace, None, query=query)
@@ -100,7 +103,9 @@ class Client:
                 item["apiVersion"], item["kind"] = page["apiVersion"], kind.kind
             query["continue"] = page["metadata"].get("continue")
             if query["continue"] and (items := page["items"]):
-                query["limit"] = str(max(1, min(size, _PAGE_BYTES * len(items) // len(orjson.dumps(items)))))
+                listed += (length := len(orjson.dumps(items)))
+                allowed = min(max(_SMALL_PAGE_BYTES, listed // 10), _LARGE_PAGE_BYTES)
+                query["limit"] = str(max(1, min(size, allowed * len(items) // length)))
             yield page
             if not query["continue"]:
                 return

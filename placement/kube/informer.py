@@ -19,7 +19,7 @@ from typing import Any, Generic, NamedTuple, NoReturn, TypeVar
 from prometheus_client import Counter, Gauge
 
 from placement.kube.backoff import backoff
-from placement.kube.client import Client
+from placement.kube.client import MOST_A_PAGE, Client
 from placement.kube.errors import Gone, KubeError, Unreachable
 from placement.kube.resource import Json, KindLike
 
@@ -65,7 +65,7 @@ class Informer(Generic[K]):
         namespace: str = "",
         label_selector: str = "",
         field_selector: str = "",
-        page_size: int = 500,
+        page_size: int = MOST_A_PAGE,
         silence_seconds: float = 45,
     ) -> None:
         self.synced = False

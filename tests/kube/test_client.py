@@ -63,6 +63,13 @@ async def test_pages_shrink_to_what_is_parsed_in_a_moment(client, namespace):
     assert [len(page["items"]) async for page in client.pages(CONFIG_MAP, namespace)] == [16, 2, 2, 1]
 
 
+async def test_pages_grow_with_a_long_list(client, namespace):
+    for number in range(60):
+        await client.create(CONFIG_MAP, named(namespace, f"m{number:02}", data={"x": "x" * 200_000}))
+    sizes = [len(page["items"]) async for page in client.pages(CONFIG_MAP, namespace)]
+    assert (sum(sizes), sizes[1], max(sizes[1:])) == (60, 1, 5)
+
+
 async def test_kinds_without_a_namespace_or_a_version(client, namespace):
     assert (await client.get(NAMESPACE, "", namespace))["metadata"]["name"] == namespace
     assert await client.api_version(Kind("autoscaling", "HPA", "horizontalpodautoscalers", ())) == "autoscaling/v2"
