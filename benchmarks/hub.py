@@ -277,8 +277,19 @@ class Bench:
             await asyncio.sleep(0.2)
         elapsed = time.perf_counter() - started
         self.figures["restart, s"].append(elapsed)
-        say("restart", f"{elapsed:.1f} s; {writes_in(await self.counts())} writes")
+        writes, cpu = writes_in(await self.counts()), cpu_seconds(self.process.pid)
         await self.footprint(" in the restart")
+        self.figures["restart, only listing, s"].append(floor := await self.only_list())
+        say("restart", f"{elapsed:.1f} s; only listing {floor:.1f} s; {writes} writes; CPU {cpu:.1f} s")
+
+    async def only_list(self):
+        async def drop(kind):
+            async for _ in self.client.pages(kind):
+                pass
+
+        started = time.perf_counter()
+        await asyncio.gather(*map(drop, names.HUB_KINDS))
+        return time.perf_counter() - started
 
     async def takeover(self):
         """From SIGTERM until a standby that has had time to catch up has nothing queued."""

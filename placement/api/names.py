@@ -89,10 +89,13 @@ shared_ref = lru_cache(maxsize=2**17)(Ref)
 """For a cluster, which many slices name. One object is found in a set without comparing its strings."""
 
 
+_HUB_KINDS_BY_NAME = {(kind.group, kind.kind): kind for kind in HUB_KINDS}
+
+
 def kind_of(obj: Json) -> Kind | None:
     """Which of the hub's kinds an object is. Other projects use the same kind names in other groups."""
     group = str(obj.get("apiVersion", "")).rpartition("/")[0]
-    return next((kind for kind in HUB_KINDS if (kind.group, kind.kind) == (group, obj.get("kind"))), None)
+    return _HUB_KINDS_BY_NAME.get((group, str(obj.get("kind"))))
 
 
 def display_name_of(profile: Json) -> str | None:

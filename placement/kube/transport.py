@@ -5,6 +5,7 @@ A write is repeated only after an answer that proves it was not carried out, whi
 
 import asyncio
 import functools
+import gc
 import random
 import sys
 from collections.abc import AsyncGenerator, AsyncIterator, Callable
@@ -136,10 +137,13 @@ def _retry_after(response: aiohttp.ClientResponse) -> float:
 
 
 def _parse(body: bytes) -> Json | None:
+    gc.disable()  # Python 3.11 would go through a large page again and again while it is being built
     try:
         decoded = orjson.loads(body)
     except orjson.JSONDecodeError:
         return None
+    finally:
+        gc.enable()
     return decoded if isinstance(decoded, dict) else None
 
 
