@@ -285,7 +285,7 @@ class Bench:
     async def only_list(self):
         async def drop(kind):
             async for _ in self.client.pages(kind):
-                pass
+                pass  # the items are not even parsed
 
         started = time.perf_counter()
         await asyncio.gather(*map(drop, names.HUB_KINDS))

@@ -5,13 +5,15 @@ import builtins
 import copy
 from collections.abc import AsyncGenerator, AsyncIterator
 from contextlib import AbstractAsyncContextManager, aclosing, asynccontextmanager, nullcontext
+from itertools import repeat
+from operator import or_
 from typing import Self
 from urllib.parse import urlencode
 
 import orjson
 
 from placement.kube.discovery import Discovery
-from placement.kube.errors import Gone, NotServed, Unreachable
+from placement.kube.errors import Gone, NotServed
 from placement.kube.refusals import Action, refusal
 from placement.kube.resource import ACCESS_REVIEW, Json, KindLike, Resource
 from placement.kube.transport import Fence, Request, Transport
@@ -23,7 +25,7 @@ _APPLY_PATCH = "application/apply-patch+yaml"
 _LIST_RESTARTS = 2
 _FIRST_PAGE = 16
 MOST_A_PAGE = 5000
-_SMALL_PAGE_BYTES, _LARGE_PAGE_BYTES = 300_000, 3_000_000
+_SMALL_PAGE_BYTES, _LARGE_PAGE_BYTES = 500_000, 12_000_000
 
 
 class Client:
@@ -89,23 +91,19 @@ class Client:
     ) -> AsyncGenerator[Json, None]:
         """The pages of one consistent list. If the iteration ends without an error, the list was complete.
 
-        A page is parsed in one piece, so it has fewer than `size` objects where those before it were large. But the
-        server's cache goes through all objects for each page, so pages grow to a tenth of what has been listed.
+        A page's `items` can be gone through once. Pages grow with what has been listed, up to `size` objects: each
+        costs the server a pass over all objects, and the client its size in memory.
         """
         listed = 0
         query = {"labelSelector": label_selector, "fieldSelector": field_selector, "limit": str(min(size, _FIRST_PAGE))}
         while True:
             page = await self._call("list", kind, namespace, None, query=query)
-            if not {"apiVersion", "metadata", "items"} <= page.keys():
-                raise Unreachable(f"{self.server} answered a list of {kind.plural} with something else: check the URL")
-            page["items"] = page["items"] or []
-            for item in page["items"]:
-                item["apiVersion"], item["kind"] = page["apiVersion"], kind.kind
+            page["items"] = map(or_, page["items"], repeat({"apiVersion": page["apiVersion"], "kind": kind.kind}))
             query["continue"] = page["metadata"].get("continue")
-            if query["continue"] and (items := page["items"]):
-                listed += (length := len(orjson.dumps(items)))
-                allowed = min(max(_SMALL_PAGE_BYTES, listed // 10), _LARGE_PAGE_BYTES)
-                query["limit"] = str(max(1, min(size, allowed * len(items) // length)))
+            if page["count"]:
+                listed += page["bytes"]
+                allowed = min(max(_SMALL_PAGE_BYTES, listed // 2), _LARGE_PAGE_BYTES)
+                query["limit"] = str(max(1, min(size, allowed * page["count"] // page["bytes"])))
             yield page
             if not query["continue"]:
                 return

@@ -5,7 +5,6 @@ A write is repeated only after an answer that proves it was not carried out, whi
 
 import asyncio
 import functools
-import gc
 import random
 import sys
 from collections.abc import AsyncGenerator, AsyncIterator, Callable
@@ -13,6 +12,7 @@ from contextlib import aclosing, asynccontextmanager
 from typing import NamedTuple, TypeAlias
 
 import aiohttp
+import msgspec
 import orjson
 from prometheus_client import Counter
 
@@ -38,6 +38,12 @@ class Request(NamedTuple):
     content_type: str = ""
 
 
+class _List(msgspec.Struct, rename="camel"):
+    api_version: str
+    metadata: Json
+    items: list[msgspec.Raw] | None
+
+
 class Transport:
     def __init__(self, channel: Channel, timeout: float) -> None:
         self.server = channel.server
@@ -48,7 +54,7 @@ class Transport:
 
     async def call(self, request: Request, fence: Fence | None = None) -> Json:
         _, body = await self._exchange(request, fence, streaming=False)
-        return self._decode(body)
+        return self._split(body, request.action) if request.action.verb == "list" else self._decode(body)
 
     @asynccontextmanager
     async def stream(self, request: Request, silence: float) -> AsyncIterator[AsyncIterator[Json]]:
@@ -112,7 +118,25 @@ class Transport:
             response = await self._channel.open(request.method, target, request.body, request.content_type)
             return response, b"" if streaming and response.status < 300 else await response.read()
 
-    def _decode(self, body: bytes) -> Json:
+    def _split(self, body: bytes, action: Action) -> Json:
+        """Each item is parsed when it is asked for. All at once they would hold the event loop, and much memory."""
+        try:
+            page = msgspec.json.decode(body, type=_List)
+        except msgspec.DecodeError:
+            self._decode(body)
+            raise Unreachable(
+                f"{self.server} answered a list of {action.resource} with something else: check the URL"
+            ) from None
+        items = page.items or []
+        return {
+            "apiVersion": page.api_version,
+            "metadata": page.metadata,
+            "items": (self._decode(memoryview(item)) for item in items),
+            "count": len(items),
+            "bytes": len(body),
+        }
+
+    def _decode(self, body: bytes | memoryview) -> Json:
         if (decoded := _parse(body)) is None:
             raise Unreachable(
                 f"the answer of {self.server} was cut short or is not JSON: check that it is an API server"
@@ -136,14 +160,11 @@ def _retry_after(response: aiohttp.ClientResponse) -> float:
     return min(float(header) if header.isdecimal() else 1.0, _LONGEST_RETRY_AFTER) + random.uniform(0, 0.1)
 
 
-def _parse(body: bytes) -> Json | None:
-    gc.disable()  # Python 3.11 would go through a large page again and again while it is being built
+def _parse(body: bytes | memoryview) -> Json | None:
     try:
         decoded = orjson.loads(body)
     except orjson.JSONDecodeError:
         return None
-    finally:
-        gc.enable()
     return decoded if isinstance(decoded, dict) else None
 
 

@@ -52,22 +52,16 @@ async def test_a_dry_run_stores_nothing(client, namespace):
 async def test_lists_select_and_come_in_pages(client, namespace):
     for name in "abc":
         await client.create(CONFIG_MAP, {"metadata": {"namespace": namespace, "name": name, "labels": {"n": name}}})
-    assert [len(page["items"]) async for page in client.pages(CONFIG_MAP, namespace, size=2)] == [2, 1]
+    assert [len([*page["items"]]) async for page in client.pages(CONFIG_MAP, namespace, size=2)] == [2, 1]
     [item] = await client.list(CONFIG_MAP, namespace, label_selector="n in (a, b)", field_selector="metadata.name!=a")
     assert (item["apiVersion"], item["kind"], item["metadata"]["name"]) == ("v1", "ConfigMap", "b")
 
 
-async def test_pages_shrink_to_what_is_parsed_in_a_moment(client, namespace):
-    for number in range(21):
-        await client.create(CONFIG_MAP, named(namespace, f"m{number}", data={"x": "x" * 125_000}))
-    assert [len(page["items"]) async for page in client.pages(CONFIG_MAP, namespace)] == [16, 2, 2, 1]
-
-
-async def test_pages_grow_with_a_long_list(client, namespace):
+async def test_pages_are_sized_by_their_bytes_and_grow_with_the_list(client, namespace):
     for number in range(60):
-        await client.create(CONFIG_MAP, named(namespace, f"m{number:02}", data={"x": "x" * 200_000}))
-    sizes = [len(page["items"]) async for page in client.pages(CONFIG_MAP, namespace)]
-    assert (sum(sizes), sizes[1], max(sizes[1:])) == (60, 1, 5)
+        await client.create(CONFIG_MAP, named(namespace, f"m{number:02}", data={"x": "x" * 100_000}))
+    sizes = [len([*page["items"]]) async for page in client.pages(CONFIG_MAP, namespace)]
+    assert (sum(sizes), sizes[:4]) == (60, pytest.approx([16, 8, 12, 18], abs=1))
 
 
 async def test_kinds_without_a_namespace_or_a_version(client, namespace):

@@ -25,7 +25,6 @@ PLACEHOLDER_LABEL = f"{names.GROUP}/placeholder"
 
 # One watch for bound and unbound pods. Between two, a pod that is being bound would be in neither for a moment.
 _UNFINISHED = "status.phase!=Succeeded,status.phase!=Failed"
-_PAGE_SIZE = 250  # a decoded page is the peak of the agent's memory
 
 
 class Capacity:
@@ -48,10 +47,8 @@ class Capacity:
         self._sources = Sources(member, management or member, settings, self._census, on_change)
         self._nodes_known = asyncio.Event()
         self._informers = InformerGroup(member, self._take, self._on_state)
-        self._nodes = self._informers.add(NODE, page_size=_PAGE_SIZE)
-        self._informers.add(
-            POD, label_selector=f"!{PLACEHOLDER_LABEL}", field_selector=_UNFINISHED, page_size=_PAGE_SIZE
-        )
+        self._nodes = self._informers.add(NODE)
+        self._informers.add(POD, label_selector=f"!{PLACEHOLDER_LABEL}", field_selector=_UNFINISHED)
 
     @property
     def synced(self) -> bool:
