@@ -153,11 +153,12 @@ class HubState:
         for selecting in in_trouble(self.inventory, self.index):
             self._agenda.wake(selecting, Lane.URGENT)
             yield
-        for ref in [*self.placements, *(self.slices.placements() - self.placements.keys())]:
-            record = self.placements.get(ref)
-            if ref not in checked or self._agenda.is_due(ref):
-                self._agenda.wake([ref], _lane_of_recheck(record))
-            yield
+        for orphans, refs in enumerate((self.placements, self.slices.placements())):
+            for ref in list(refs):
+                record = self.placements.get(ref)
+                if not (orphans and record) and (ref not in checked or self._agenda.is_due(ref)):
+                    self._agenda.wake([ref], _lane_of_recheck(record))
+                yield
 
     def precedence(self, ref: Ref) -> Precedence:
         return self._agenda.precedence(ref)

@@ -9,6 +9,8 @@ from placement.scheduler.mirror import clock
 
 log = logging.getLogger(__name__)
 
+_AT_ONCE = 1000
+
 
 class Standby:
     """Knows which Placements need no write, and until when."""
@@ -22,7 +24,10 @@ class Standby:
         """Those that have changed since they were last checked, in pieces."""
         if self._to_check is None:
             self._to_check = dict.fromkeys(self._hub.placements)
-        self._note_woken()
+        while self._note_woken(_AT_ONCE) == _AT_ONCE:
+            yield
+            if not while_():
+                return
         for ref in list(self._to_check):
             yield from self._hub.warm_up(ref)
             for _ in self._hub.prepare(ref, clock()):
@@ -52,8 +57,9 @@ class Standby:
         checked, self._checked, self._to_check = self._checked, {}, None
         return checked
 
-    def _note_woken(self) -> None:
-        for ref in self._hub.take_woken_so_far():
+    def _note_woken(self, most: int | None = None) -> int:
+        for ref in (woken := self._hub.take_woken_so_far(most)):
             self._checked.pop(ref, None)
             if self._to_check is not None:
                 self._to_check[ref] = None
+        return len(woken)
