@@ -4,6 +4,7 @@ A claim is entered when it is decided, and the one that it replaces stays until 
 moment does the ledger show less than the slices may hold.
 """
 
+from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
@@ -16,7 +17,7 @@ from placement.api.names import Ref
 from placement.api.placement import PlacementSpec
 from placement.engine.capacity.account import PLENTY, Account, Book, Claim
 from placement.engine.fleet.cluster import CAPACITY, Cluster
-from placement.engine.fleet.columns import ABSENT, Columns, Integers, Mask, Positions
+from placement.engine.fleet.columns import Columns, Integers, Mask, Positions
 from placement.engine.fleet.resources import ONE, PODS, Capacity, Shape, UsageKey, shape_of
 
 _LARGEST = 2**62
@@ -31,6 +32,20 @@ def claims_of(placement: Ref, key: str, decision: Decision) -> dict[Ref, Claim]:
     return {cluster: Claim(placement, key, shape, replicas) for cluster, replicas in shares if replicas}
 
 
+class Promised(NamedTuple):
+    """How much of one resource a namespace is promised."""
+
+    present: Integers
+    missing: Counter[str]
+    """On the clusters without a profile, by inventory."""
+
+    def add(self, cluster: Ref, amount: int, columns: Columns) -> None:
+        if (position := columns.position_of.get(cluster)) is None:
+            self.missing[cluster.namespace] += amount
+        else:
+            self.present[position] += amount
+
+
 class Ledger:
     """Every Placement's claims, by cluster."""
 
@@ -40,7 +55,7 @@ class Ledger:
         self._freed: dict[Ref, set[str]] = {}
         self._usage = UsageTable(Columns(()), self._books, {})
         self._in_namespace: dict[str, set[Ref]] = {}
-        self._totals: dict[str, dict[str, Integers]] = {}  # for quotas: by namespace and resource
+        self._totals: dict[str, dict[str, Promised]] = {}  # for quotas: by namespace and resource
         self._totalled = Columns(())
         self.changed_namespaces: set[str] = set()
         """Those with a quota whose promises have changed. The hub empties it."""
@@ -74,24 +89,23 @@ class Ledger:
             }
         return taken
 
-    def promised_to(self, namespace: str, resource: str, columns: Columns) -> Integers:
-        """On each cluster, and last on those without a profile. Once asked for, it is kept up to date."""
+    def promised_to(self, namespace: str, resource: str, columns: Columns) -> Promised:
+        """Once asked for, it is kept up to date."""
         if columns.refs is not self._totalled.refs:
             self._totalled, self._totals = columns, {name: {} for name in self._totals}
         if resource not in (totals := self._totals.setdefault(namespace, {})):
-            totals[resource] = np.zeros(columns.size + 1, dtype=np.int64)
+            totals[resource] = Promised(np.zeros(columns.size, dtype=np.int64), Counter())
             for placement in self._in_namespace.get(namespace, ()):
                 for cluster in self._clusters[placement]:
-                    taken = self.taken_by(placement, cluster).get(resource, 0)
-                    totals[resource][columns.position_of.get(cluster, ABSENT)] += taken
+                    totals[resource].add(cluster, self.taken_by(placement, cluster).get(resource, 0), columns)
         return totals[resource]
 
     def _count(self, placement: Ref, cluster: Ref, sign: int) -> None:
         if placement.namespace in self._totals:
             self.changed_namespaces.add(placement.namespace)
-            position, taken = self._totalled.position_of.get(cluster, ABSENT), self.taken_by(placement, cluster)
+            taken = self.taken_by(placement, cluster)
             for resource, totals in self._totals[placement.namespace].items():
-                totals[position] += sign * taken.get(resource, 0)
+                totals.add(cluster, sign * taken.get(resource, 0), self._totalled)
 
     def recall_ids(self, member_ids: Mapping[Ref, str]) -> None:
         """Takes member ids from a status, for profiles that may have been deleted before this process started."""

@@ -42,9 +42,10 @@ def hard_limits(grant: GrantSpec) -> Amounts:
 
 
 def used_under(grant: GrantSpec, inventory: str, namespace: str, fleet: Fleet, ledger: Ledger) -> dict[str, int]:
-    """A promise on a cluster without a profile counts under every grant, as the cluster may be about to return."""
-    covered = np.append(fleet.covered_by(inventory, grant).possibly, True)
-    return {name: _total(ledger.promised_to(namespace, name, fleet.columns)[covered]) for name in hard_limits(grant)}
+    """A promise on a cluster without a profile counts under every grant of its inventory, as it may return."""
+    covered = fleet.covered_by(inventory, grant).possibly
+    promised = {name: ledger.promised_to(namespace, name, fleet.columns) for name in hard_limits(grant)}
+    return {name: _total(it.present[covered]) + it.missing[inventory] for name, it in promised.items()}
 
 
 def _total(column: Integers) -> int:
@@ -62,7 +63,8 @@ def quotas_of(placement: Ref, shape: Shape, fleet: Fleet, ledger: Ledger) -> Ite
             covered = fleet.covered_by(inventory, grant).possibly
             used = Counter(used_under(grant, inventory, placement.namespace, fleet, ledger))
             for cluster in ledger.clusters_of(placement):
-                if cluster not in columns.position_of or covered[columns.position_of[cluster]]:
+                position = columns.position_of.get(cluster)
+                if cluster.namespace == inventory and (position is None or covered[position]):
                     used.subtract(ledger.taken_by(placement, cluster))
             replicas = min((amount - used[name]) // takes[name] for name, amount in hard.items())
             yield Quota(inventory, covered, hard, {name: used[name] for name in hard}, min(max(0, replicas), PLENTY))
