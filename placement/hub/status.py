@@ -2,7 +2,7 @@
 
 from placement.api.decision import Decision
 from placement.api.names import PLACEMENT_KEY_LABEL, Json, shorten
-from placement.api.status import AWAITS_SCHEDULER, HELD_FIELDS, READY, REMOVALS_HELD, STALLED
+from placement.api.status import AWAITS_SCHEDULER, HELD_FIELDS, READY, REMOVALS_HELD, STALLED, held_losses
 from placement.api.text import clip
 from placement.api.times import format_time
 from placement.decisions.layout import Layout
@@ -42,7 +42,7 @@ def build_status(
         frozen = Condition(status=True, reason=result.reason, message="no cluster leaves until a decision can be made")
         reports = {
             READY: _ready_as_it_is(record, layout, result),
-            REMOVALS_HELD: frozen if record.held else held_removals(record.ref, {}),
+            REMOVALS_HELD: frozen if held_losses(status) else held_removals(record.ref, {}),
         }
         if result.reason in _NEEDS_AN_EDIT:
             reports[STALLED] = reports[READY]._replace(status=True)

@@ -4,7 +4,7 @@ import pytest
 
 from placement.api.names import Ref, provision_label
 from placement.api.times import format_time
-from tests.support.demands import GPU, change_demand, job, named, reported, shared, shares, usage
+from tests.support.demands import GPU, change_demand, cluster, job, named, reported, shared, shares, usage
 from tests.support.objects import grant, profile, report
 from tests.support.world import World
 
@@ -147,6 +147,14 @@ def test_ready_names_the_label_while_a_healthy_workload_has_no_pod_with_it():
     assert NO_LABEL in world.ready()["message"]
     world.apply(reported("a", 7, usage=[usage("p", 1, 1) | {"ready": 1}]))
     assert NO_LABEL not in world.ready()["message"]
+
+
+@pytest.mark.parametrize("agent_first", [False, True])
+def test_ready_names_the_label_where_the_agent_comes_after_the_decision(agent_first):
+    world, agent = World(*cluster("a", 8), job()), reported("a", 8)
+    for change in (agent, HEALTHY) if agent_first else (HEALTHY, agent):
+        world.apply(change)
+    assert NO_LABEL in world.ready()["message"]
 
 
 @pytest.mark.parametrize("message", ["", "the pods that came for it lack the label"])

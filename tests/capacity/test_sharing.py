@@ -223,6 +223,7 @@ def test_no_trick_keeps_a_cluster_past_the_longest_hold(pressure, trick, trick_f
     assert world.chosen(P) == ["a"]
     world.advance(1)
     assert world.chosen(P) == []
+    assert trick not in ("an invalid expression", "an unreadable spec") or world.held(P)["status"] == "False"
     assert pressure != "preemption" or world.chosen("urgent") == ["a"]
 
 
@@ -381,3 +382,13 @@ def test_a_share_that_is_kept_on_a_terminating_cluster_counts_against_the_quota(
     assert shares(world, P) == {"a": 1, "b": 1}
     world.advance(10)
     assert shares(world, P) == {"b": 2}
+
+
+@pytest.mark.parametrize(("inventory", "placed"), [("shop", 4), ("fleet", 0)])
+def test_a_share_on_a_deleted_cluster_counts_against_the_quotas_of_its_inventory_alone(inventory, placed):
+    lost = cluster("a", 8, inventory)
+    world = World(*lost, *cluster("b", 8), granted(quota={GPU: 4}), team(4, "q", select=[named("a")]))
+    world.delete(lost[0])
+    world.apply(team(4, select=[named("b")]))
+    world.advance(10)
+    assert (shares(world, "shop/q"), total(world)) == ({"a": 4}, placed)

@@ -35,6 +35,8 @@ class Diary:
     pressed: dict = field(default_factory=dict)
     """Since when a cluster has been tainted or without a grant."""
     removals: list = field(default_factory=list)
+    unconfirmed: set = field(default_factory=set)
+    """Clusters that have left the slices and not yet the status."""
     placed: int = 0
     """The replicas when no loss was last held. During a hold, those that move are there twice."""
     unsettled: bool = False
@@ -56,7 +58,7 @@ def _spec(text):
 class Promises:
     def __init__(self):
         self.diaries, self.deleted_at, self.fleet, self._fleet_objects = {}, {}, None, None
-        self.were_granted, self.uncounted = set(), []
+        self.were_granted, self.uncounted, self.identities = set(), [], {}
         self.changed_at, self.restarted_at, self.returned = 0, 0, Counter()
 
     def look(self, hub):
@@ -68,6 +70,7 @@ class Promises:
         if objects != self._fleet_objects:
             before, self.fleet, self._fleet_objects = self.fleet, read_fleet(objects), objects
             self.changed_at = hub.now if before else 0
+            self.identities |= {ref: it.identity for ref, it in self.fleet.clusters.items()}
             # A new scheduler knows how many clusters are missing but not which, so any that joins may be one of them.
             joined = self.fleet.clusters.keys() - before.clusters.keys() - self.deleted_at.keys() if before else ()
             unnamed = {ref.namespace for ref, at in self.deleted_at.items() if at <= self.restarted_at}
@@ -124,6 +127,7 @@ class Promises:
             diary.waves = {
                 Ref(it["clusterNamespace"], it["clusterName"]): int(it["group"]) for it in obj["status"]["decisions"]
             }
+            diary.unconfirmed &= diary.waves.keys()
             if not (obj["status"].get("leaving") or obj["status"].get("falling")):
                 diary.move, diary.doubted = (diary.shares, set()), set()
             diary.placed = diary.placed if held else _total(diary.shares)
@@ -369,9 +373,8 @@ class Loss:
             return True
         if causes & {"deleted", "grant"} and self.now >= self.diary.announced.get(self.at, self.now) + REVOKED:
             return True
-        if any(
-            ref != self.at and self.promises._identity(ref) == self.promises._identity(self.at) for ref in self.after
-        ):
+        identity = self.promises.identities.get(self.at, self.at)
+        if any(ref != self.at and self.promises._identity(ref) == identity for ref in self.after):
             return True  # the same cluster, under its twin's name
         if causes & {"deleted", "health"} and self.lacks_quota_for_both():
             return True
@@ -413,7 +416,10 @@ class Loss:
     def budget(self, causes):
         disruption = self.spec.disruption
         recent = [it for it in self.diary.removals if self.now < it[0] + disruption.per_seconds]
-        self.diary.removals = recent = recent + [(self.now, len(self.before | self.after))] * self.leaves
+        # A crash before the status is written puts the cluster back, and its second leaving is the same loss.
+        is_new = self.leaves and self.at not in self.diary.unconfirmed
+        self.diary.unconfirmed |= {self.at} if self.leaves else set()
+        self.diary.removals = recent = recent + [(self.now, len(self.before | self.after))] * is_new
         size = max((size for _, size in recent), default=0)
         allowed = (
             max(5, resolve("25%", size)) if disruption.max_removals is None else resolve(disruption.max_removals, size)

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from placement.api.placement import PlacementSpec
 from placement.engine.filters.filtered import Filter, Filtered, Incumbents, Masks
-from placement.engine.fleet.cluster import BOOKINGS, resource_facet
+from placement.engine.fleet.cluster import AGENT, BOOKINGS, resource_facet
 from placement.engine.fleet.resources import shape_of
 
 
@@ -21,4 +21,5 @@ class RoomFilter(Filter):
         if spec.demand:
             shape, takes_all = shape_of(spec.demand.per_replica), spec.count is None and not spec.demand.divided
             yield from map(resource_facet, shape.needs) if takes_all or spec.rebalance or not at_rest else ()
+            yield from [AGENT] * bool(shape.requests)  # Ready says so if an agent sees none of its pods
             yield from [BOOKINGS] * shape.provision

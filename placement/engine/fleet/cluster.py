@@ -24,6 +24,8 @@ PROBED = "probed"
 """Only shown, so it wakes nobody."""
 TAINTS = "taints"
 CAPACITY = "capacity"
+AGENT = f"{CAPACITY}/agent"
+"""Whether an agent reports its nodes. It has the prefix of the facets that are no more urgent than capacity."""
 BOOKINGS = "bookings"
 LIFECYCLE = "lifecycle"
 """Whether it exists, is terminating, has a status, can be read, and which cluster it is."""
@@ -122,6 +124,8 @@ def _differences(old: Cluster, new: Cluster) -> Iterator[str]:
     if old.capacity != new.capacity:
         yield CAPACITY
         yield from (resource_facet(name) for each in (old, new) if each.capacity for name in each.capacity.resources)
+    if old.has_agent != new.has_agent:
+        yield AGENT
     if old.bookings != new.bookings or old.has_agent != new.has_agent:
         yield BOOKINGS
     if old.readiness != new.readiness:
