@@ -64,6 +64,8 @@ class PlacementIndex:
         """Placements whose decisions cannot change, such as the invalid and the terminating."""
         self.foreign: set[Ref] = set()
         """Those of other schedulers, which would never hear that they are to make way."""
+        self.last_valid: dict[Ref, PlacementSpec] = {}
+        """For the invalid, the specs that their decisions are from."""
         self._created: dict[Ref, float] = {}
         self._reserved_by: dict[Ref, Mapping[Ref, Reservation]] = {}
         self._reserved_on: dict[Ref, dict[Ref, Reservation]] = {}
@@ -77,6 +79,10 @@ class PlacementIndex:
 
     def spec(self, placement: Ref) -> PlacementSpec | None:
         return self._specs.get(placement.namespace, {}).get(placement)
+
+    def running_spec(self, placement: Ref) -> PlacementSpec | None:
+        """What a preemptor goes by, so that a mistyped edit costs a workload neither its priority nor its replicas."""
+        return self.spec(placement) or self.last_valid.get(placement)
 
     def namespaces(self) -> Iterable[str]:
         return self._specs.keys()

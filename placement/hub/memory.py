@@ -203,7 +203,7 @@ def memory_fields(memory: Memory, waiting: Mapping[Ref, Waiting]) -> Json:
 
 
 def with_tenure(status: Json, tenure: Tenure, clusters: Collection[Ref]) -> Json:
-    """For a status whose other memory is left as it is. Losses of clusters that have gone are no longer held."""
+    """For a status whose other memory is left as it is. Only losses on these clusters are still held."""
     timers = [each for each in status.get("timers", ()) if each["cause"] != _ASKED_TO_LEAVE] + _asked(tenure)
     fields: Json = {"timers": timers, "maxHoldSeconds": dict(tenure.limits)}
     for name in status.keys() & HELD_FIELDS:

@@ -125,7 +125,8 @@ class Record:
 
 def _former_spec(spec: PlacementSpec | None, status: Json) -> PlacementSpec | None:
     decided = status.get("decidedSpec")
-    return parse_spec(decided.encode())[0] if spec and isinstance(decided, str) and decided != spec.compact else None
+    differs = isinstance(decided, str) and not (spec and decided == spec.compact)
+    return parse_spec(status["decidedSpec"].encode())[0] if differs else None
 
 
 def _status_fields(status: Json) -> Json:

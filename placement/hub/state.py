@@ -386,6 +386,9 @@ class HubState:
     def _record_changed(self, ref: Ref, old: Record | None) -> None:
         new = self.placements.get(ref)
         self._count(ref)
+        self.index.last_valid.pop(ref, None)
+        if new and new.former_spec and not new.spec:
+            self.index.last_valid[ref] = new.former_spec
         if (before := old.counts if old else ()) != (after := new.counts if new else ()):
             self._census.enter(ref, before, after)
             for inventory in {count.inventory for count in before} - {count.inventory for count in after}:

@@ -36,7 +36,8 @@ def build_status(
     else:
         status |= {name: old[name] for name in MEMORY_FIELDS if name in old}
         if result.eviction:
-            status = with_tenure(status, result.eviction.tenure, result.eviction.decision.clusters)
+            untouched = result.eviction.decision.clusters.difference(result.eviction.causes)
+            status = with_tenure(status, result.eviction.tenure, untouched)
         for name in status.keys() & HELD_FIELDS:  # no gate opens while nothing is decided
             status[name] = [{key: it for key, it in entry.items() if key != "until"} for entry in status[name]]
         frozen = Condition(status=True, reason=result.reason, message="no cluster leaves until a decision can be made")

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from placement.api.names import Ref
 from placement.api.placement import PlacementSpec
 from placement.engine.fleet import cel
-from placement.engine.fleet.cluster import BOOKINGS, CAPACITY, LIFECYCLE, Cluster, Facets, resource_facet
+from placement.engine.fleet.cluster import AGENT, BOOKINGS, CAPACITY, LIFECYCLE, Cluster, Facets, resource_facet
 from placement.engine.fleet.columns import Columns
 from placement.engine.fleet.fleet import Fleet
 from placement.engine.fleet.match import match_any
@@ -171,7 +171,7 @@ class Waker:
                     yield Waking((), Lane.URGENT)
             yield Waking((), Lane.URGENT)
         for ref, clusters in held.items():
-            shortage = self._shortages.get(ref)
+            shortage = None if AGENT in facets else self._shortages.get(ref)
             if not _is_capacity(facets & self._facets.get(ref, READ_BY_ALL)):
                 yield Waking([ref], Lane.URGENT)
             elif not shortage or any(self._may_end(shortage, olds[it], news[it], ref) for it in clusters):

@@ -150,8 +150,9 @@ def test_ready_names_the_label_while_a_healthy_workload_has_no_pod_with_it():
 
 
 @pytest.mark.parametrize("agent_first", [False, True])
-def test_ready_names_the_label_where_the_agent_comes_after_the_decision(agent_first):
-    world, agent = World(*cluster("a", 8), job()), reported("a", 8)
+@pytest.mark.parametrize("replicas", [1, 16], ids=["satisfied", "short of room"])
+def test_ready_names_the_label_where_the_agent_comes_after_the_decision(agent_first, replicas):
+    world, agent = World(*cluster("a", 8), shared(replicas, gpus=1)), reported("a", 8)
     for change in (agent, HEALTHY) if agent_first else (HEALTHY, agent):
         world.apply(change)
     assert NO_LABEL in world.ready()["message"]

@@ -313,6 +313,27 @@ def test_a_suspended_victim_gives_up_only_the_replicas_that_are_needed():
     assert "maxHoldSeconds" in world.status(P)["history"][-1]["changes"][0]["why"]
 
 
+def test_a_fall_that_the_longest_hold_has_forced_is_no_longer_held():
+    world = World(*cluster("a", 8), granted(maxHoldSeconds=60), team(8, disruption={"delaySeconds": 600}))
+    world.apply(job("urgent", 3, priority=9, preemption="LowerPriority"))
+    world.edit(P, count="many")
+    assert world.held(P)["status"] == "True"
+    world.advance(60)
+    assert (shares(world, P), world.held(P)["status"]) == ({"a": 5}, "False")
+
+
+@pytest.mark.parametrize("edit", [{"count": "many"}, {"select": [{"cel": "cluster.nmae"}]}])
+@pytest.mark.parametrize("restarted", [False, True])
+def test_an_invalid_edit_keeps_a_workloads_priority(edit, restarted):
+    world = World(*cluster("a", 8), granted(maxHoldSeconds=60, maxPriority=10), team(8, priority=10))
+    world.edit(P, **edit)
+    if restarted:
+        world.restart()
+    world.apply(job("urgent", 3, priority=9, preemption="LowerPriority"))
+    world.advance(600)
+    assert (shares(world, P), world.chosen("urgent")) == ({"a": 8}, [])
+
+
 def test_the_longest_hold_does_not_override_the_outage_guard():
     labelled = [it for name in "abcd" for it in (profile(name), member(name, labels={"team": "shop"}))]
     world = World(
@@ -392,3 +413,11 @@ def test_a_share_on_a_deleted_cluster_counts_against_the_quotas_of_its_inventory
     world.apply(team(4, select=[named("b")]))
     world.advance(10)
     assert (shares(world, "shop/q"), total(world)) == ({"a": 4}, placed)
+
+
+def test_of_two_that_lose_a_cluster_of_their_own_one_fails_over_into_a_quota_for_one():
+    lost, order = cluster("a", 8, "shop"), {"tiers": [named("a"), {}]}
+    world = World(*lost, *cluster("b", 8), granted(quota={GPU: 4}), team(4, **order), team(4, "q", **order))
+    world.delete(lost[0])
+    world.advance(10)
+    assert (shares(world, P), shares(world, "shop/q")) == ({"b": 4}, {"a": 4})

@@ -127,7 +127,7 @@ class Promises:
             diary.waves = {
                 Ref(it["clusterNamespace"], it["clusterName"]): int(it["group"]) for it in obj["status"]["decisions"]
             }
-            diary.unconfirmed &= diary.waves.keys()
+            diary.unconfirmed &= held
             if not (obj["status"].get("leaving") or obj["status"].get("falling")):
                 diary.move, diary.doubted = (diary.shares, set()), set()
             diary.placed = diary.placed if held else _total(diary.shares)

@@ -110,7 +110,7 @@ class _Finder:
             yield batch
 
     def _least_priority(self, position: int) -> float:
-        specs = ((ref.namespace, self._index.spec(ref)) for ref in self._usage.account(position).placements())
+        specs = ((ref.namespace, self._index.running_spec(ref)) for ref in self._usage.account(position).placements())
         asked = {(namespace, spec.priority if spec else 0) for namespace, spec in specs}
         return min((self._fleet.priority_on(position, *each) for each in asked), default=math.inf)
 
@@ -223,7 +223,7 @@ class _Finder:
         kept: list[Claim] = []
         no_room_for: set[Shape] = set()
         for ref in reversed(victims):
-            spec, claims = self._index.spec(ref), self._usage.account(position).claims_of(ref)
+            spec, claims = self._index.running_spec(ref), self._usage.account(position).claims_of(ref)
             leaving = not self._index.selection(ref).leaving.isdisjoint(self._usage.same_as(position))
             if spec and spec.demand and spec.demand.divided and len(claims) == 1 and not leaving:
                 if claims[0].shape in no_room_for:
@@ -256,7 +256,7 @@ class _Finder:
 
     def _priority(self, position: int, ref: Ref) -> int:
         """A Placement's priority on this cluster, through whichever of the cluster's profiles is granted to it."""
-        spec = self._request.spec if ref == self._request.ref else self._index.spec(ref)
+        spec = self._request.spec if ref == self._request.ref else self._index.running_spec(ref)
         if len(same := self._usage.same_as(position)) > 1 and ref != self._request.ref:
             held = (it for it in same if it in self._index.ledger.clusters_of(ref))
             position = min(self._fleet.columns.positions(held), default=position)
