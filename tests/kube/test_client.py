@@ -61,7 +61,8 @@ async def test_pages_are_sized_by_their_bytes_and_grow_with_the_list(client, nam
     for number in range(60):
         await client.create(CONFIG_MAP, named(namespace, f"m{number:02}", data={"x": "x" * 100_000}))
     sizes = [len([*page["items"]]) async for page in client.pages(CONFIG_MAP, namespace)]
-    assert (sum(sizes), sizes[:4]) == (60, pytest.approx([16, 8, 12, 18], abs=1))
+    halves = [sum(sizes[:at]) // 2 for at in (1, 2, 3)]  # objects differ by a few bytes, so a page may be one short
+    assert (sum(sizes), sizes[:4]) == (60, pytest.approx([16, *halves], abs=1))
 
 
 async def test_kinds_without_a_namespace_or_a_version(client, namespace):
