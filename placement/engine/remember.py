@@ -35,6 +35,7 @@ def remember(allocation: Allocation, preemption: Preemption, gated: Gated, typos
         leaving=leaving,
         falling={ref: each for ref, each in gated.held.items() if ref not in leaving},
         guarded=guarded((ref, each.cause, each.wait.hold) for ref, each in gated.waiting.items()),
+        settling=frozenset(ref for ref, each in gated.waiting.items() if each.wait.hold == Hold.SETTLING),
         unmatched=tuple(dict.fromkeys(typo.text for typo in typos.unmatched)),
         suspect=tuple(dict.fromkeys(typo.text for typo in typos.suspects if suspect)),
         stand_ins=decision.clusters - request.regulars if gated.held else frozenset(),

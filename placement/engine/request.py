@@ -102,6 +102,8 @@ class Memory:
     falling: Mapping[Ref, HeldLoss] = field(default_factory=dict)
     guarded: frozenset[Ref] = frozenset()
     """The clusters that an outage holds because they have lost a label."""
+    settling: frozenset[Ref] = frozenset()
+    """The clusters that wait for deletions to pause."""
     unmatched: tuple[str, ...] = ()
     suspect: tuple[str, ...] = ()
     """The words of `unmatched` for which an edit's losses are held. See `typos`."""

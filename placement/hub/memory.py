@@ -83,6 +83,7 @@ def recall(
         leaving=_recall_held(status.leaving, previous, now),
         falling=_recall_held(status.falling, previous, now),
         guarded=guarded((ref, each.cause, each.hold) for ref, each in held.items()),
+        settling=frozenset(ref for ref, each in held.items() if each.hold == Hold.SETTLING),
         unmatched=tuple(status.unmatched),
         suspect=tuple(status.suspect),
         stand_ins=frozenset(stand_ins & previous.clusters),

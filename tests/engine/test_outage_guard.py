@@ -121,6 +121,17 @@ def test_the_guard_knows_the_true_size_across_growth_and_a_restart(seen, keeper)
     assert (world.chosen(), world.ready()["reason"]) == (["a"], "Outage")
 
 
+def test_a_tenant_of_some_clusters_counts_the_deletions_from_before_a_restart():
+    granted = grant("g", namespaces=["shop"], select=[named(*"abcde")])
+    world = World(*map(profile, "abcdef"), granted, placement("p", "shop", select=[named(*"abc")]))
+    world.delete(profile("d"))
+    world.delete(profile("a"))
+    world.restart()
+    world.delete(profile("b"))
+    world.advance(3600)
+    assert (world.chosen("shop/p"), world.ready("shop/p")["reason"]) == (list("abc"), "Outage")
+
+
 def test_an_inventory_that_has_shrunk_slowly_is_no_outage_after_a_restart():
     world = World(*map(profile, "abcdefghijkl"), placement("p", count=1, prefer=[{"match": named("a")}]))
     for name in "bcdefgh":

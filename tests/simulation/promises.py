@@ -357,6 +357,8 @@ class Loss:
         return self.spec.disruption.max_removals != 0
 
     def rollout(self, causes):
+        if (self.decided.groups, self.decided.group_size) != (self.spec.groups, self.spec.group_size):
+            return True  # the edit may have made it the last wave
         waves, word = self.diary.waves, self.words.get(self.at, {})
         # A last wave that goes in the same decision, with nothing in its place, has no release to get.
         coming = _coming(self.hub).keys()
@@ -376,6 +378,9 @@ class Loss:
         identity = self.promises.identities.get(self.at, self.at)
         if any(ref != self.at and self.promises._identity(ref) == identity for ref in self.after):
             return True  # the same cluster, under its twin's name
+        left = {self.promises.identities.get(ref): it for ref, it in self.before.items() if ref not in self.after}
+        if any((it or 0) > _or(left.get(self.promises._identity(ref)), it or 0) for ref, it in self.after.items()):
+            return True  # replicas go to a twin's name, which is added only as the other goes, so it is not waited for
         if causes & {"deleted", "health"} and self.lacks_quota_for_both():
             return True
         by_replicas, (start, gains) = bool(demand and demand.divided), self.diary.move

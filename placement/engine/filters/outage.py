@@ -92,7 +92,9 @@ def _watch(name: str, filtered: Filtered, selected: Mask, own_deleted: list[Ref]
         before = before._replace(size=present + max(departures.deleted, len(own_deleted)))  # it counted other clusters
     deleted = max(departures.deleted, len(own_deleted))
     unwitnessed = not departures.deleted and (by_percent or (own_deleted and not departures.counted))
-    if before.outage or before.outage_ended is not None or unwitnessed:
+    # A restart among deletions forgets the first of them, and a tenant has no census to recall those from.
+    interrupted = granted and not request.memory.settling.isdisjoint(own_deleted)
+    if before.outage or before.outage_ended is not None or unwitnessed or interrupted:
         deleted = max(deleted, before.size - present)
     matching = _count((filtered.offered.possibly & filtered.matching.possibly)[span])
     without_labels = stripped.seen[span] & ~terminating
