@@ -387,7 +387,7 @@ class Loss:
         if by_replicas and None in start.values():
             return True
 
-        renamed = {self.promises._identity(ref) for ref in self.before.keys() - self.after.keys()}
+        renamed = {self.promises.identities.get(ref, ref) for ref in self.before.keys() - self.after.keys()}
         gains = {ref for ref in gains if self.promises._identity(ref) not in renamed or ref in self.before}
 
         def copies(ref, share, *, proven):
