@@ -8,7 +8,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from placement.api.base import resolve
 from placement.api.placement import PlacementSpec
 from placement.engine.allocate.allocation import Allocation
 from placement.engine.allocate.divide import Division
@@ -193,11 +192,10 @@ def _choose_some(allocation: Allocation, count: int | str, *, afresh: bool) -> N
 
 def _percentage(allocation: Allocation, percent: str) -> int:
     """The count that a percentage gives. Clusters that cannot be judged, or are expected back, do not change it."""
-    filtered, incumbents, columns = allocation.filtered, allocation.incumbents, allocation.columns
+    filtered, incumbents = allocation.filtered, allocation.incumbents
 
     def share(matching: Mask, more: int = 0) -> int:
-        total = int(np.count_nonzero(Twins.of(columns).once(matching & ~columns.terminating))) + more
-        return 0 if percent == "0%" else max(resolve(percent, total), allocation.request.spec.min_count)
+        return 0 if percent == "0%" else filtered.count_among(percent, matching, more)
 
     expected = sum(inventory.gone for inventory in incumbents.inventories.values() if inventory.wait)
     least = share(filtered.offered.surely & filtered.matching.surely)

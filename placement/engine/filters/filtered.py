@@ -5,6 +5,9 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple, TypeAlias
 
+import numpy as np
+
+from placement.api.base import resolve
 from placement.api.names import Ref
 from placement.api.placement import Affinity, PlacementSpec
 from placement.api.terms import Term
@@ -14,6 +17,7 @@ from placement.engine.fleet.columns import Columns, Mask
 from placement.engine.fleet.fleet import Fleet
 from placement.engine.fleet.match import Match, Test, tests
 from placement.engine.fleet.taints import Taints
+from placement.engine.fleet.twins import Twins
 from placement.engine.index import PlacementIndex
 from placement.engine.pressure import Pressure, pressure_on
 from placement.engine.request import InventoryMemory, Request
@@ -72,6 +76,12 @@ class Filtered:
             if cause not in causes:
                 rejected |= mask
         return ~rejected
+
+    def count_among(self, count: int | str, matching: Mask, more: int = 0) -> int:
+        """What a count comes to among these clusters and `more` others, and at least `minCount`."""
+        columns = self.columns
+        total = int(np.count_nonzero(Twins.of(columns).once(matching & ~columns.terminating))) + more
+        return max(resolve(count, total), self.request.spec.min_count)
 
 
 class OutageState(NamedTuple):

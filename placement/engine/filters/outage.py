@@ -4,7 +4,6 @@ from collections.abc import Collection
 
 import numpy as np
 
-from placement.api.base import resolve
 from placement.api.names import Ref
 from placement.engine.causes import GONE, Hold, Wait
 from placement.engine.filters.filtered import Filtered, OutageState
@@ -12,7 +11,6 @@ from placement.engine.filters.stripped import Stripped
 from placement.engine.fleet.columns import Mask, Positions
 from placement.engine.fleet.fleet import Departures
 from placement.engine.fleet.match import match_any
-from placement.engine.fleet.twins import Twins
 from placement.engine.request import InventoryMemory, Request
 
 SMALLEST_GUARDED = 4
@@ -134,10 +132,9 @@ def _watch(name: str, filtered: Filtered, selected: Mask, own_deleted: list[Ref]
 
 def _would_shrink(filtered: Filtered) -> bool:
     """Whether a percentage gives fewer clusters than stay. After a release it does not, so the outage is over."""
-    request, columns = filtered.request, filtered.columns
-    matching = Twins.of(columns).once(filtered.offered.surely & filtered.matching.surely & ~columns.terminating)
+    request, matching = filtered.request, filtered.offered.surely & filtered.matching.surely
     staying = request.previous.clusters - request.memory.leaving.keys()
-    return max(resolve(request.spec.count or 0, _count(matching)), request.spec.min_count) < len(staying)
+    return filtered.count_among(request.spec.count or 0, matching) < len(staying)
 
 
 def _is_unsettled(request: Request, ref: Ref, *, deleted: bool) -> bool:
