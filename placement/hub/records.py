@@ -125,8 +125,9 @@ class Record:
 
 def _former_spec(spec: PlacementSpec | None, status: Json) -> PlacementSpec | None:
     decided = status.get("decidedSpec")
-    differs = isinstance(decided, str) and not (spec and decided == spec.compact)
-    return parse_spec(status["decidedSpec"].encode())[0] if differs else None
+    if not isinstance(decided, str) or (spec and decided == spec.compact):
+        return None
+    return parse_spec(decided.encode())[0]
 
 
 def _status_fields(status: Json) -> Json:

@@ -153,12 +153,17 @@ class HubState:
         for selecting in in_trouble(self.inventory, self.index):
             self._agenda.wake(selecting, Lane.URGENT)
             yield
-        for orphans, refs in enumerate((self.placements, self.slices.placements())):
-            for ref in list(refs):
-                record = self.placements.get(ref)
-                if not (orphans and record) and (ref not in checked or self._agenda.is_due(ref)):
-                    self._agenda.wake([ref], _lane_of_recheck(record))
-                yield
+        for ref in list(self.placements):
+            self._wake_unless_checked(ref, checked)
+            yield
+        for ref in list(self.slices.placements()):
+            if ref not in self.placements:
+                self._wake_unless_checked(ref, checked)
+            yield
+
+    def _wake_unless_checked(self, ref: Ref, checked: Container[Ref]) -> None:
+        if ref not in checked or self._agenda.is_due(ref):
+            self._agenda.wake([ref], _lane_of_recheck(self.placements.get(ref)))
 
     def precedence(self, ref: Ref) -> Precedence:
         return self._agenda.precedence(ref)
