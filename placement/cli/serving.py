@@ -109,7 +109,8 @@ async def run(
                 log.warning("%s %s; waiting for it", awaited, fix)
             while awaited:
                 with suppress(TimeoutError):
-                    await asyncio.wait_for(stop.wait(), _CRD_POLL_SECONDS)
+                    async with asyncio.timeout(_CRD_POLL_SECONDS):
+                        await stop.wait()
                     return
                 awaited = await _missing(client, kinds)
             awaited = "starting"

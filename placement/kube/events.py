@@ -94,7 +94,8 @@ class Recorder:
     async def flush(self, timeout: float) -> None:
         """Wait, for at most so long, until `run` has emptied the backlog."""
         with contextlib.suppress(TimeoutError):
-            await asyncio.wait_for(self._backlog.join(), timeout)
+            async with asyncio.timeout(timeout):
+                await self._backlog.join()
 
     def _series_of(self, fingerprint: int, subject: str, now: float) -> _Series:
         if fingerprint not in self._series:

@@ -130,7 +130,8 @@ class CapacityTurn:
 
     async def _until_news(self, seconds: float) -> bool:
         with suppress(TimeoutError):
-            await asyncio.wait_for(self._news.wait(), seconds)
+            async with asyncio.timeout(seconds):
+                await self._news.wait()
         heard = self._news.is_set()
         self._news.clear()
         return heard

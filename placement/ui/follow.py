@@ -54,7 +54,8 @@ async def follow(client: Client, page: PageState) -> None:
 async def _silence_of(client: Client) -> str:
     """Empty if it answers."""
     try:
-        await asyncio.wait_for(client.server_version(), _PATIENCE_SECONDS)
+        async with asyncio.timeout(_PATIENCE_SECONDS):
+            await client.server_version()
     except TimeoutError:
         return f"{client.server} does not answer"
     except Unreachable as error:

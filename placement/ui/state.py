@@ -61,7 +61,8 @@ class PageState:
     async def run(self) -> NoReturn:
         while True:
             try:
-                await asyncio.wait_for(self._stale.wait(), _RECHECK_SECONDS)
+                async with asyncio.timeout(_RECHECK_SECONDS):
+                    await self._stale.wait()
             except TimeoutError:
                 self._changed |= self.state == "live"
             self._stale.clear()
@@ -105,5 +106,6 @@ class PageState:
 
 async def _soon(event: asyncio.Event) -> bool:
     with suppress(TimeoutError):
-        await asyncio.wait_for(event.wait(), _HEARTBEAT_SECONDS)
+        async with asyncio.timeout(_HEARTBEAT_SECONDS):
+            await event.wait()
     return event.is_set()

@@ -101,3 +101,14 @@ async def test_a_tenant_with_the_view_role_sees_its_namespace(http, hub, client,
     finally:
         server.kill()
         await server.wait()
+
+
+async def test_a_stop_is_not_lost_when_the_hub_answers_at_the_same_moment():
+    class Hub:
+        async def server_version(self):
+            asyncio.get_running_loop().call_soon(pulse.cancel)
+            await asyncio.sleep(0)
+
+    pulse = asyncio.create_task(following._silence_of(Hub()))
+    await asyncio.wait([pulse])
+    assert pulse.cancelled()

@@ -123,7 +123,8 @@ class Sources:
         """Every provider has kinds of its own, which rarely change, so they are read and not watched."""
         while True:
             try:
-                await asyncio.wait_for(self._machines_changed.wait(), _REREAD_SIZES_SECONDS)
+                async with asyncio.timeout(_REREAD_SIZES_SECONDS):
+                    await self._machines_changed.wait()
             except TimeoutError:
                 await self._read_sizes()
             else:

@@ -160,7 +160,8 @@ async def _follow(client: Client, cluster: Ref, fates: Mapping[Ref, Fate], timeo
         informers.append(Informer(client, names.DECISION, on_slice, on_sync=check, namespace=namespace))
     following = [asyncio.create_task(each.run()) for each in informers]
     try:
-        await asyncio.wait_for(done.wait(), timeout)
+        async with asyncio.timeout(timeout):
+            await done.wait()
     except TimeoutError:
         message = f"still on {cluster} after {timeout} s: {some(sorted(left), 10)}"
         raise FailedError(f"{message}; the drain goes on, and `placement status -A` shows what holds them") from None

@@ -146,7 +146,8 @@ async def _watch_over(parts: Sequence[ControlPlane | MemberCluster], stop: async
         for part in parts:
             part.check()
         with suppress(TimeoutError):
-            await asyncio.wait_for(stop.wait(), 1)
+            async with asyncio.timeout(1):
+                await stop.wait()
 
 
 def _check_unused(path: Path) -> None:
